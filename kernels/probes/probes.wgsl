@@ -1,0 +1,44 @@
+// Short measurements of the adapter itself.
+
+// `copy` and `reread` wrap their indices with this mask; `arithmetic` takes it as a loop count.
+var<immediate> amount: u32;
+@group(0) @binding(0) var<storage, read> source: array<vec4f>;
+@group(0) @binding(1) var<storage, read_write> sink: array<vec4f>;
+
+@compute @workgroup_size(1)
+fn empty() {
+    if amount == 1 {
+        sink[0] = source[0];
+    }
+}
+
+@compute @workgroup_size(256)
+fn copy(@builtin(global_invocation_id) id: vec3u) {
+    sink[id.x & amount] = source[id.x & amount];
+}
+
+@compute @workgroup_size(256)
+fn reread(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    var sum = vec4f();
+{% for step in range(reads) %}
+    sum += source[((group.x * {{ reads }} + {{ step }}) * 256 + thread) & amount];
+{% endfor %}
+    // Never true, but the compiler cannot know.
+    if dot(sum, sum) == 0.123 {
+        sink[thread] = sum;
+    }
+}
+
+@compute @workgroup_size(256)
+fn arithmetic(@builtin(global_invocation_id) id: vec3u) {
+    let scale = source[0] * 0.25;
+    var a = source[id.x & 255];
+    var b = a.yzwx + 1;
+    for (var turn = 0u; turn < amount; turn++) {
+{% for step in range(steps) %}
+        a = fma(a, scale, scale);
+        b = fma(b, scale, scale);
+{% endfor %}
+    }
+    sink[id.x] = a + b;
+}

@@ -1,0 +1,42 @@
+//! `kernelscope adapters`.
+
+use anyhow::Result;
+
+use super::{Verdict, print};
+use crate::gpu::{self, Capabilities};
+use crate::table::{Cell, Column, Row, Table};
+
+pub fn execute() -> Result<Verdict> {
+    let adapters = gpu::adapters();
+    let default = gpu::choose_adapter(&adapters, None)?;
+    let row = |(id, adapter): (usize, &wgpu::Adapter)| {
+        let able = Capabilities::of(adapter);
+        let offered = [
+            (adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY), "timestamps"),
+            (able.subgroups, "subgroups"),
+            (able.f16, "f16"),
+            (able.f64, "f64"),
+            (able.tensor_cores, "cooperative matrices"),
+        ];
+        let features: Vec<_> =
+            offered.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
+        let cells = vec![
+            Cell::Text(able.name.clone()),
+            Cell::Text(if able.software { "software" } else { "GPU" }.to_owned()),
+            Cell::Text(able.backend.clone()),
+            Cell::Text(able.driver.clone()),
+            Cell::Number(able.max_buffer_bytes() as f64),
+            Cell::Text(features.join(", ")),
+            Cell::Text(if *adapter == default { "default" } else { "" }.to_owned()),
+        ];
+        Row { id, cells }
+    };
+    let mut columns: Vec<_> = ["adapter", "kind", "backend", "driver"].map(Column::plain).into();
+    columns.extend([
+        Column::new("buffer", "largest buffer", "B"),
+        Column::plain("features"),
+        Column::plain(""),
+    ]);
+    print(&Table { columns, rows: adapters.iter().enumerate().map(row).collect() }.to_text())?;
+    Ok(Verdict::Fine)
+}

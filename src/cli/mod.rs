@@ -1,0 +1,117 @@
+//! The command line. Results go to standard output, and everything else to standard error.
+
+mod adapters;
+mod flags;
+mod plot;
+mod run;
+mod shader;
+mod show;
+mod train;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand, ValueEnum};
+pub use flags::command_line;
+
+use crate::report::Report;
+use crate::table::one_line;
+
+/// Times, verifies and compares GPU compute kernels. With no command, opens the window.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    /// Results or inputs to open in the window
+    files: Vec<PathBuf>,
+    /// The window's adapter, by part of its name
+    #[arg(long, value_name = "NAME")]
+    adapter: Option<String>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the GPU adapters and what each can do
+    Adapters,
+    /// Measure and verify a workload
+    Run(run::Arguments),
+    /// Print a result
+    Show(show::Arguments),
+    /// Save a figure of a result as PNG or SVG
+    Plot(plot::Arguments),
+    /// Learn the twiddles of a butterfly network, and save them as a checkpoint
+    Train(train::Arguments),
+    /// Work with a shader of your own
+    Shader(shader::Arguments),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Csv,
+    Json,
+    Markdown,
+}
+
+/// How a command that did its job ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Fine = 0,
+    /// A wrong or failed case, or a regression.
+    Finding = 1,
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let outcome = match arguments.command {
+        None => todo!(),
+        Some(command) => {
+            env_logger::Builder::from_env(
+                env_logger::Env::new().default_filter_or("kernelscope=warn"),
+            )
+            .init();
+            execute(command)
+        }
+    };
+    match outcome {
+        Ok(verdict) => ExitCode::from(verdict as u8),
+        Err(error) => {
+            // A message may quote a file, and has line breaks where it quotes a shader.
+            let lines: Vec<_> = format!("{error:#}").lines().map(one_line).collect();
+            eprintln!("error: {}", lines.join("\n"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<Verdict> {
+    match command {
+        Command::Adapters => adapters::execute(),
+        Command::Run(arguments) => run::execute(arguments),
+        Command::Show(arguments) => show::execute(&arguments),
+        Command::Plot(arguments) => plot::execute(&arguments),
+        Command::Train(arguments) => train::execute(&arguments),
+        Command::Shader(arguments) => shader::execute(&arguments),
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Opens a result, and says what had to be left out of it.
+fn open(path: &Path) -> Result<Report> {
+    let report = crate::import::open(path)?;
+    for note in &report.notes {
+        eprintln!("note: {}: {}", path.display(), one_line(note));
+    }
+    Ok(report)
+}

@@ -1,0 +1,199 @@
+//! `kernelscope run`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::flags::WorkloadFlags;
+use super::{Format, Verdict, open, print, show};
+use crate::engine::{self, Event, Plan};
+use crate::gpu::Gpu;
+use crate::outcome::Cancel;
+use crate::report::{Job, Record, Report, RunSpec};
+use crate::table::{self, one_line};
+use crate::workloads::{self, SUITE};
+use crate::{files, units};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    workload: Option<WorkloadFlags>,
+    /// The result file, written as cases land [default: a new file among the saved runs]
+    #[arg(long, global = true, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Continue an unfinished result, in place
+    #[arg(long, global = true, value_name = "FILE")]
+    resume: Option<PathBuf>,
+    /// With --resume and no workload: where the input is now
+    #[arg(long, value_name = "FILE", requires = "resume")]
+    input: Option<PathBuf>,
+    /// Small sizes and short sampling
+    #[arg(long, global = true)]
+    quick: bool,
+    /// Only these variants
+    #[arg(long, global = true, value_name = "NAME[,NAME]", value_delimiter = ',')]
+    variant: Vec<String>,
+    /// The seed of all generated data [default: 42]
+    #[arg(long, global = true)]
+    seed: Option<u64>,
+    /// Untimed runs before each round [default: 2, or fewer for slow cases]
+    #[arg(long, global = true, value_name = "N")]
+    warmup: Option<u32>,
+    /// A fixed number of samples for each case [default: until the median is tight]
+    #[arg(long, global = true, value_name = "N")]
+    runs: Option<u32>,
+    /// Passes over the cases, each with fresh buffers [default: 6; 3 with --quick]
+    #[arg(long, global = true, value_name = "N")]
+    rounds: Option<u32>,
+    /// Evict the caches before every sample
+    #[arg(long, global = true)]
+    cold_cache: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// The options of every command that measures.
+#[derive(clap::Args)]
+pub struct Common {
+    /// The adapter, by part of its name [default: the best]
+    #[arg(long, global = true, value_name = "NAME")]
+    adapter: Option<String>,
+    /// Also write the table of cases as CSV
+    #[arg(long, global = true, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// How to print the cases
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn execute(arguments: Arguments) -> Result<Verdict> {
+    let plan = match &arguments.resume {
+        Some(path) => arguments.resumption(path)?,
+        None => arguments.fresh()?,
+    };
+    carry_out(plan, &arguments.common)
+}
+
+impl Arguments {
+    fn fresh(&self) -> Result<Plan> {
+        let flags = self.workload.as_ref().with_context(|| {
+            let ids: Vec<_> =
+                workloads::ALL.iter().map(|workload| workload.declaration().id).collect();
+            format!("name a workload: {} or {SUITE}", ids.join(", "))
+        })?;
+        let jobs = if flags.id == SUITE { workloads::suite() } else { vec![Job::new(&flags.id)] };
+        let mut spec = RunSpec::new(jobs);
+        self.apply(&mut spec)?;
+        let out = self.out.clone().map_or_else(|| engine::fresh_result_path(&flags.id), Ok)?;
+        Ok(Plan::new(spec, Some(out)))
+    }
+
+    fn resumption(&self, path: &Path) -> Result<Plan> {
+        let elsewhere = self.out.as_ref().is_some_and(|out| !files::same_file(out, path));
+        ensure!(!elsewhere, "--resume updates its file in place, so --out cannot name another");
+        let mut plan = Plan::resume(open(path)?, path)?;
+        let original = plan.spec.clone();
+        self.apply(&mut plan.spec)?;
+        if let Some(input) = &self.input {
+            plan.move_input(input)?;
+        }
+        // Files may have moved, and are compared by content when the run starts.
+        let settings = |spec: &RunSpec| {
+            let mut spec = spec.clone();
+            spec.inputs_mut().for_each(|input| input.path.clear());
+            spec.jobs.iter_mut().for_each(|job| job.outputs.clear());
+            spec
+        };
+        let named = self.workload.as_ref().map(|flags| flags.id.as_str());
+        let has_workload = named.is_none_or(|id| match id {
+            SUITE => original.jobs.len() > 1,
+            _ => original.jobs.iter().any(|job| job.workload == id),
+        });
+        ensure!(
+            has_workload && settings(&plan.spec) == settings(&original),
+            "these options differ from those that {} was started with: {}",
+            path.display(),
+            super::command_line(&original)
+        );
+        Ok(plan)
+    }
+
+    /// Sets whatever was given, and leaves the rest.
+    fn apply(&self, spec: &mut RunSpec) -> Result<()> {
+        spec.quick |= self.quick;
+        spec.cold_cache |= self.cold_cache;
+        spec.seed = self.seed.unwrap_or(spec.seed);
+        spec.warmup = self.warmup.or(spec.warmup);
+        spec.runs = self.runs.or(spec.runs);
+        spec.rounds = self.rounds.or(spec.rounds);
+        for job in &mut spec.jobs {
+            if !self.variant.is_empty() {
+                job.variants = self.variant.iter().map(|name| name.trim().to_lowercase()).collect();
+            }
+            if let Some(flags) = self.workload.as_ref().filter(|flags| flags.id == job.workload) {
+                flags.apply(job)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Runs the plan with progress, and prints its cases.
+pub fn carry_out(plan: Plan, common: &Common) -> Result<Verdict> {
+    plan.check_outputs(common.csv.as_deref().as_slice())?;
+    let adapter = common.adapter.as_deref();
+    let gpu = (plan.needs_gpu()? || adapter.is_some()).then(|| Gpu::open(adapter)).transpose()?;
+    let cancel = Cancel::default();
+    let on_signal = cancel.clone();
+    ctrlc::set_handler(move || {
+        // The file is whole at every moment, so a second press may leave at once.
+        if on_signal.is_requested() {
+            std::process::exit(2);
+        }
+        on_signal.request();
+    })?;
+
+    let out = plan.out.clone().unwrap_or_default();
+    let report = run_with_progress(plan, gpu.as_ref(), &cancel)?;
+    print(&show::render(&report, common.format)?)?;
+    if let Some(csv) = &common.csv {
+        files::replace(csv, table::of_cases(&report.select_all()).to_csv()?.as_bytes())?;
+    }
+    report.notes.iter().for_each(|note| eprintln!("note: {}", one_line(note)));
+    if cancel.is_requested() {
+        bail!("interrupted; continue with: kernelscope run --resume {}", out.display());
+    }
+    eprintln!("Saved {}", out.display());
+    let found = report.cases.iter().any(|case| case.status.is_finding());
+    Ok(if found { Verdict::Finding } else { Verdict::Fine })
+}
+
+fn run_with_progress(plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Report> {
+    const STEPS: f64 = 1000.0;
+    let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {prefix} {wide_msg}")?;
+    let bar = ProgressBar::new(STEPS as u64).with_style(style);
+    // A log has no bar, so it gets a line for each case.
+    let is_log = !std::io::stderr().is_terminal();
+    let report = engine::run(plan, gpu, cancel, &mut |event| match event {
+        Event::Progress(progress) => {
+            bar.set_position((progress.fraction * STEPS) as u64);
+            bar.set_prefix(
+                progress
+                    .seconds_left
+                    .map(|left| format!("{} left", units::wait(left)))
+                    .unwrap_or_default(),
+            );
+            bar.set_message(one_line(&progress.activity));
+        }
+        Event::Record(Record::Case { case, .. }) if is_log => {
+            let time = case.seconds().map(|seconds| units::quantity(seconds, "s"));
+            let detail = time.or(case.reason).unwrap_or_default();
+            eprintln!("{}", one_line(&format!("{}: {}, {detail}", case.key, case.status.name())));
+        }
+        _ => {}
+    });
+    bar.finish_and_clear();
+    report
+}

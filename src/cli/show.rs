@@ -1,0 +1,56 @@
+//! `kernelscope show`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Format, Verdict, open, print};
+use crate::figure;
+use crate::report::Report;
+use crate::table::{self, Table, markdown_text, one_line};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A result, ours or another tool's
+    file: PathBuf,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+    let report = open(&arguments.file)?;
+    if report.can_resume() {
+        let (done, planned) = (report.cases.len(), report.header.planned.len());
+        eprintln!(
+            "note: this run has not finished ({done} of {planned} cases); `run --resume` continues it"
+        );
+    }
+    print(&render(&report, arguments.format)?)?;
+    Ok(Verdict::Fine)
+}
+
+pub fn render(report: &Report, format: Format) -> Result<String> {
+    Ok(match format {
+        Format::Json => table::cases_json(&report.select_all())?,
+        Format::Csv => table::of_cases(&report.select_all()).to_csv()?,
+        Format::Table => sections(report, one_line, Table::to_text),
+        Format::Markdown => sections(report, markdown_text, Table::to_markdown),
+    })
+}
+
+/// Each workload's table and findings, then the machine.
+fn sections(report: &Report, escape: fn(&str) -> String, tabulate: fn(&Table) -> String) -> String {
+    let mut sections = Vec::new();
+    for workload in report.workloads() {
+        let cases = report.select(workload);
+        if !cases.cases.is_empty() {
+            sections.push(tabulate(&table::of_cases(&cases)));
+        }
+        sections
+            .push(escape(&format!("{workload}: {}", figure::findings(workload, &cases))) + "\n");
+    }
+    let machine = report.header.environment.summary();
+    sections
+        .extend((!machine.is_empty()).then(|| escape(&format!("Measured on {machine}")) + "\n"));
+    sections.join("\n")
+}

@@ -1,0 +1,47 @@
+//! Turns a spec into a report. Only the engine warms up, samples, submits, cancels and saves.
+
+mod exec;
+mod forecast;
+mod plan;
+mod probes;
+mod run;
+mod sampling;
+mod visit;
+
+use anyhow::Result;
+pub use exec::{Exec, Pace, Timing};
+pub use plan::{Plan, fresh_result_path, runs_folder};
+pub use run::run;
+
+use crate::gpu::Shader;
+use crate::gpu::picture::{Picture, Shading, picture_shader};
+use crate::report::{CaseKey, Record, Report};
+
+/// What a run tells its watcher. Applying each record to the first report gives the final one.
+pub enum Event {
+    Started(Box<Report>),
+    Record(Record),
+    Progress(Progress),
+    Pictures(CaseKey, Vec<Picture>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    /// What is happening now.
+    pub activity: String,
+    /// From 0 to 1.
+    pub fraction: f64,
+    pub seconds_left: Option<f64>,
+}
+
+/// The engine's own shaders, for validation with no GPU.
+pub fn shaders() -> Result<Vec<Shader>> {
+    let pixel = "fn pixel(x: u32, y: u32) -> vec4f { return vec4f(); }";
+    let shadings = [
+        Shading::Colour,
+        Shading::Linear { low: 0.0, high: 1.0 },
+        Shading::Log { low: 1e-9, high: 1.0 },
+    ];
+    let pictures = shadings.map(|shading| picture_shader(pixel, [1, 1], shading));
+    [exec::fill_shader(), probes::shader()].into_iter().chain(pictures).collect()
+}

@@ -1,0 +1,130 @@
+//! What a run is to do: start afresh, continue a result, or repeat one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::files;
+use crate::report::{CaseKey, Header, Job, Report, RunSpec, file};
+use crate::workloads::{self, Side, Workload};
+
+pub struct Plan {
+    pub spec: RunSpec,
+    /// What is already measured. Its planned cases, if it has any, replace the workloads' own.
+    pub(super) report: Report,
+    pub(super) resuming: bool,
+    /// The result file, written as the run goes.
+    pub out: Option<PathBuf>,
+    /// Where the spec's workloads are looked up.
+    pub workloads: &'static [&'static dyn Workload],
+}
+
+impl Plan {
+    pub fn new(spec: RunSpec, out: Option<PathBuf>) -> Self {
+        Self { spec, report: Report::default(), resuming: false, out, workloads: workloads::ALL }
+    }
+
+    /// Continues `report` in its own file. Cases that failed are tried again.
+    pub fn resume(report: Report, path: &Path) -> Result<Self> {
+        let plan = Self::new(spec_of(&report)?, Some(path.to_owned()));
+        Ok(Self { report, resuming: true, ..plan })
+    }
+
+    /// Measures `cases` of `report` afresh, with the same seeds and inputs.
+    pub fn rerun(report: &Report, cases: Vec<CaseKey>, out: Option<PathBuf>) -> Result<Self> {
+        let mut plan = Self::new(spec_of(report)?, out);
+        plan.spec.jobs.retain(|job| cases.iter().any(|key| key.workload == job.workload));
+        ensure!(!plan.spec.jobs.is_empty(), "there is no case to run again");
+        plan.report.header = Header { planned: cases, ..Header::default() };
+        Ok(plan)
+    }
+
+    /// Says where the file given as `--input` is now.
+    pub fn move_input(&mut self, path: &Path) -> Result<()> {
+        let input = self.spec.jobs.iter_mut().find_map(|job| job.inputs.get_mut("input"));
+        input.context("this result was not measured on an input file")?.path =
+            std::path::absolute(path)?;
+        Ok(())
+    }
+
+    pub(super) fn workload(&self, id: &str) -> Result<&'static dyn Workload> {
+        let found = self.workloads.iter().find(|workload| workload.declaration().id == id);
+        found.copied().with_context(|| format!("there is no workload named \"{id}\""))
+    }
+
+    /// False when only CPU variants are asked for, which need no adapter.
+    pub fn needs_gpu(&self) -> Result<bool> {
+        let mut needed = false;
+        for job in &self.spec.jobs {
+            let declaration = self.workload(&job.workload)?.declaration();
+            needed |= job.variants.is_empty();
+            for variant in &job.variants {
+                needed |= declaration.variant(variant)?.side == Side::Gpu;
+            }
+        }
+        Ok(needed)
+    }
+
+    /// Finds now whatever would waste the run or destroy a file later.
+    pub(super) fn check(&mut self) -> Result<()> {
+        self.needs_gpu()?;
+        ensure!(self.spec.runs != Some(0), "--runs must be at least 1");
+        ensure!(self.spec.rounds != Some(0), "--rounds must be at least 1");
+        self.spec.jobs.iter_mut().try_for_each(fingerprint_inputs)?;
+        self.check_outputs(&[])
+    }
+
+    /// Checks that every output, with `others`, is writable and overwrites no input or other output.
+    pub fn check_outputs(&self, others: &[&Path]) -> Result<()> {
+        let jobs = &self.spec.jobs;
+        let inputs = jobs.iter().flat_map(|job| job.inputs.values());
+        let mut taken: Vec<_> = inputs.map(|input| input.path.as_path()).collect();
+        let outputs = jobs.iter().flat_map(|job| job.outputs.values()).chain(&self.out);
+        for output in outputs.map(PathBuf::as_path).chain(others.iter().copied()) {
+            let clash = taken.iter().any(|other| files::same_file(output, other));
+            ensure!(
+                !clash,
+                "{} is named twice; writing it would destroy the other file",
+                output.display()
+            );
+            files::ensure_writable(output)?;
+            taken.push(output);
+        }
+        Ok(())
+    }
+}
+
+fn spec_of(report: &Report) -> Result<RunSpec> {
+    report.header.spec.clone().context("this result was imported, so kernelscope cannot run it")
+}
+
+fn fingerprint_inputs(job: &mut Job) -> Result<()> {
+    for (name, input) in &mut job.inputs {
+        let path = input.path.display();
+        if input.hash.is_some() && !input.path.exists() {
+            bail!("the input file {path} is gone; if it has moved, name it with --{name}");
+        }
+        let hash = files::hash_file(&input.path)?;
+        if input.hash.as_ref().is_some_and(|earlier| *earlier != hash) {
+            bail!("the input file {path} has changed since this result was recorded");
+        }
+        input.hash = Some(hash);
+    }
+    Ok(())
+}
+
+/// An unused file name in the folder of saved runs, such as `knn-2027-01-02-153000.kscope`.
+pub fn fresh_result_path(name: &str) -> Result<PathBuf> {
+    let folder = runs_folder()?;
+    let stem =
+        format!("{name}-{}", crate::units::local_time(jiff::Timestamp::now(), "%Y-%m-%d-%H%M%S"));
+    // The process id keeps two programs started in the same second apart.
+    let process = std::process::id();
+    let names =
+        (0..).map(|attempt: u32| format!("{stem}-{:x}.{}", process + attempt, file::EXTENSION));
+    names.map(|name| folder.join(name)).find(|path| !path.exists()).context("no free file name")
+}
+
+pub fn runs_folder() -> Result<PathBuf> {
+    Ok(files::data_folder()?.join("runs"))
+}

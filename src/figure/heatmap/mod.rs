@@ -1,0 +1,4 @@
+//! A metric over two parameters.
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Heatmap {}

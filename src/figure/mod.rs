@@ -1,0 +1,91 @@
+//! Figures as plain data, built once for each change of a report.
+
+mod axis;
+mod chart;
+pub mod export;
+pub mod heatmap;
+pub mod marks;
+pub mod palette;
+pub mod svg;
+
+pub use axis::{Axis, Scale};
+pub use chart::{Chart, Guide, Point, Series, Style};
+use indexmap::IndexMap;
+pub use palette::Ink;
+
+use crate::report::{Report, Selection, Thumbnail};
+use crate::workloads;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Figure {
+    /// What `plot --figure` calls it; unique within a workload.
+    pub name: String,
+    pub title: String,
+    /// One line on how to read it.
+    pub caption: String,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Chart(Chart),
+    Heatmap(heatmap::Heatmap),
+    Image(Thumbnail),
+}
+
+impl Figure {
+    pub fn new(name: &str, title: &str, caption: &str, body: Body) -> Self {
+        Self { name: name.to_owned(), title: title.to_owned(), caption: caption.to_owned(), body }
+    }
+
+    /// The chart as a figure, unless it is empty.
+    pub fn of_chart(name: &str, title: &str, caption: &str, chart: Chart) -> Option<Self> {
+        (!chart.series.is_empty()).then(|| Self::new(name, title, caption, Body::Chart(chart)))
+    }
+}
+
+/// The figures of one workload's cases: its own, then the pictures stored with them.
+pub fn of_cases(
+    workload: &str,
+    cases: &Selection<'_>,
+    _baseline: Option<&Selection<'_>>,
+) -> Vec<Figure> {
+    let mut figures =
+        workloads::find(workload).map(|found| found.figures(cases)).unwrap_or_default();
+    let thumbnails =
+        cases.iter().flat_map(|case| case.thumbnails.iter().map(move |picture| (case, picture)));
+    let latest: IndexMap<_, _> =
+        thumbnails.map(|(case, picture)| (&picture.title, (case, picture))).collect();
+    figures.extend(latest.into_iter().map(|(title, (case, picture))| {
+        let name = title.to_lowercase().replace(' ', "-");
+        Figure::new(&name, title, &case.key.to_string(), Body::Image(picture.clone()))
+    }));
+    figures
+}
+
+/// Every figure of a report. With several workloads, a name starts with its workload's.
+pub fn of_report(report: &Report, baseline: Option<&Report>) -> Vec<Figure> {
+    let workloads = report.workloads();
+    let mut all = Vec::new();
+    for workload in &workloads {
+        for mut figure in of_cases(
+            workload,
+            &report.select(workload),
+            baseline.map(|b| b.select(workload)).as_ref(),
+        ) {
+            if workloads.len() > 1 {
+                figure.name = format!("{workload}-{}", figure.name);
+            }
+            all.push(figure);
+        }
+    }
+    all
+}
+
+/// One sentence on what a workload's cases show.
+pub fn findings(workload: &str, cases: &Selection<'_>) -> String {
+    let mut clauses =
+        workloads::find(workload).map(|found| found.findings(cases)).unwrap_or_default();
+    clauses.push(cases.tally());
+    clauses.join("; ")
+}

@@ -1,0 +1,118 @@
+//! Reading and writing files without losing any.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+/// A short fingerprint of some content, to tell whether it changed.
+pub fn hash(bytes: &[u8]) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
+}
+
+pub fn hash_file(path: &Path) -> Result<String> {
+    let read = || {
+        ensure!(path.metadata()?.is_file(), "it is not a file");
+        let mut reader = BufReader::with_capacity(1 << 20, File::open(path)?);
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        while let block @ [_, ..] = reader.fill_buf()? {
+            hasher.update(block);
+            let length = block.len();
+            reader.consume(length);
+        }
+        Ok(format!("{:016x}", hasher.digest()))
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The absolute folder that holds `path`.
+pub fn folder_of(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path)?;
+    let folder = absolute.parent().context("a file name is needed")?;
+    Ok(follow_link(folder))
+}
+
+/// The real file behind `path`, so that replacing it does not replace a link to it.
+pub fn follow_link(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Whether two paths name one file, whether or not it exists yet.
+pub fn same_file(a: &Path, b: &Path) -> bool {
+    let resolve = |path: &Path| Some(follow_link(&folder_of(path).ok()?.join(path.file_name()?)));
+    resolve(a).is_some_and(|a| Some(a) == resolve(b))
+}
+
+/// `path` relative to `folder`; only the file's name where the way there would spell out the
+/// user's home folder or a path from the root.
+pub fn shareable_path(path: &Path, folder: &Path) -> PathBuf {
+    let path = follow_link(path);
+    let home = std::env::home_dir().map(|home| follow_link(&home));
+    let enters_home =
+        home.is_some_and(|home| path.starts_with(&home) && !folder.starts_with(&home));
+    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b);
+    let from_root = !shared.into_iter().any(|(part, _)| matches!(part, Component::Normal(_)));
+    pathdiff::diff_paths(&path, folder)
+        .filter(|relative| relative.is_relative() && !enters_home && !from_root)
+        .unwrap_or_else(|| path.file_name().unwrap_or_default().into())
+}
+
+/// An empty temporary file beside `path`, to be renamed over it.
+pub fn stage(path: &Path) -> Result<NamedTempFile> {
+    let path = follow_link(path);
+    ensure!(!path.is_dir(), "it is a folder");
+    ensure!(!path.exists() || path.is_file(), "it is not a regular file");
+    let folder = folder_of(&path)?;
+    std::fs::create_dir_all(&folder)?;
+    let staged = tempfile::Builder::new()
+        .prefix(".kernelscope-")
+        .make_in(folder, |path| File::create_new(path))?;
+    if let Ok(existing) = path.metadata() {
+        ensure!(!existing.permissions().readonly(), "it is read-only");
+        staged.as_file().set_permissions(existing.permissions())?;
+    }
+    Ok(staged)
+}
+
+/// Fails now if `path` could not be written later.
+pub fn ensure_writable(path: &Path) -> Result<()> {
+    stage(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces `path` with what `write` produces, or leaves it untouched.
+pub fn replace_with(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    let replace = || {
+        let staged = stage(path)?;
+        write(staged.as_file())?;
+        staged.as_file().sync_all()?;
+        staged.persist(follow_link(path))?;
+        anyhow::Ok(())
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace_with(path, |mut file| Ok(file.write_all(bytes)?))
+}
+
+/// The extension in lower case, or nothing.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The file's name, for messages and titles.
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Where runs, settings and the log are kept; `KERNELSCOPE_HOME` overrides the platform's choice.
+pub fn data_folder() -> Result<PathBuf> {
+    let platform =
+        || Some(directories::ProjectDirs::from("", "", "kernelscope")?.data_dir().into());
+    std::env::var_os("KERNELSCOPE_HOME")
+        .map(PathBuf::from)
+        .or_else(platform)
+        .context("no home folder is known; set KERNELSCOPE_HOME")
+}

@@ -1,0 +1,172 @@
+//! The shared device, and everything that runs work on it.
+
+mod adapters;
+mod commands;
+mod kernel;
+pub mod picture;
+mod shader;
+mod timer;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+pub use adapters::{
+    Capabilities, adapters, choose_adapter, device_descriptor, instance_descriptor,
+};
+use anyhow::{Context, Result, anyhow, bail};
+pub(crate) use commands::Commands;
+pub use kernel::{Bound, Kernel, fold};
+use parking_lot::{FairMutex, FairMutexGuard, Mutex};
+pub use shader::{Shader, templates};
+
+/// Keeps the window's frames and the engine's submissions apart.
+///
+/// Configuring a surface panics if another thread submits meanwhile, and a frame inside a timed
+/// sample would be counted as the kernel's time.
+#[derive(Default)]
+pub struct Gate {
+    /// True while a frame may still be running on the device.
+    frame_in_flight: FairMutex<bool>,
+}
+
+impl Gate {
+    /// Held by the window for a whole pass of its event loop.
+    pub fn enter_frame(&self) -> FairMutexGuard<'_, bool> {
+        let mut guard = self.frame_in_flight.lock();
+        *guard = true;
+        guard
+    }
+}
+
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub capabilities: Capabilities,
+    gate: Arc<Gate>,
+    lost: Arc<OnceLock<String>>,
+    timestamps_work: AtomicBool,
+    kernels: Mutex<HashMap<String, Kernel>>,
+}
+
+impl Gpu {
+    /// Opens a device with no window, on the named adapter or else the best one.
+    pub fn open(adapter_name: Option<&str>) -> Result<Self> {
+        let adapter = choose_adapter(&adapters(), adapter_name)?;
+        let (device, queue) =
+            pollster::block_on(adapter.request_device(&device_descriptor(&adapter)))
+                .with_context(|| format!("cannot open {}", adapter.get_info().name))?;
+        Ok(Self::share(&adapter, device, queue, Arc::default()))
+    }
+
+    /// Wraps a device made from [`device_descriptor`], such as the window's.
+    pub fn share(
+        adapter: &wgpu::Adapter,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        gate: Arc<Gate>,
+    ) -> Self {
+        let lost = Arc::new(OnceLock::new());
+        let lost_by_callback = Arc::clone(&lost);
+        device.set_device_lost_callback(move |reason, message| {
+            lost_by_callback.get_or_init(|| format!("{reason:?} {message}").trim().to_owned());
+        });
+        device.on_uncaptured_error(Arc::new(|error| log::error!("GPU error: {error}")));
+        Self {
+            capabilities: Capabilities::of(adapter),
+            timestamps_work: device.features().contains(wgpu::Features::TIMESTAMP_QUERY).into(),
+            device,
+            queue,
+            gate,
+            lost,
+            kernels: Mutex::default(),
+        }
+    }
+
+    /// Why the device stopped working, if it has.
+    pub fn lost(&self) -> Option<&str> {
+        self.lost.get().map(String::as_str)
+    }
+
+    pub fn timestamps_work(&self) -> bool {
+        self.timestamps_work.load(Ordering::Relaxed)
+    }
+
+    /// Falls back to the wall clock from now on.
+    pub(crate) fn distrust_timestamps(&self) {
+        if self.timestamps_work.swap(false, Ordering::Relaxed) {
+            log::warn!("this adapter's timestamps are unreliable; using the wall clock");
+        }
+    }
+
+    /// Runs wgpu calls, and returns any error they raise instead of panicking.
+    pub fn scoped<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        self.ensure_alive()?;
+        let mut scopes =
+            [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
+        let value = std::panic::catch_unwind(std::panic::AssertUnwindSafe(calls));
+        scopes.reverse();
+        let errors = scopes.map(|scope| pollster::block_on(scope.pop()));
+        self.ensure_alive()?;
+        match errors.into_iter().flatten().next() {
+            Some(wgpu::Error::OutOfMemory { .. }) => crate::skip!("the GPU is out of memory"),
+            Some(error) => {
+                bail!("{}", error.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
+            }
+            None => value.map_err(|panic| anyhow!(crate::outcome::panic_message(&*panic))),
+        }
+    }
+
+    fn ensure_alive(&self) -> Result<()> {
+        self.lost().map_or(Ok(()), |why| bail!("the GPU device was lost ({why})"))
+    }
+
+    /// Waits for a submission, or with `None` for all of them.
+    pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        // A short timeout can trip an assertion in wgpu.
+        let timeout = Some(std::time::Duration::from_secs(600));
+        self.scoped(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout }))??;
+        Ok(())
+    }
+
+    /// A zeroed buffer that kernels can bind and copy; `skipped` if the adapter cannot hold it.
+    pub fn buffer(&self, bytes: u64) -> Result<wgpu::Buffer> {
+        use wgpu::BufferUsages as Use;
+        let limit = self.capabilities.max_buffer_bytes();
+        if bytes > limit {
+            let size = |bytes| crate::units::quantity(bytes as f64, "B");
+            crate::skip!(
+                "needs a buffer of {}; this adapter's limit is {}",
+                size(bytes),
+                size(limit)
+            );
+        }
+        let usage = Use::STORAGE | Use::UNIFORM | Use::INDIRECT | Use::COPY_SRC | Use::COPY_DST;
+        self.raw_buffer(bytes, usage)
+    }
+
+    fn raw_buffer(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        // Whole vec4s, so that kernels can bind any buffer as an array of them.
+        let size = bytes.max(1).next_multiple_of(16);
+        let descriptor =
+            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+        self.scoped(|| self.device.create_buffer(&descriptor))
+    }
+
+    /// The compiled shader, from the cache if it is there. Any thread may call this.
+    pub fn kernel(&self, shader: &Shader) -> Result<Kernel> {
+        let key = shader.hash();
+        if let Some(kernel) = self.kernels.lock().get(&key) {
+            return Ok(kernel.clone());
+        }
+        let kernel = Kernel::compile(self, shader)?;
+        self.kernels.lock().insert(key, kernel.clone());
+        Ok(kernel)
+    }
+
+    /// Empties the kernel cache, which would otherwise grow with every run.
+    pub fn forget_kernels(&self) {
+        self.kernels.lock().clear();
+    }
+}

@@ -1,0 +1,45 @@
+//! Facts about the machine that the app runs on.
+
+use anyhow::Result;
+use sysinfo::{CpuRefreshKind, System};
+
+use crate::gpu::Capabilities;
+use crate::report::Environment;
+use crate::{skip, units};
+
+pub fn environment(gpu: Option<&Capabilities>) -> Environment {
+    let cpu = System::new().ok().and_then(|mut system| {
+        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        Some(system.cpus().first()?.brand().trim().to_owned())
+    });
+    Environment {
+        adapter: gpu.map(|gpu| gpu.name.clone()),
+        backend: gpu.map(|gpu| gpu.backend.clone()),
+        driver: gpu.map(|gpu| gpu.driver.clone()),
+        software: gpu.is_some_and(|gpu| gpu.software),
+        cpu,
+        threads: Some(rayon::current_num_threads()),
+        os: System::long_os_version().ok().map(|os| format!("{os}, {}", std::env::consts::ARCH)),
+        app_version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+        build_profile: Some(if cfg!(debug_assertions) { "debug" } else { "release" }.to_owned()),
+        details: Default::default(),
+    }
+}
+
+/// Skips work that needs more memory than is free, since a failed allocation ends the process.
+pub fn require_memory(bytes: f64) -> Result<()> {
+    const ALWAYS_FITS: f64 = (64 << 20) as f64;
+    if bytes <= ALWAYS_FITS {
+        return Ok(());
+    }
+    let mut system = System::new()?;
+    system.refresh_memory();
+    let container =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let free = system.available_memory().min(container.unwrap_or(u64::MAX)) as f64;
+    if bytes > free {
+        let [needed, free] = [bytes, free].map(|bytes| units::quantity(bytes, "B"));
+        skip!("needs about {needed} of memory, and {free} is free");
+    }
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! Times, verifies and compares GPU compute kernels. `docs/architecture.md` maps the modules.
+
+pub mod ceiling;
+pub mod cli;
+pub mod engine;
+pub mod figure;
+pub mod files;
+pub mod gpu;
+pub mod host;
+pub mod import;
+pub mod input;
+pub mod outcome;
+pub mod report;
+pub mod stats;
+pub mod table;
+pub mod units;
+pub mod workloads;

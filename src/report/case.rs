@@ -1,0 +1,260 @@
+//! One case: its outcome, raw samples and metrics.
+
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::CaseKey;
+use crate::stats::Summary;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Wrong,
+    Failed,
+    Skipped,
+    Ok,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wrong => "wrong",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Ok => "ok",
+        }
+    }
+
+    /// Whether this outcome makes `run` exit with 1.
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Wrong | Self::Failed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Clock {
+    /// GPU timestamps, with the inputs resident.
+    Device,
+    /// The host's clock.
+    Wall,
+}
+
+impl Clock {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Device => "device",
+            Self::Wall => "wall",
+        }
+    }
+}
+
+/// Samples taken together on one set of buffers, in seconds per run and in run order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    pub samples: Vec<f64>,
+    /// Other spans and stages by name; `host` becomes the metric `host_seconds`.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub spans: IndexMap<String, Vec<f64>>,
+    /// Runs averaged into each headline sample, where there was more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<u32>,
+}
+
+/// What one run does, from which rates follow. Zero means not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    pub flops: f64,
+    /// The least traffic to and from memory that the job needs.
+    pub bytes: f64,
+    pub items: f64,
+    /// Bytes touched, which decide whether the job fits the cache.
+    pub working_set: f64,
+}
+
+/// An element that disagreed with the reference. The values are text, since they may be NaN.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offender {
+    pub at: String,
+    pub expected: String,
+    pub actual: String,
+}
+
+/// How much of the output was compared with the reference.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub checked: u64,
+    pub total: u64,
+    /// What was counted, in the plural: `rows`, `elements`.
+    pub of: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offenders: Vec<Offender>,
+}
+
+/// A headline time and noise that another tool worked out itself.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reported {
+    pub seconds: f64,
+    pub relative_stdev: Option<f64>,
+    pub count: Option<u64>,
+}
+
+/// A small picture of a case's output, kept in the result file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Thumbnail {
+    pub title: String,
+    pub png_base64: String,
+}
+
+impl Thumbnail {
+    pub fn encode(title: &str, image: &image::RgbaImage) -> Result<Self> {
+        let mut png = std::io::Cursor::new(Vec::new());
+        image.write_to(&mut png, image::ImageFormat::Png)?;
+        Ok(Self { title: title.to_owned(), png_base64: BASE64_STANDARD.encode(png.get_ref()) })
+    }
+
+    pub fn decode(&self) -> Result<image::RgbaImage> {
+        let png = BASE64_STANDARD.decode(&self.png_base64)?;
+        Ok(image::load_from_memory_with_format(&png, image::ImageFormat::Png)?.into_rgba8())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Case {
+    pub key: CaseKey,
+    pub status: Status,
+    /// Why the status is not `ok`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The clock behind the headline samples; unknown for imported cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<Clock>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rounds: Vec<Round>,
+    /// Takes the place of the samples' median as the headline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Reported>,
+    #[serde(default)]
+    pub work: Work,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    metrics: IndexMap<String, f64>,
+    /// Absent where the output was not verified.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thumbnails: Vec<Thumbnail>,
+    /// Small data that a workload's own figures need, such as a histogram.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub details: IndexMap<String, serde_json::Value>,
+    #[serde(skip)]
+    summary: OnceLock<Option<Summary>>,
+}
+
+impl Case {
+    pub fn new(key: CaseKey) -> Self {
+        Self {
+            key,
+            status: Status::Ok,
+            reason: None,
+            clock: None,
+            rounds: Vec::new(),
+            reported: None,
+            work: Work::default(),
+            metrics: IndexMap::new(),
+            check: None,
+            kernel_hash: None,
+            input_hash: None,
+            thumbnails: Vec::new(),
+            details: IndexMap::new(),
+            summary: OnceLock::new(),
+        }
+    }
+
+    pub fn not_ok(key: CaseKey, status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: Some(reason.into()), ..Self::new(key) }
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+
+    pub fn rounds(&self) -> &[Round] {
+        &self.rounds
+    }
+
+    pub fn push_round(&mut self, round: Round) {
+        self.rounds.push(round);
+        self.summary.take();
+    }
+
+    /// Every headline sample, in run order.
+    pub fn samples(&self) -> impl Iterator<Item = f64> {
+        self.rounds.iter().flat_map(|round| round.samples.iter().copied())
+    }
+
+    /// The headline samples' summary; only an `ok` case has one.
+    pub fn summary(&self) -> Option<Summary> {
+        self.summary.get_or_init(|| Summary::of(self.samples())).filter(|_| self.is_ok())
+    }
+
+    /// The headline time; only an `ok` case has one.
+    pub fn seconds(&self) -> Option<f64> {
+        match self.reported {
+            Some(reported) => self.is_ok().then_some(reported.seconds),
+            None => Some(self.summary()?.median),
+        }
+    }
+
+    /// The summary of a span or stage such as `host`.
+    pub fn span(&self, name: &str) -> Option<Summary> {
+        let samples = self.rounds.iter().filter_map(|round| round.spans.get(name));
+        Summary::of(samples.flatten().copied()).filter(|_| self.is_ok())
+    }
+
+    /// Stores a metric. JSON has no NaN or infinity, so those are left out.
+    pub fn set_metric(&mut self, name: &str, value: f64) {
+        if value.is_finite() {
+            self.metrics.insert(name.to_owned(), value);
+        }
+    }
+
+    /// `seconds`, a stored metric, a span's median (`host_seconds`) or a rate (`flop_rate`).
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        let rate = |amount: f64| {
+            Some(amount / self.seconds()?).filter(|rate| *rate > 0.0 && rate.is_finite())
+        };
+        self.metrics.get(name).copied().or_else(|| match name {
+            "seconds" => self.seconds(),
+            "flop_rate" => rate(self.work.flops),
+            "bandwidth" => rate(self.work.bytes),
+            "item_rate" => rate(self.work.items),
+            _ => Some(self.span(name.strip_suffix("_seconds")?)?.median),
+        })
+    }
+
+    /// Every metric except the headline time.
+    pub fn metrics(&self) -> IndexMap<String, f64> {
+        let spans = self.rounds.first().into_iter().flat_map(|round| round.spans.keys());
+        let mut all: IndexMap<_, _> = spans
+            .map(|span| format!("{span}_seconds"))
+            .chain(["flop_rate", "bandwidth", "item_rate"].map(String::from))
+            .filter_map(|name| self.metric(&name).map(|value| (name, value)))
+            .collect();
+        all.extend(self.metrics.iter().map(|(name, value)| (name.clone(), *value)));
+        all
+    }
+
+    pub fn detail<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        T::deserialize(self.details.get(name)?).ok()
+    }
+}

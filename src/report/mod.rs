@@ -1,0 +1,174 @@
+//! A result as plain data, and its file format.
+
+mod case;
+mod environment;
+pub mod file;
+mod metric;
+mod spec;
+mod value;
+
+use std::collections::HashSet;
+
+pub use case::{Case, Check, Clock, Offender, Reported, Round, Status, Thumbnail, Work};
+pub use environment::{Environment, Probes};
+use indexmap::IndexSet;
+pub use metric::{Better, Metric, OVERHEAD_METRICS};
+use serde::{Deserialize, Serialize};
+pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
+pub use value::{CaseKey, Params, Value};
+
+/// What is known before the first case.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Header {
+    pub started: Option<jiff::Timestamp>,
+    /// The name of the format that this was imported from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported_from: Option<String>,
+    pub environment: Environment,
+    /// Absent in an imported result.
+    pub spec: Option<RunSpec>,
+    pub metrics: Vec<Metric>,
+    /// The cases that the run set out to measure.
+    pub planned: Vec<CaseKey>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub header: Header,
+    pub cases: Vec<Case>,
+    /// In run order: before the first case, after the last, and again for each resumption.
+    pub probes: Vec<Probes>,
+    /// Whether the run reached its end.
+    pub complete: bool,
+    /// What the reader had to leave out.
+    pub notes: Vec<String>,
+}
+
+/// One change to a report, and one line of its file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Record {
+    /// Adds the case with the next `id`, or replaces an earlier one.
+    Case {
+        id: usize,
+        case: Box<Case>,
+    },
+    Round {
+        id: usize,
+        round: Round,
+    },
+    Probes(Probes),
+    End {},
+}
+
+impl Report {
+    pub fn apply(&mut self, record: Record) {
+        self.complete = matches!(record, Record::End {});
+        match record {
+            Record::Case { id, case } => match self.cases.get_mut(id) {
+                Some(earlier) => *earlier = *case,
+                None => self.cases.push(*case),
+            },
+            Record::Round { id, round } => self.cases[id].push_round(round),
+            Record::Probes(probes) => self.probes.push(probes),
+            Record::End {} => {}
+        }
+    }
+
+    /// The workloads that have cases, done or planned, in order of appearance.
+    pub fn workloads(&self) -> IndexSet<&str> {
+        let keys = self.header.planned.iter().chain(self.cases.iter().map(|case| &case.key));
+        keys.map(|key| key.workload.as_str()).collect()
+    }
+
+    pub fn select(&self, workload: &str) -> Selection<'_> {
+        let cases = self.cases.iter().enumerate();
+        Selection {
+            report: self,
+            cases: cases.filter(|(_, case)| case.key.workload == workload).collect(),
+        }
+    }
+
+    pub fn select_all(&self) -> Selection<'_> {
+        Selection { report: self, cases: self.cases.iter().enumerate().collect() }
+    }
+
+    /// Planned cases that have no outcome yet.
+    pub fn pending(&self) -> Vec<&CaseKey> {
+        if self.header.planned.is_empty() {
+            return Vec::new();
+        }
+        let done: HashSet<_> = self.cases.iter().map(|case| &case.key).collect();
+        self.header.planned.iter().filter(|key| !done.contains(key)).collect()
+    }
+
+    pub fn can_resume(&self) -> bool {
+        !self.complete && self.header.spec.is_some()
+    }
+
+    pub fn metric(&self, name: &str) -> Metric {
+        let declared = self.header.metrics.iter().find(|metric| metric.name == name);
+        declared.cloned().unwrap_or_else(|| Metric::undeclared(name))
+    }
+
+    /// Whether the case's working set fits the GPU's cache, where both sizes are known.
+    pub fn fits_cache(&self, case: &Case) -> Option<bool> {
+        let cache = self.probes.iter().find_map(|probes| probes.cache_bytes)?;
+        let on_gpu = case.kernel_hash.is_some() && case.work.working_set > 0.0;
+        on_gpu.then_some(case.work.working_set <= cache)
+    }
+}
+
+/// Some of a report's cases, each with its index in the report.
+#[derive(Clone)]
+pub struct Selection<'a> {
+    pub report: &'a Report,
+    pub cases: Vec<(usize, &'a Case)>,
+}
+
+impl<'a> Selection<'a> {
+    pub fn iter(&self) -> impl Iterator<Item = &'a Case> {
+        self.cases.iter().map(|(_, case)| *case)
+    }
+
+    pub fn filter(&self, keep: impl Fn(&Case) -> bool) -> Self {
+        let cases = self.cases.iter().copied().filter(|(_, case)| keep(case)).collect();
+        Self { report: self.report, cases }
+    }
+
+    pub fn variant(&self, variant: &str) -> Self {
+        self.filter(|case| case.key.variant == variant)
+    }
+
+    /// The variants present, in order of appearance.
+    pub fn variants(&self) -> IndexSet<&'a str> {
+        self.iter().map(|case| case.key.variant.as_str()).collect()
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.iter().filter(|case| case.status == status).count()
+    }
+
+    /// The outcomes in words: "all 22 cases correct", or "1 wrong, 2 skipped, 19 correct".
+    pub fn tally(&self) -> String {
+        let verified = self.iter().filter(|case| case.is_ok() && case.check.is_some()).count();
+        match self.cases.len() {
+            0 => return "no cases yet".to_owned(),
+            1 if verified == 1 => return "1 case, correct".to_owned(),
+            total if verified == total => return format!("all {total} cases correct"),
+            _ => {}
+        }
+        let imported = self.report.header.imported_from.is_some();
+        let unverified = if imported { "not verified by kernelscope" } else { "unverified" };
+        let counts = [
+            (self.count(Status::Wrong), "wrong"),
+            (self.count(Status::Failed), "failed"),
+            (verified, "correct"),
+            (self.count(Status::Ok) - verified, unverified),
+            (self.count(Status::Skipped), "skipped"),
+        ];
+        let parts = counts.iter().filter(|(count, _)| *count > 0);
+        parts.map(|(count, word)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
+    }
+}

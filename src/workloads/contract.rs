@@ -1,0 +1,158 @@
+//! What a workload supplies. It never touches a clock, a dialog or egui.
+//!
+//! A [`Workload`] opens a [`Session`] for one run; the session lists its cases, and makes a fresh
+//! [`Trial`] for each round of each case.
+
+use anyhow::Result;
+
+use super::{Declaration, Verification};
+use crate::engine::Exec;
+use crate::figure::Figure;
+use crate::gpu::picture::Picture;
+use crate::gpu::{Capabilities, Shader};
+use crate::outcome::Cancel;
+use crate::report::{CaseKey, Clock, Job, Report, Selection, Work};
+
+pub trait Workload: Sync {
+    fn declaration(&self) -> &'static Declaration;
+
+    /// Checks the options and loads the inputs. An error here ends the run before it starts.
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>>;
+
+    /// The figures for these cases, most telling first. The cases may be few, imported or not `ok`.
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure>;
+
+    /// What the cases show, as short clauses such as "GPU wins from n = 512".
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String>;
+
+    /// Each template in each of its forms, for validation with no GPU.
+    fn shaders(&self) -> Result<Vec<Shader>>;
+}
+
+pub struct Request<'a> {
+    pub job: &'a Job,
+    pub seed: u64,
+    pub quick: bool,
+    /// Absent when only CPU variants were asked for.
+    pub gpu: Option<&'a Capabilities>,
+    pub cancel: &'a Cancel,
+}
+
+impl Request<'_> {
+    /// The variants asked for, or else `defaults`.
+    pub fn variants(&self, defaults: &[&str]) -> Vec<String> {
+        match self.job.variants.is_empty() {
+            true => defaults.iter().map(|&name| name.to_owned()).collect(),
+            false => self.job.variants.clone(),
+        }
+    }
+
+    /// Whether default sizes should be small enough for a CPU.
+    pub fn lacks_real_gpu(&self) -> bool {
+        self.gpu.is_none_or(|gpu| gpu.software)
+    }
+}
+
+/// How much work a case is, beside others of its family, so that its time can be foreseen.
+pub struct Cost {
+    /// Cases whose time grows in proportion to `amount`, such as one variant of one operation.
+    pub family: String,
+    pub amount: f64,
+    /// Whether to skip the case if it would pass the time limit: true of default sizes, and false
+    /// of sizes that the user named.
+    pub optional: bool,
+}
+
+pub trait Session {
+    /// The cases that the options ask for, smallest first.
+    fn cases(&self) -> Vec<CaseKey>;
+
+    /// Makes the inputs, buffers and kernels for one round. `skip!` marks the case `skipped`, and
+    /// any other error `failed`. The key may come from a run on another adapter.
+    fn prepare<'s>(&'s mut self, key: &CaseKey, exec: &mut Exec<'_>)
+    -> Result<Box<dyn Trial + 's>>;
+
+    fn cost(&self, _key: &CaseKey) -> Option<Cost> {
+        None
+    }
+
+    /// Whether this case's output may be written to the job's answer files. The fastest such case
+    /// that is `ok` is written.
+    fn answers(&self, _key: &CaseKey) -> bool {
+        false
+    }
+
+    /// Kernels of coming cases, which the engine compiles in parallel between measurements.
+    fn shaders_ahead(&self, _key: &CaseKey) -> Vec<Shader> {
+        Vec::new()
+    }
+
+    /// Picks which of the `waiting` cases runs next, from the results so far. `None` ends the
+    /// search, and the rest are `skipped`.
+    fn choose_next(
+        &mut self,
+        _waiting: &[&CaseKey],
+        _report: &Report,
+        _elapsed: f64,
+    ) -> Option<usize> {
+        Some(0)
+    }
+}
+
+/// Something about a trial to time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span {
+    pub name: &'static str,
+    pub clock: Clock,
+    /// Whether several short runs may share one sample.
+    pub batchable: bool,
+}
+
+impl Span {
+    /// GPU time, with the inputs resident.
+    pub const DEVICE: Self = Self::device("device");
+    /// Upload, work and read-back.
+    pub const HOST: Self = Self::wall("host").unbatched();
+    /// Work on the CPU alone.
+    pub const CPU: Self = Self::wall("cpu");
+
+    pub const fn device(name: &'static str) -> Self {
+        Self { name, clock: Clock::Device, batchable: true }
+    }
+
+    pub const fn wall(name: &'static str) -> Self {
+        Self { name, clock: Clock::Wall, batchable: true }
+    }
+
+    pub const fn unbatched(mut self) -> Self {
+        self.batchable = false;
+        self
+    }
+}
+
+/// One case, ready to run.
+pub trait Trial {
+    /// What to time. The first is the headline, and the one whose output is verified.
+    fn spans(&self) -> Vec<Span>;
+
+    fn work(&self) -> Work;
+
+    /// Poisons the outputs, and restores any input that a run changes.
+    fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()>;
+
+    /// Does the span's work once.
+    fn run(&mut self, span: Span, exec: &mut Exec<'_>) -> Result<()>;
+
+    /// Compares the output of one headline run after [`Trial::reset`] with an f64 reference.
+    fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification>;
+
+    /// Views of the verified output.
+    fn pictures(&self) -> Result<Vec<Picture>> {
+        Ok(Vec::new())
+    }
+
+    /// Writes the verified output to the job's answer files.
+    fn write_answers(&mut self, _job: &Job, _exec: &mut Exec<'_>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! Seeded data that is the same on every machine and thread count.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+
+const BLOCK: usize = 1 << 16;
+
+/// One of many independent generators under a seed.
+pub fn generator(seed: u64, stream: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(
+        &stream.to_le_bytes(),
+        seed,
+    ))
+}
+
+/// Values uniform in [-1, 1). A shorter run under the same seed is a prefix of a longer one.
+pub fn uniform(count: usize, seed: u64) -> Vec<f32> {
+    let mut values = vec![0.0; count];
+    values.par_chunks_mut(BLOCK).enumerate().for_each(|(index, block)| {
+        let mut random = generator(seed, index as u64);
+        block.fill_with(|| random.random::<f32>() * 2.0 - 1.0);
+    });
+    values
+}

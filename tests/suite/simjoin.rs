@@ -1,0 +1,1 @@
+//! The simjoin workload.
