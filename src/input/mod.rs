@@ -4,6 +4,7 @@ mod array;
 pub mod delimited;
 pub mod npy;
 mod tensors;
+mod text;
 
 use std::fs::File;
 use std::io::Read;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 pub use array::{Array, Values};
+pub use text::{decode, ensure_text, excerpt, line_at, line_blocks, lines};
 
 use crate::{host, units};
 
@@ -47,11 +49,6 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         size(MAX_INFLATED_BYTES)
     );
     Ok(inflated)
-}
-
-/// UTF-8, or the encoding that a byte-order mark names.
-pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

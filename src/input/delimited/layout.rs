@@ -1,0 +1,168 @@
+//! Where a table's numbers begin, and which columns hold them.
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+
+use super::cells::{is_missing, is_words, number};
+use super::{Row, Separator};
+use crate::input::{excerpt, line_at};
+
+/// Headings that make the first or last column a label, even though it holds numbers.
+const LABEL_HEADINGS: [&str; 9] =
+    ["id", "idx", "index", "row", "unnamed: 0", "name", "label", "class", "target"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Number,
+    Label,
+    Empty,
+}
+
+pub struct Layout {
+    pub separator: Separator,
+    /// The offset of the first row of numbers.
+    pub start: usize,
+    /// Up to the last column that is not empty.
+    pub roles: Vec<Role>,
+}
+
+impl Layout {
+    pub fn of(text: &str) -> Result<Self> {
+        let separator = Separator::of(text);
+        let sample = separator.sample(text);
+        let width = usual_width(&sample).with_context(|| no_numbers(text, &sample))?;
+        let is_full = |row: &&Row| row.cells().len() == width && has_number(row);
+        let full: Vec<_> = sample.iter().filter(is_full).collect();
+        let mut roles: Vec<_> = (0..width).map(|column| role(&full, column)).collect();
+
+        let first = sample.iter().position(|row| is_data(row, &roles));
+        let mut first = first.with_context(|| no_numbers(text, &sample))?;
+        let is_header = |row: &&Row| row.cells().len().abs_diff(width) <= 1 && !is_comment(row);
+        let mut header = sample[..first].last().filter(is_header);
+        if header.is_none() && numbers_the_columns(text, &sample[first..], &roles)? {
+            header = Some(&sample[first]);
+            first += 1;
+        }
+        if let Some(header) = header {
+            apply_header(header, &sample[first..], &mut roles)?;
+        }
+
+        while roles.pop_if(|role| *role == Role::Empty).is_some() {}
+        let is_number = |role: &Role| *role == Role::Number;
+        let ends = roles.iter().position(is_number).zip(roles.iter().rposition(is_number));
+        let (left, right) = ends.with_context(|| no_numbers(text, &sample))?;
+        let row = &sample[first];
+        if let Some(column) = (left..right).find(|&column| roles[column] == Role::Label) {
+            bail!(
+                "line {}, column {}: {} is not a number; labels may stand only before or after \
+                 the numbers",
+                line_at(text, row.at),
+                column + 1,
+                excerpt(row.cell(column))
+            );
+        }
+        Ok(Self { separator, start: row.at, roles })
+    }
+
+    /// Whether the row is a remark. One whose label only begins like a remark is not.
+    pub fn skips(&self, row: &Row) -> bool {
+        is_comment(row) && !(self.roles[0] == Role::Label && row.cells().len() == self.roles.len())
+    }
+}
+
+fn no_numbers(text: &str, sample: &[Row]) -> String {
+    let Some(row) = sample.last() else { return "it has no rows".to_owned() };
+    let (line, cell) = (line_at(text, row.at), excerpt(row.cell(0)));
+    format!("it has no rows of numbers; line {line} begins with {cell}")
+}
+
+fn is_comment(row: &Row) -> bool {
+    row.cell(0) == "#" || row.cell(0).starts_with("# ")
+}
+
+fn has_number(row: &Row) -> bool {
+    !is_comment(row) && row.cells().any(|cell| number(cell).is_some())
+}
+
+/// The commonest length of the rows that hold numbers; of equally common ones, the earliest that
+/// is not under a title such as `Rows,14`.
+fn usual_width(sample: &[Row]) -> Option<usize> {
+    let mut counts = IndexMap::<_, (usize, bool)>::new();
+    for row in sample.iter().filter(|row| has_number(row)) {
+        let (count, all_numbers) = counts.entry(row.cells().len()).or_default();
+        *count += 1;
+        *all_numbers |= !is_words(row.cell(0));
+    }
+    counts.into_iter().rev().max_by_key(|&(_, weight)| weight).map(|(width, _)| width)
+}
+
+fn role(rows: &[&Row], column: usize) -> Role {
+    let filled = || rows.iter().map(|row| row.cell(column)).filter(|cell| !cell.is_empty());
+    match (filled().count(), filled().filter(|cell| is_words(cell)).count()) {
+        (0, _) => Role::Empty,
+        (all, words) if 2 * words > all => Role::Label,
+        _ => Role::Number,
+    }
+}
+
+/// Whether the row belongs to the numbers, even if it is damaged. Titles and headings do not.
+fn is_data(row: &Row, roles: &[Role]) -> bool {
+    let fits = row.cells().len() == roles.len();
+    let is_title = !fits && roles[0] != Role::Label && is_words(row.cell(0));
+    let is_remark = is_comment(row) && !(fits && roles[0] == Role::Label);
+    let holds_number = |(cell, role): (&str, &Role)| {
+        (*role == Role::Number || !fits) && (number(cell).is_some() || is_missing(cell))
+    };
+    !is_title && !is_remark && row.cells().zip(roles).any(holds_number)
+}
+
+/// Whether the first row is the header `0,1,2,…` that pandas gives unnamed columns.
+fn numbers_the_columns(text: &str, rows: &[Row], roles: &[Role]) -> Result<bool> {
+    /// A shorter row may well count up by chance.
+    const TELLING_WIDTH: usize = 8;
+    let [first, rest @ ..] = rows else { return Ok(false) };
+    let indexed = first.cell(0).is_empty();
+    let columns = || (usize::from(indexed)..roles.len()).filter(|&c| roles[c] == Role::Number);
+    let counts_up = columns().enumerate().all(|(count, c)| first.cell(c) == count.to_string());
+    let width = columns().count();
+    if !counts_up || rest.is_empty() || width < 2 {
+        return Ok(false);
+    }
+    let has_decimals = |row: &Row| columns().all(|c| row.cell(c).contains(['.', ',', 'e']));
+    if indexed || width > 2 && rest.iter().all(has_decimals) {
+        return Ok(true);
+    }
+    let counts_on = columns().next().is_some_and(|c| rest[0].cell(c) == width.to_string());
+    ensure!(
+        width < TELLING_WIDTH || counts_on,
+        "line {} counts 0, 1, 2, …, so it may be a header or a row; remove it if it is a header, \
+         or else put a line of column names above it",
+        line_at(text, first.at)
+    );
+    Ok(false)
+}
+
+fn apply_header(header: &Row, rows: &[Row], roles: &mut [Role]) -> Result<()> {
+    // R leaves out the heading of its row numbers.
+    if header.cells().len() + 1 == roles.len() {
+        let numbered = rows.iter().zip(1..).all(|(row, n): (_, u32)| row.cell(0) == n.to_string());
+        if numbered && header.cells().len() > 1 {
+            roles[0] = Role::Label;
+        }
+        return Ok(());
+    }
+    let last = roles.iter().rposition(|role| *role != Role::Empty).unwrap_or(0);
+    for (column, role) in roles.iter_mut().enumerate() {
+        let heading = header.cell(column);
+        let is_label = (column == 0 || column == last)
+            && LABEL_HEADINGS.iter().any(|known| heading.eq_ignore_ascii_case(known));
+        match role {
+            Role::Empty if !heading.is_empty() && !is_label => {
+                bail!("column {}, {}, has no values", column + 1, excerpt(heading))
+            }
+            Role::Number if is_label || column == 0 && heading.is_empty() => *role = Role::Label,
+            _ => {}
+        }
+    }
+    Ok(())
+}
