@@ -98,8 +98,10 @@ impl Capabilities {
                 && shape.ab_type == CooperativeScalarType::F16
                 && shape.cr_type == CooperativeScalarType::F32
         });
-        let needed =
-            Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16 | Features::SUBGROUP;
+        let needed = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+            | Features::SHADER_F16
+            | Features::SUBGROUP
+            | Features::SUBGROUP_BARRIER;
         Self {
             backend: format!("{:?}", info.backend),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),

@@ -1,6 +1,7 @@
 //! The workloads, and the contract between them and the engine.
 
 mod contract;
+pub mod crossover;
 pub mod custom;
 mod declaration;
 pub mod fft;

@@ -1,1 +1,162 @@
-//! The knn workload.
+//! The kNN workload.
+
+use kernelscope::input::{Array, npy};
+use kernelscope::outcome::Cancel;
+use kernelscope::report::Status;
+use kernelscope::workloads::knn::{Neighbours, Problem, verify};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::support::{Sandbox, assert_all_ok, run};
+
+const VARIANTS: [&str; 4] = ["cpu", "gpu-matrix", "gpu", "gpu-f32"];
+
+fn run_all_variants(n: usize, d: usize, k: usize, data: &str) {
+    let [n, d, k] = [n, d, k].map(|size| size.to_string());
+    let options = [
+        ("batch-sizes", &*n),
+        ("d", &d),
+        ("k", &k),
+        ("data", data),
+        ("variant", &VARIANTS.join(",")),
+    ];
+    let report = run("knn", &options);
+    assert_all_ok(&report);
+    for case in &report.cases {
+        assert_eq!(case.metric("recall"), Some(1.0), "{}", case.key);
+        assert!(case.metric("pairwise_seconds").is_some(), "{}", case.key);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 8, rng_seed: RngSeed::Fixed(2), max_shrink_iters: 0, failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn odd_sizes_are_exact(n in 2..700_usize, d in 1..70_usize, k in 1..40_usize) {
+        run_all_variants(n, d, k, "uniform");
+    }
+}
+
+#[test]
+fn awkward_data_is_exact() {
+    for data in ["clustered", "duplicates", "sorted", "scaled"] {
+        run_all_variants(601, 24, 15, data);
+    }
+}
+
+#[test]
+fn the_extremes_of_k_and_d_are_exact() {
+    run_all_variants(400, 24, 256, "duplicates");
+    run_all_variants(2, 1, 1, "uniform");
+    run_all_variants(150, 1, 15, "uniform");
+    run_all_variants(40, 1537, 1, "uniform");
+}
+
+#[test]
+fn sweeps_follow_the_options_and_cut_k() {
+    let sizes = |options: &[(&str, &str)]| -> Vec<_> {
+        let report = run("knn", &[options, &[("variant", "cpu")]].concat());
+        let row = |case: &kernelscope::report::Case| {
+            (case.key.size("n").unwrap(), case.key.size("k").unwrap(), case.status)
+        };
+        report.cases.iter().map(row).collect()
+    };
+    let (ok, skipped) = (Status::Ok, Status::Skipped);
+    assert_eq!(
+        sizes(&[("batch-min", "5"), ("batch-max", "33")]),
+        [(5, 4, ok), (10, 9, ok), (20, 15, ok), (33, 15, ok)]
+    );
+    assert_eq!(
+        sizes(&[("batch-max", "8"), ("batch-step", "4")]),
+        [(1, 0, skipped), (5, 4, ok), (8, 7, ok)]
+    );
+}
+
+#[test]
+fn ties_zero_rows_and_extreme_scales_give_the_known_answer() {
+    let sandbox = Sandbox::new();
+    let rows: [[f64; 2]; 5] = [[1.0, 0.0], [0.0, 0.0], [1e200, 0.0], [0.0, 1e-200], [-3.0, 0.0]];
+    npy::write(&sandbox.path("rows.npy"), &[5, 2], rows.into_iter().flatten()).unwrap();
+    for variant in VARIANTS {
+        let outputs = "--neighbors i.npy --distances d.npy";
+        sandbox.expect(
+            0,
+            &format!(
+                "run knn --input rows.npy --k 3 --quick --runs 1 --variant {variant} {outputs}"
+            ),
+        );
+        let read = |name| Array::read(&sandbox.path(name), None).unwrap();
+        assert_eq!(read("i.npy").shape, [5, 3]);
+        let indices =
+            [2, 1, 3, 0, 2, 3, 0, 1, 3, 0, 1, 2, 1, 3, 0].map(|index: u8| f32::from(index));
+        assert_eq!(read("i.npy").into_f32().unwrap(), indices, "{variant}");
+        let distances =
+            [0, 1, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1, 1, 1, 2].map(|distance: u8| f64::from(distance));
+        for (actual, expected) in read("d.npy").into_f32().unwrap().into_iter().zip(distances) {
+            assert!(
+                (f64::from(actual) - expected).abs() < 1e-6,
+                "{variant}: {actual} for {expected}"
+            );
+        }
+    }
+}
+
+#[test]
+fn subnormal_rows_keep_their_direction() {
+    let sandbox = Sandbox::new();
+    let rows: [f32; 8] = [1e-42, 0.0, 0.0, 1.0, 3e38, 1e38, 1e-44, 3e-44];
+    npy::write(&sandbox.path("rows.npy"), &[4, 2], rows).unwrap();
+    assert_all_ok(&run("knn", &[("input", sandbox.path("rows.npy").to_str().unwrap())]));
+}
+
+#[test]
+fn the_verifier_rejects_each_kind_of_mistake() {
+    let points = [1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 0.0, 1.0];
+    let problem = Problem { points: &points, d: 2, k: 1 };
+    let verdict = |first: (u32, f32)| {
+        let answer =
+            Neighbours { indices: vec![first.0, 0, 0, 0], distances: vec![first.1, 0.0, 0.0, 1.0] };
+        verify(&problem, &answer, 0, &Cancel::default()).unwrap().wrong().map(String::from)
+    };
+    assert_eq!(verdict((1, 0.0)), None);
+    for (mistake, cause) in [
+        ((0, 0.0), "distinct other rows"),
+        ((9, 0.0), "distinct other rows"),
+        ((1, f32::NAN), "NaN"),
+        ((1, 1e-4), "distance 0 to row 1"),
+        ((3, 1.0), "expected row 1"),
+        ((2, 0.0), "expected row 1"),
+    ] {
+        assert!(verdict(mistake).unwrap().contains(cause), "{mistake:?}");
+    }
+}
+
+#[test]
+fn bad_options_and_inputs_name_their_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("empty.csv", "");
+    sandbox.write("ragged.csv", "1,2,3\n4,5,6\n7,8\n1,2,3\n");
+    sandbox.write("fine.csv", "1,2\n3,4\n");
+    npy::write(&sandbox.path("nan.npy"), &[2, 2], [1.0, 2.0, 3.0, f32::NAN]).unwrap();
+    let whole = std::fs::read(sandbox.path("nan.npy")).unwrap();
+    sandbox.write("cut.npy", &whole[..whole.len() - 3]);
+    for (options, cause) in [
+        ("--k 0", "--k must be at least 1"),
+        ("--k 257", "limit of 256"),
+        ("--d many", "--d"),
+        ("--batch-sizes 16000000 --d 1000000", "memory"),
+        ("--batch-min 9 --batch-max 3", "above"),
+        ("--variant quantum", "no variant"),
+        ("--input absent.npy", "absent.npy"),
+        ("--input empty.csv", "empty"),
+        ("--input ragged.csv", "line 3"),
+        ("--input nan.npy", "row 1"),
+        ("--input cut.npy", "truncated"),
+        ("--input fine.csv --d 3", "clashes"),
+        ("--input fine.csv --batch-sizes 3", "only 2 rows"),
+        ("--input fine.csv --out fine.csv", "named twice"),
+    ] {
+        sandbox.expect_refusal(&format!("run knn --variant cpu {options}"), cause);
+    }
+    assert_eq!(sandbox.read("fine.csv"), "1,2\n3,4\n");
+}

@@ -1,22 +1,107 @@
-//! The knn workload.
+//! Exact k nearest neighbours of every row by cosine distance.
 
-use anyhow::{Result, bail};
+mod cpu;
+mod figures;
+mod fused;
+mod gpu;
+mod matrix;
+mod points;
+mod problem;
+mod session;
+mod verify;
 
-use super::{Declaration, Request, Session, Workload};
+use anyhow::Result;
+pub use problem::{Neighbours, Problem};
+pub use verify::verify;
+
+use super::OptionKind::{Choice, Input, Output, Value};
+use super::{Declaration, Request, Session, Side, Variant, Workload, WorkloadOption as Opt};
 use crate::figure::Figure;
 use crate::gpu::Shader;
-use crate::report::Selection;
+use crate::report::{Better, Metric, Selection};
 
 pub struct Knn;
 
+const ID: &str = "knn";
+const CPU: &str = "cpu";
+const MATRIX: &str = "gpu-matrix";
+const FUSED: &str = "gpu";
+const FUSED_F32: &str = "gpu-f32";
+
 static DECLARATION: Declaration = Declaration {
-    id: "knn",
-    title: "Knn",
-    summary: "",
-    options: &[],
-    variants: &[],
-    metrics: &[],
-    in_suite: false,
+    id: ID,
+    title: "kNN",
+    summary: "The exact k nearest neighbours of every row by cosine distance, on the CPU and the GPU.",
+    options: &[
+        Opt::new("batch-max", "Largest n", Value("N"), "by adapter", "The last size of the sweep")
+            .prominent(),
+        Opt::new("d", "d", Value("N"), "64", "Dimensions of the generated rows").prominent(),
+        Opt::new("k", "k", Value("N"), "15", "Neighbours of each row, up to 256; cut to n-1")
+            .prominent(),
+        Opt::new(
+            "input",
+            "Input",
+            Input(&["npy", "safetensors", "csv", "tsv", "txt"]),
+            "generated",
+            "An n x d matrix; a sweep takes its first rows",
+        )
+        .prominent(),
+        Opt::new(
+            "tensor",
+            "Tensor",
+            Value("NAME"),
+            "the only one",
+            "Which tensor of a .safetensors file",
+        ),
+        Opt::new(
+            "batch-sizes",
+            "Sizes",
+            Value("N[,N]"),
+            "",
+            "The sizes to run, in place of a range",
+        ),
+        Opt::new("batch-min", "Smallest n", Value("N"), "1", "The first size of the sweep"),
+        Opt::new("batch-step", "Step", Value("N"), "doubling", "Add this between sizes"),
+        Opt::new("data", "Data", Choice(points::KINDS), "uniform", "How the generated rows lie"),
+        Opt::new(
+            "neighbors",
+            "Neighbours",
+            Output(&["npy"]),
+            "",
+            "Write the largest size's n x k indices",
+        ),
+        Opt::new(
+            "distances",
+            "Distances",
+            Output(&["npy"]),
+            "",
+            "Write the largest size's n x k distances",
+        ),
+    ],
+    variants: &[
+        Variant {
+            name: CPU,
+            side: Side::Cpu,
+            about: "Vector instructions on every core; each pair once",
+        },
+        Variant {
+            name: MATRIX,
+            side: Side::Gpu,
+            about: "The baseline, which stores the n x n matrix",
+        },
+        Variant {
+            name: FUSED,
+            side: Side::Gpu,
+            about: "Fused; filters on tensor cores where there are any",
+        },
+        Variant { name: FUSED_F32, side: Side::Gpu, about: "Fused, without tensor cores" },
+    ],
+    metrics: &[
+        Metric::new("pairwise_seconds", "pairwise", "s", Better::Lower),
+        Metric::new("recall", "recall", "%", Better::Higher).of_accuracy(),
+        Metric::new("max_distance_error", "distance error", "", Better::Lower).of_accuracy(),
+    ],
+    in_suite: true,
 };
 
 impl Workload for Knn {
@@ -24,19 +109,25 @@ impl Workload for Knn {
         &DECLARATION
     }
 
-    fn open(&self, _: &Request<'_>) -> Result<Box<dyn Session>> {
-        bail!("this workload is not built yet")
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::KnnSession::open(request)?))
     }
 
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::figures(cases)
     }
 
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        figures::findings(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
-        Ok(Vec::new())
+        let mut shaders = Vec::new();
+        for (d, k) in [(1, 1), (64, 15), (387, 256)] {
+            shaders.extend(matrix::shaders(d)?);
+            shaders.extend(fused::shaders(fused::Precision::F32, d, k)?);
+            shaders.extend(fused::shaders(fused::Precision::F16, d, k)?);
+        }
+        Ok(shaders)
     }
 }

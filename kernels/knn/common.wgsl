@@ -1,0 +1,35 @@
+// What the kNN kernels share.
+
+const D = {{ d }}u;
+// The vec4s in a row of `unit`, which is padded with zeros.
+const QUADS = (D + 3) / 4;
+const DEPTH_TILES = (D + 15) / 16;
+// The threads that work on one row.
+const TEAM = 32u;
+// The rows in a tile, and the columns in one vec4u of the mask.
+const TILE = 128u;
+// Lifts small components out of f16's subnormal range.
+const F16_SCALE = 1024.0;
+// Beyond any cosine.
+const NO_SCORE = 4.0;
+// A distance's bits and then an index, so that sorting sends ties to the lower index.
+alias Key = vec2u;
+const NO_NEIGHBOUR = Key(0x7f000000, 0xffffffff);
+
+// Mirrors `knn::gpu::Step`.
+struct Step {
+    n: u32,
+    k: u32,
+    first_row: u32,
+    rows: u32,
+    first_column: u32,
+    end_column: u32,
+}
+
+fn precedes(a: Key, b: Key) -> bool {
+    return (a.x < b.x) | ((a.x == b.x) & (a.y < b.y));
+}
+
+fn key_of(distance: f32, index: u32) -> Key {
+    return Key(bitcast<u32>(clamp(distance, 0, 2)), index);
+}

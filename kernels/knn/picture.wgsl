@@ -1,0 +1,9 @@
+// The distance matrix as a picture, computed for the pixels in view and never stored.
+{% include "knn/common.wgsl" %}
+{% include "knn/distance.wgsl" %}
+
+@group(0) @binding(0) var<storage, read> unit: array<vec4f>;
+
+fn pixel(x: u32, y: u32) -> vec4f {
+    return vec4f(clamp(distance_between(y, x), 0, 2));
+}

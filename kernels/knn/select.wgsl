@@ -1,0 +1,195 @@
+// Scores in f32 the pairs that the filter let through, merges them into each row's nearest so far,
+// and raises the row's bar. One workgroup a row, and up to a candidate a thread at a time.
+{% include "shared/grid.wgsl" %}
+{% include "knn/common.wgsl" %}
+
+var<immediate> step: Step;
+@group(0) @binding(0) var<storage, read> unit: array<vec4f>;
+@group(0) @binding(1) var<storage, read> order: array<u32>;
+@group(0) @binding(2) var<storage, read> mask: array<vec4u>;
+@group(0) @binding(3) var<storage, read_write> bars: array<f32>;
+@group(0) @binding(4) var<storage, read_write> neighbours: array<u32>;
+@group(0) @binding(5) var<storage, read_write> distances: array<u32>;
+
+// The threads that read one candidate's row together.
+const LANES = {{ lanes }}u;
+// The most by which the filter's cosine can fall short of the one computed here.
+const MARGIN = {{ margin }};
+
+var<workgroup> nearest: array<Key, {{ shares }} * TEAM>;
+var<workgroup> queued: atomic<u32>;
+var<workgroup> queue: array<u32, TEAM>;
+var<workgroup> partial: array<vec2f, (TEAM + 1) * LANES>;
+var<workgroup> keys: array<Key, TEAM>;
+
+// The bits of a tile's columns that come before `column`.
+fn bits_before(tile: u32, column: u32) -> vec4u {
+    let count = vec4u(clamp(vec4i(i32(column) - i32(tile * TILE)) - vec4i(0, 32, 64, 96), vec4i(), vec4i(32)));
+    return select((vec4u(1) << (count & vec4u(31))) - 1, vec4u(0xffffffff), count == vec4u(32));
+}
+
+fn candidates_in(tile: u32, slot: u32) -> vec4u {
+    // Nothing filters the first columns, since no row has a bar yet.
+    var bits = vec4u(0xffffffff);
+    if step.first_column > 0 {
+        bits = mask[(tile - step.first_column / TILE) * step.rows + slot];
+    }
+    if tile * TILE < step.first_column || (tile + 1) * TILE > step.end_column {
+        bits &= bits_before(tile, step.end_column) & ~bits_before(tile, step.first_column);
+    }
+    return bits;
+}
+
+// Each thread sums its part of several candidates at once, to keep many loads in flight.
+fn sum_products(row: u32, count: u32, thread: u32) {
+    let lane = thread % LANES;
+{% for turn in range(lanes) %}
+    let entry{{ turn }} = thread / LANES + {{ turn }} * (TEAM / LANES);
+    let other{{ turn }} = select(row, queue[entry{{ turn }}], entry{{ turn }} < count);
+    var sums{{ turn }} = vec2f();
+{% endfor %}
+    for (var quad = lane; quad < QUADS; quad += LANES) {
+        let a = unit[row * QUADS + quad];
+{% for turn in range(lanes) %}
+        var b{{ turn }} = a;
+        if entry{{ turn }} < count {
+            b{{ turn }} = unit[other{{ turn }} * QUADS + quad];
+        }
+{% endfor %}
+{% for turn in range(lanes) %}
+        sums{{ turn }} = accumulate(sums{{ turn }}, a, b{{ turn }});
+{% endfor %}
+    }
+{% for turn in range(lanes) %}
+    partial[lane * (TEAM + 1) + entry{{ turn }}] = sums{{ turn }};
+{% endfor %}
+}
+
+// Adds to the dot product and the squared difference, in one order for every candidate.
+fn accumulate(sums: vec2f, a: vec4f, b: vec4f) -> vec2f {
+    let gap = a - b;
+    return vec2f(
+        fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sums.x)))),
+        fma(gap.w, gap.w, fma(gap.z, gap.z, fma(gap.y, gap.y, fma(gap.x, gap.x, sums.y)))),
+    );
+}
+
+fn distance_of(entry: u32) -> f32 {
+    var sums = vec2f();
+{% for lane in range(lanes) %}
+    sums += partial[{{ lane }} * (TEAM + 1) + entry];
+{% endfor %}
+    // Between close rows 1 - cos cancels to noise, while half the squared gap stays accurate.
+    return select(1 - sums.x, sums.y / 2, sums.x > 0.5);
+}
+
+// Moves every key, old or new, straight to its rank.
+fn merge(key: Key, count: u32, thread: u32) {
+    var rank = 0u;
+    for (var stride = {{ shares * 16 }}u; stride > 0; stride /= 2) {
+        rank += select(0u, stride, precedes(nearest[rank + stride - 1], key));
+    }
+    rank += u32(precedes(nearest[rank], key));
+{% for share in range(shares) %}
+    var old_rank{{ share }} = {{ share }} * TEAM + thread;
+    let old{{ share }} = nearest[old_rank{{ share }}];
+{% endfor %}
+    for (var entry = 0u; entry < count; entry++) {
+        let other = keys[entry];
+        rank += u32(precedes(other, key));
+{% for share in range(shares) %}
+        old_rank{{ share }} += u32(precedes(other, old{{ share }}));
+{% endfor %}
+    }
+    workgroupBarrier();
+    if rank < step.k && key.y != NO_NEIGHBOUR.y {
+        nearest[rank] = key;
+    }
+{% for share in range(shares) %}
+    if old_rank{{ share }} < step.k {
+        nearest[old_rank{{ share }}] = old{{ share }};
+    }
+{% endfor %}
+}
+
+@compute @workgroup_size(TEAM)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+) {
+    let slot = group_index(group, groups);
+    let place = step.first_row + slot;
+    if slot >= step.rows || place >= step.n {
+        return;
+    }
+    let row = order[place];
+    let answer_at = row * step.k;
+    // A zero row ties with every other, so its answer is known and nothing need pass its bar.
+    let is_zero = bars[place] == NO_SCORE;
+    for (var i = thread; i < {{ shares }} * TEAM; i += TEAM) {
+        var key = NO_NEIGHBOUR;
+        if i < step.k && is_zero {
+            key = key_of(1, i + u32(i >= row));
+        } else if i < step.k && step.first_column > 0 {
+            key = Key(distances[answer_at + i], neighbours[answer_at + i]);
+        }
+        nearest[i] = key;
+    }
+
+    var next_tile = step.first_column / TILE + thread;
+    var bits = vec4u();
+    loop {
+        if thread == 0 {
+            atomicStore(&queued, 0u);
+        }
+        workgroupBarrier();
+        loop {
+            while all(bits == vec4u()) && next_tile * TILE < step.end_column && !is_zero {
+                bits = candidates_in(next_tile, slot);
+                next_tile += TEAM;
+            }
+            if all(bits == vec4u()) {
+                break;
+            }
+            let entry = atomicAdd(&queued, 1u);
+            if entry >= TEAM {
+                break;
+            }
+            let word = select(select(3u, 2u, bits.z != 0), select(1u, 0u, bits.x != 0), (bits.x | bits.y) != 0);
+            let in_word = vec4u(word) == vec4u(0, 1, 2, 3);
+            let only = select(vec4u(), bits, in_word);
+            queue[entry] = (next_tile - TEAM) * TILE + word * 32 + firstTrailingBit(only.x | only.y | only.z | only.w);
+            bits &= bits - vec4u(in_word);
+        }
+        let wanted = workgroupUniformLoad(&queued);
+        let count = min(wanted, TEAM);
+        if count == 0 {
+            break;
+        }
+        var other = row;
+        if thread < count {
+            other = order[queue[thread]];
+            queue[thread] = other;
+        }
+        workgroupBarrier();
+        sum_products(row, count, thread);
+        workgroupBarrier();
+        let key = select(key_of(distance_of(thread), other), NO_NEIGHBOUR, other == row);
+        keys[thread] = key;
+        workgroupBarrier();
+        merge(key, count, thread);
+        if wanted <= TEAM {
+            break;
+        }
+    }
+
+    workgroupBarrier();
+    for (var i = thread; i < step.k; i += TEAM) {
+        distances[answer_at + i] = nearest[i].x;
+        neighbours[answer_at + i] = nearest[i].y;
+    }
+    if thread == 0 && !is_zero {
+        bars[place] = max(1 - bitcast<f32>(nearest[step.k - 1].x) - MARGIN, -NO_SCORE);
+    }
+}

@@ -1,0 +1,185 @@
+//! The tuned GPU search, in O(n(d + k)) memory.
+//!
+//! Columns are met in bands of growing width. A cheap filter marks the pairs of a band that could
+//! beat a row's k-th nearest so far, within a proven margin; only those are scored in f32 and
+//! merged, which raises the bar for the next band. The rows are shuffled, so that a band lets about
+//! as many through however the input is ordered, and a mask has no capacity to overflow.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use minijinja::context;
+use rand::seq::SliceRandom;
+
+use super::Problem;
+use super::gpu::{Buffers, Search, Step, TILE};
+use super::problem::{ROUNDING, tolerance};
+use crate::engine::{Exec, Pace};
+use crate::gpu::{Bound, Capabilities, Shader};
+use crate::workloads::generate::generator;
+
+/// The threads that work on one row.
+const TEAM: usize = 32;
+const MASK_BYTES: usize = 32 << 20;
+/// A band's packed rows should stay in the GPU's cache.
+const BAND_BYTES: usize = 12 << 20;
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+/// The arithmetic of the filter.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Precision {
+    F32,
+    F16,
+}
+
+impl Precision {
+    pub fn best(gpu: &Capabilities, d: usize) -> Self {
+        // In few dimensions, neighbours are closer together than f16 can tell.
+        if gpu.tensor_cores && d > 8 { Self::F16 } else { Self::F32 }
+    }
+
+    /// A bound on how far the filter's cosine can lie from the selector's.
+    fn margin(self, d: usize) -> f64 {
+        let filter = match self {
+            Self::F32 => tolerance(d),
+            // Each factor is off by at most 2^-11 of itself, and by Cauchy-Schwarz the products'
+            // sizes sum to at most 1. Tensor cores may truncate each addition.
+            Self::F16 => 1.001 / 1024.0 + 4.0 * ROUNDING * d as f64 + tolerance(d),
+        };
+        filter + tolerance(d)
+    }
+
+    fn packed_row_bytes(self, d: usize) -> usize {
+        match self {
+            Self::F32 => 4 * d.next_multiple_of(4),
+            Self::F16 => 2 * d.next_multiple_of(16),
+        }
+    }
+}
+
+/// Normalise, filter and select. Runtime checks would cost the looped ones much of their speed.
+pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 3]> {
+    let packing = if precision == Precision::F16 { "f16" } else { "f32" };
+    let unroll = (1..=tune("UNROLL", 2)).rev().find(|step| d.div_ceil(16).is_multiple_of(*step));
+    let select = context! {
+        d,
+        lanes => d.div_ceil(4).next_power_of_two().min(tune("LANES", 8)),
+        shares => k.div_ceil(TEAM).next_power_of_two(),
+        margin => format!("{:e}", precision.margin(d)),
+    };
+    Ok([
+        Shader::render("knn/normalise.wgsl", context! { d, packing })?,
+        Shader::render(&format!("knn/filter_{packing}.wgsl"), context! { d, unroll })?.unchecked(),
+        Shader::render("knn/select.wgsl", select)?.unchecked(),
+    ])
+}
+
+/// The bands of columns. One that is g times what came before lets about g * k pairs a row through.
+fn bands(n: usize, k: usize, widest: usize) -> Vec<Range<u32>> {
+    let growth = tune("GROWTH", (24 / k).clamp(1, 7) * 10);
+    let next_end = |&end: &usize| {
+        let wanted = end + (end * growth / 10).clamp(TEAM, widest);
+        (end < n).then(|| {
+            if wanted < TILE as usize { wanted } else { wanted.next_multiple_of(TILE as usize) }
+        })
+    };
+    let ends: Vec<_> =
+        std::iter::successors(Some((k + 1).next_multiple_of(TEAM)), next_end).collect();
+    std::iter::once(&0)
+        .chain(&ends)
+        .zip(&ends)
+        .map(|(&start, &end)| start as u32..end.min(n) as u32)
+        .collect()
+}
+
+pub struct Fused {
+    step: Step,
+    normalise: (Bound, Pace),
+    filter: Bound,
+    select: Bound,
+    /// Each with its pace without and with selection.
+    bands: Vec<(Range<u32>, [Pace; 2])>,
+    /// How many tiles the mask holds.
+    mask_tiles: u32,
+}
+
+fn column_tiles(columns: &Range<u32>) -> u32 {
+    columns.end.div_ceil(TILE) - columns.start / TILE
+}
+
+impl Fused {
+    pub fn new(
+        precision: Precision,
+        problem: &Problem<'_>,
+        buffers: &Buffers,
+        exec: &mut Exec<'_>,
+    ) -> Result<Self> {
+        let (n, tile) = (problem.n(), TILE as usize);
+        let row_bytes = precision.packed_row_bytes(problem.d);
+        // One tile of rows against a band is the smallest slice, so a slow adapter gets narrow ones.
+        let band_bytes = if exec.gpu()?.capabilities.software {
+            BAND_BYTES / 16
+        } else {
+            tune("BAND", 12) << 20
+        };
+        let bands = bands(n, problem.k, (band_bytes / row_bytes).clamp(tile, 1 << 15));
+        let widest = bands.iter().map(column_tiles).max().unwrap_or(1) as usize;
+        let tile_bytes = tile * tile / 8;
+        let mask_tiles =
+            (widest * n.div_ceil(tile)).min((tune("MASK", MASK_BYTES >> 20) << 20) / tile_bytes);
+
+        let mut order: Vec<_> = (0..n as u32).collect();
+        order.shuffle(&mut generator(0, 0));
+        let order = exec.buffer_from(&order)?;
+        let packed = exec.buffer::<u8>(n.next_multiple_of(tile) * row_bytes)?;
+        let bars = exec.buffer::<f32>(n.next_multiple_of(tile))?;
+        let mask = exec.buffer::<u8>(mask_tiles * tile_bytes)?;
+        let [normalise, filter, select] = shaders(precision, problem.d, problem.k)?;
+        let Buffers { points, unit, neighbours, distances } = buffers;
+        Ok(Self {
+            step: Step::whole(problem),
+            normalise: (
+                exec.bind(&normalise, &[points, unit, &order, &packed, &bars])?,
+                Pace::default(),
+            ),
+            filter: exec.bind(&filter, &[&packed, &bars, &mask])?,
+            select: exec.bind(&select, &[unit, &order, &mask, &bars, neighbours, distances])?,
+            bands: bands.into_iter().map(|columns| (columns, Default::default())).collect(),
+            mask_tiles: mask_tiles as u32,
+        })
+    }
+}
+
+impl Search for Fused {
+    fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()> {
+        let (normalise, pace) = &mut self.normalise;
+        self.step.in_slices(exec, pace, |exec, step| step.for_each_row(exec, normalise))?;
+        for (columns, paces) in &mut self.bands {
+            let across = column_tiles(columns);
+            let band = Step { first_column: columns.start, end_column: columns.end, ..self.step };
+            band.in_slices(exec, &mut paces[usize::from(select)], |exec, slice| {
+                let tiles = slice.rows / TILE;
+                let down = tiles.div_ceil(tiles.div_ceil(self.mask_tiles / across));
+                for first in (0..tiles).step_by(down as usize) {
+                    let down = down.min(tiles - first);
+                    let step = Step {
+                        first_row: slice.first_row + first * TILE,
+                        rows: down * TILE,
+                        ..slice
+                    };
+                    if step.first_column > 0 || !select {
+                        exec.dispatch(&self.filter, &step, [across, down, 1])?;
+                    }
+                    if select {
+                        step.for_each_row(exec, &self.select)?;
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}

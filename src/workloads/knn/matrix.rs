@@ -1,0 +1,55 @@
+//! The plain GPU baseline, which stores the n x n matrix.
+
+use anyhow::Result;
+use minijinja::context;
+
+use super::Problem;
+use super::gpu::{Buffers, Search, Step};
+use crate::engine::{Exec, Pace};
+use crate::gpu::{Bound, Shader};
+
+pub fn shaders(d: usize) -> Result<[Shader; 3]> {
+    let matrix = Shader::render("knn/matrix.wgsl", context! { d })?;
+    Ok([
+        Shader::render("knn/normalise.wgsl", context! { d, packing => "" })?,
+        matrix.clone().entry("pairwise"),
+        matrix.entry("keep_nearest"),
+    ])
+}
+
+pub struct Matrix {
+    step: Step,
+    kernels: [Bound; 3],
+    paces: [Pace; 3],
+}
+
+impl Matrix {
+    pub fn new(problem: &Problem<'_>, buffers: &Buffers, exec: &mut Exec<'_>) -> Result<Self> {
+        let matrix = exec.buffer::<f32>(problem.n().pow(2))?;
+        let [normalise, pairwise, keep_nearest] = shaders(problem.d)?;
+        let bindings = [&buffers.unit, &matrix, &buffers.neighbours, &buffers.distances];
+        let kernels = [
+            exec.bind(&normalise, &[&buffers.points, &buffers.unit])?,
+            exec.bind(&pairwise, &bindings)?,
+            exec.bind(&keep_nearest, &bindings)?,
+        ];
+        Ok(Self { step: Step::whole(problem), kernels, paces: Default::default() })
+    }
+}
+
+impl Search for Matrix {
+    fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()> {
+        let ([normalise, pairwise, keep_nearest], [first, second, third]) =
+            (&self.kernels, &mut self.paces);
+        self.step.in_slices(exec, first, |exec, step| step.for_each_row(exec, normalise))?;
+        self.step.in_slices(exec, second, |exec, step| {
+            exec.dispatch(pairwise, &step, [step.n.div_ceil(16), step.rows / 16, 1])
+        })?;
+        if select {
+            self.step.in_slices(exec, third, |exec, step| {
+                exec.dispatch(keep_nearest, &step, [step.rows / 32, 1, 1])
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! The options of one run, and the cases that they make.
+
+use anyhow::{Result, bail, ensure};
+
+use super::cpu::CpuTrial;
+use super::fused::{Fused, Precision};
+use super::gpu::GpuTrial;
+use super::matrix::Matrix;
+use super::points::Points;
+use super::{CPU, FUSED, FUSED_F32, ID, MATRIX, Problem};
+use crate::engine::Exec;
+use crate::report::{CaseKey, Job};
+use crate::workloads::{Cost, Request, Session, Trial};
+use crate::{files, host, skip};
+
+const MAX_N: usize = 1 << 24;
+const MAX_D: usize = 1 << 20;
+const MAX_K: usize = 256;
+const MAX_SIZES: usize = 10_000;
+
+pub struct KnnSession {
+    /// The input file's rows, or the latest that were generated.
+    points: Points,
+    /// The kind of data to generate, where there is no input file.
+    generated: Option<String>,
+    seed: u64,
+    k: usize,
+    sizes: Vec<usize>,
+    default_sizes: bool,
+    variants: Vec<String>,
+}
+
+impl KnnSession {
+    pub fn open(request: &Request<'_>) -> Result<Self> {
+        let job = request.job;
+        let k = job.size("k", 1..=MAX_K)?.unwrap_or(15);
+        let (d, kind) = (job.size("d", 1..=MAX_D)?, job.get::<String>("data")?);
+        let tensor = job.get::<String>("tensor")?;
+        let (points, generated) = match job.input("input") {
+            Some(path) => {
+                ensure!(
+                    kind.is_none(),
+                    "--data shapes generated rows, so it cannot go with --input"
+                );
+                (Points::read(path, tensor.as_deref())?, None)
+            }
+            None => {
+                ensure!(tensor.is_none(), "--tensor needs --input");
+                (
+                    Points { values: Vec::new(), d: d.unwrap_or(64) },
+                    kind.or(Some("uniform".to_owned())),
+                )
+            }
+        };
+        ensure!(
+            d.is_none_or(|d| d == points.d),
+            "--d clashes with the input, whose rows have {} values",
+            points.d
+        );
+        ensure!(
+            points.d <= MAX_D,
+            "the input's rows have {} values; the limit is {MAX_D}",
+            points.d
+        );
+
+        let last = match (generated.is_some(), request.lacks_real_gpu(), request.quick) {
+            (false, ..) => points.n(),
+            (_, true, true) => 512,
+            (_, true, false) => 4096,
+            (_, false, true) => 8192,
+            (_, false, false) => 65_536,
+        };
+        let asked = sizes(job, last)?;
+        let default_sizes = asked.is_none() && generated.is_some();
+        let sizes =
+            asked.unwrap_or_else(|| if default_sizes { sweep(1, last, None) } else { vec![last] });
+        let largest = sizes.iter().copied().max().unwrap_or_default();
+        ensure!(largest <= MAX_N, "the input has {largest} rows; the limit is {MAX_N}");
+        ensure!(
+            generated.is_some() || largest <= last,
+            "the input has only {last} rows, not {largest}"
+        );
+        if let Err(shortage) =
+            host::require_memory(largest as f64 * (16 * points.d + 24 * k) as f64)
+        {
+            bail!("n={largest} with d={} {shortage}", points.d);
+        }
+        let variants = request.variants(&[CPU, MATRIX, FUSED]);
+        Ok(Self { points, generated, seed: request.seed, k, sizes, default_sizes, variants })
+    }
+}
+
+/// The sizes that the options ask for, if any do. A range with no end stops at `last`.
+fn sizes(job: &Job, last: usize) -> Result<Option<Vec<usize>>> {
+    let least = job.size("batch-min", 1..=MAX_N)?;
+    let most = job.size("batch-max", 1..=MAX_N)?;
+    let step = job.size("batch-step", 1..=MAX_N)?;
+    let listed = job.sizes("batch-sizes", 0..=MAX_N)?;
+    if least.or(most).or(step).is_none() {
+        return Ok(listed);
+    }
+    ensure!(
+        listed.is_none(),
+        "--batch-sizes cannot go with --batch-min, --batch-max or --batch-step"
+    );
+    let least = least.unwrap_or(1);
+    let most = most.unwrap_or(last.max(least));
+    ensure!(least <= most, "--batch-min {least} is above --batch-max {most}");
+    let count = step.map_or(0, |step| (most - least) / step);
+    ensure!(count < MAX_SIZES, "--batch-step gives {count} sizes; the limit is {MAX_SIZES}");
+    Ok(Some(sweep(least, most, step)))
+}
+
+fn sweep(least: usize, most: usize, step: Option<usize>) -> Vec<usize> {
+    let rising = std::iter::successors(Some(least), |&n| Some(n + step.unwrap_or(n)));
+    rising.take_while(|&n| n < most).chain([most]).collect()
+}
+
+impl Session for KnnSession {
+    fn cases(&self) -> Vec<CaseKey> {
+        let key = |n: usize, variant: &String| {
+            let key = CaseKey::new(ID, variant).with("n", n).with("d", self.points.d);
+            let key = key.with("k", self.k.min(n.saturating_sub(1)));
+            match self.generated.as_deref() {
+                Some("uniform") | None => key,
+                Some(kind) => key.with("data", kind),
+            }
+        };
+        self.sizes
+            .iter()
+            .flat_map(|&n| self.variants.iter().map(move |variant| key(n, variant)))
+            .collect()
+    }
+
+    fn prepare<'s>(
+        &'s mut self,
+        key: &CaseKey,
+        exec: &mut Exec<'_>,
+    ) -> Result<Box<dyn Trial + 's>> {
+        let (n, k, d) = (key.size("n")?, key.size("k")?, self.points.d);
+        if n < 2 {
+            skip!("n < 2 leaves no neighbour to find");
+        }
+        ensure!(
+            n <= MAX_N && (1..=MAX_K.min(n - 1)).contains(&k),
+            "n={n} with k={k} is out of range"
+        );
+        if let Some(kind) = self.generated.as_deref().filter(|_| self.points.n() != n) {
+            host::require_memory(8.0 * (n * d) as f64)?;
+            self.points = Points::generate(kind, n, d, self.seed);
+        }
+        ensure!(n <= self.points.n(), "the input has only {} rows", self.points.n());
+        let problem = Problem { points: &self.points.values[..n * d], d, k };
+        exec.set_input_hash(files::hash(bytemuck::cast_slice(problem.points)));
+        let (seed, is_last) = (self.seed, self.answers(key));
+        Ok(match key.variant.as_str() {
+            CPU => Box::new(CpuTrial::new(problem, seed)),
+            MATRIX => Box::new(GpuTrial::new(problem, seed, is_last, exec, Matrix::new)?),
+            FUSED | FUSED_F32 => {
+                let precision = match key.variant.as_str() {
+                    FUSED => Precision::best(&exec.gpu()?.capabilities, d),
+                    _ => Precision::F32,
+                };
+                let search = |problem: &Problem<'_>, buffers: &_, exec: &mut Exec<'_>| {
+                    Fused::new(precision, problem, buffers, exec)
+                };
+                Box::new(GpuTrial::new(problem, seed, is_last, exec, search)?)
+            }
+            other => bail!("kNN has no variant {other}"),
+        })
+    }
+
+    fn cost(&self, key: &CaseKey) -> Option<Cost> {
+        Some(Cost {
+            family: format!("knn {}", key.variant),
+            amount: key.number("n")?.powi(2),
+            optional: self.default_sizes,
+        })
+    }
+
+    fn answers(&self, key: &CaseKey) -> bool {
+        key.size("n").ok() == self.sizes.iter().copied().max()
+    }
+}

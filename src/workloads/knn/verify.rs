@@ -1,0 +1,195 @@
+//! Checks an answer against f64 distances.
+//!
+//! Every row's list is checked for form and for its distances. Whether a nearer row was missed
+//! takes n distances a row, so on large problems that is checked for a seeded sample.
+
+use anyhow::Result;
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::problem::tolerance;
+use super::{Neighbours, Problem};
+use crate::outcome::Cancel;
+use crate::stats::{quantile, worst};
+use crate::workloads::generate::generator;
+use crate::workloads::{Verification, sample_indices};
+
+/// Multiply-adds that each thread may spend on the search for missed neighbours.
+const EFFORT: usize = 1 << 30;
+const LEAST_ROWS: usize = 64;
+/// Rows that share one pass over the points.
+const TOGETHER: usize = 4;
+
+/// The f64 sum of `term` over two rows, in lanes that the compiler can vectorise.
+#[inline(always)]
+pub fn sum_over(a: &[f32], b: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..8 {
+            sums[lane] += term(a[lane].into(), b[lane].into());
+        }
+    }
+    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a.into(), b.into()));
+    sums.into_iter().chain(rest).sum()
+}
+
+/// Zero for a zero row, which puts it at distance 1 from all.
+pub fn inverse_length(row: &[f32]) -> f64 {
+    let squares = sum_over(row, row, |a, b| a * b);
+    if squares > 0.0 { squares.sqrt().recip() } else { 0.0 }
+}
+
+struct Reference<'a> {
+    problem: &'a Problem<'a>,
+    inverse_lengths: Vec<f64>,
+    answer: &'a Neighbours,
+}
+
+struct Fault {
+    row: usize,
+    expected: String,
+    actual: String,
+}
+
+impl Reference<'_> {
+    #[inline(always)]
+    fn distance(&self, a: usize, b: usize) -> f64 {
+        let dot = sum_over(self.problem.row(a), self.problem.row(b), |a, b| a * b);
+        (1.0 - dot * self.inverse_lengths[a] * self.inverse_lengths[b]).clamp(0.0, 2.0)
+    }
+
+    fn list(&self, row: usize) -> (&[u32], &[f32]) {
+        let range = row * self.problem.k..(row + 1) * self.problem.k;
+        (&self.answer.indices[range.clone()], &self.answer.distances[range])
+    }
+
+    /// The row's largest distance error, if its list is well formed and its distances are right.
+    fn check_list(&self, row: usize) -> Result<f64, Fault> {
+        let (indices, distances) = self.list(row);
+        let fault = |expected: &str, actual: String| {
+            Err(Fault { row, expected: expected.to_owned(), actual })
+        };
+        let mut largest = 0.0;
+        for (place, (&index, &distance)) in indices.iter().zip(distances).enumerate() {
+            if index as usize >= self.problem.n()
+                || index as usize == row
+                || indices[..place].contains(&index)
+            {
+                return fault("distinct other rows", format!("index {index} at place {place}"));
+            }
+            let expected = self.distance(row, index as usize);
+            largest = worst(largest, (f64::from(distance) - expected).abs());
+            if !(0.0..=2.0).contains(&distance) || largest > tolerance(self.problem.d) {
+                return fault(&format!("distance {expected} to row {index}"), distance.to_string());
+            }
+            if place > 0 && (distances[place - 1], indices[place - 1]) > (distance, index) {
+                return fault(
+                    "neighbours in ascending order",
+                    format!("row {index} at place {place}"),
+                );
+            }
+        }
+        Ok(largest)
+    }
+
+    /// How many of the row's neighbours are among its true k nearest, and any that it missed.
+    fn check_nearest(&self, row: usize, all: &[f64]) -> (usize, Option<Fault>) {
+        let (indices, slack) = (self.list(row).0, 2.0 * tolerance(self.problem.d));
+        let listed = || {
+            indices
+                .iter()
+                .map(|&index| index as usize)
+                .filter(|&index| index < all.len() && index != row)
+        };
+        let farthest = listed().map(|index| all[index]).fold(0.0, f64::max);
+        let mut rivals: Vec<_> =
+            (0..all.len()).filter(|&other| other != row && all[other] <= farthest).collect();
+        rivals.sort_by(|&a, &b| all[a].total_cmp(&all[b]));
+        rivals.truncate(self.problem.k);
+        let true_farthest = rivals.last().map_or(0.0, |&other| all[other]);
+        let hits = listed().filter(|&index| all[index] <= true_farthest + slack).count();
+
+        // Rounding excuses near ties. Equal rows, and zero rows, tie exactly in any arithmetic.
+        let is_zero = |index: usize| self.inverse_lengths[index] == 0.0;
+        let ties = |a: usize, b: usize| is_zero(row) || self.problem.row(a) == self.problem.row(b);
+        let displaces = |rival: usize, index: usize| {
+            all[rival] < all[index] - slack
+                || rival < index && all[rival] == all[index] && ties(rival, index)
+        };
+        let left_out = rivals.into_iter().filter(|&rival| !indices.contains(&(rival as u32)));
+        let missed = left_out
+            .filter_map(|rival| Some((rival, listed().rfind(|&index| displaces(rival, index))?)))
+            .next();
+        let describe = |index: usize| format!("row {index} at distance {}", all[index]);
+        (
+            hits,
+            missed.map(|(rival, index)| Fault {
+                row,
+                expected: describe(rival),
+                actual: describe(index),
+            }),
+        )
+    }
+
+    fn search(&self, rows: &[usize], cancel: &Cancel) -> Result<Vec<(usize, Option<Fault>)>> {
+        let mut all = vec![vec![0.0; self.problem.n()]; rows.len()];
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for other in 0..self.problem.n() {
+                    if other % 4096 == 0 {
+                        cancel.check()?;
+                    }
+                    for (&row, all) in rows.iter().zip(&mut all) {
+                        all[other] = self.distance(row, other);
+                    }
+                }
+                anyhow::Ok(())
+            },
+        )?;
+        Ok(rows.iter().zip(&all).map(|(&row, all)| self.check_nearest(row, all)).collect())
+    }
+}
+
+pub fn verify(
+    problem: &Problem<'_>,
+    answer: &Neighbours,
+    seed: u64,
+    cancel: &Cancel,
+) -> Result<Verification> {
+    let n = problem.n();
+    let inverse_lengths = problem.points.par_chunks(problem.d).map(inverse_length).collect();
+    let reference = Reference { problem, inverse_lengths, answer };
+    let lists =
+        (0..n).into_par_iter().map(|row| cancel.check().map(|()| reference.check_list(row)));
+    let lists: Vec<_> = lists.collect::<Result<_>>()?;
+    let affordable = EFFORT * rayon::current_num_threads() / (n * (problem.d + 32));
+    let rows = sample_indices(n, affordable.max(LEAST_ROWS), seed);
+    let searches = rows.par_chunks(TOGETHER).map(|rows| reference.search(rows, cancel));
+    let (hits, missed): (Vec<_>, Vec<_>) =
+        searches.collect::<Result<Vec<_>>>()?.into_iter().flatten().unzip();
+
+    let mut verification = Verification::new(rows.len(), n, "rows");
+    verification
+        .metric("recall", hits.iter().sum::<usize>() as f64 / (rows.len() * problem.k) as f64);
+    if lists.iter().all(Result::is_ok) {
+        verification.metric("max_distance_error", lists.iter().flatten().copied().fold(0.0, worst));
+    }
+    for fault in lists.into_iter().filter_map(Result::err).chain(missed.into_iter().flatten()) {
+        verification.offend(format_args!("row {}", fault.row), fault.expected, fault.actual);
+    }
+    Ok(verification)
+}
+
+/// The range that nearly all distances lie in, for the picture's colours.
+pub fn usual_distances(problem: &Problem<'_>, seed: u64) -> (f32, f32) {
+    let mut random = generator(seed, 0);
+    let mut draw = || problem.row(random.random_range(0..problem.n()));
+    let distance =
+        |a, b| 1.0 - sum_over(a, b, |a, b| a * b) * inverse_length(a) * inverse_length(b);
+    let mut distances: Vec<_> =
+        (0..500).map(|_| distance(draw(), draw()).clamp(0.0, 2.0)).collect();
+    distances.sort_by(f64::total_cmp);
+    (quantile(&distances, 0.005) as f32, quantile(&distances, 0.995) as f32)
+}
