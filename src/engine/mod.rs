@@ -7,6 +7,7 @@ mod probes;
 mod run;
 mod sampling;
 mod visit;
+mod wake;
 
 use anyhow::Result;
 pub use exec::{Exec, Pace, Timing};

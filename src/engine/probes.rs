@@ -10,7 +10,7 @@ use crate::gpu::{Bound, Shader};
 use crate::report::{Clock, Probes};
 use crate::stats;
 
-const THREADS: u32 = 256;
+pub(super) const THREADS: u32 = 256;
 const READS: u32 = 16;
 const FMA_STEPS: u32 = 32;
 const REPEATS: usize = 7;

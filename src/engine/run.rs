@@ -167,7 +167,7 @@ impl Run<'_> {
     fn probe(&mut self) -> Result<()> {
         self.announce("probing the machine".to_owned());
         self.visitor.exec.begin_case();
-        match probes::take(&mut self.visitor.exec) {
+        match self.visitor.wake_gpu().and_then(|()| probes::take(&mut self.visitor.exec)) {
             Ok(probes) => self.record(Record::Probes(probes)),
             // A GPU too full for the probes may still hold the cases.
             Err(error) if error.is::<Skip>() => Ok(()),

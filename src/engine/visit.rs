@@ -7,8 +7,9 @@ use rayon::prelude::*;
 
 use super::exec::{Exec, Timing};
 use super::sampling::Policy;
+use super::wake::Waker;
 use crate::gpu::picture::Picture;
-use crate::report::{Case, CaseKey, Job, Round};
+use crate::report::{Case, CaseKey, Clock, Job, Round};
 use crate::workloads::{Session, Span, Trial};
 
 /// Larger than the last-level cache of current GPUs and most CPUs.
@@ -17,13 +18,20 @@ const EVICTION_BYTES: usize = 256 << 20;
 pub struct Visitor<'g> {
     pub exec: Exec<'g>,
     pub policy: Policy,
+    waker: Waker,
     eviction_buffer: Option<wgpu::Buffer>,
     eviction_memory: Vec<u8>,
 }
 
 impl<'g> Visitor<'g> {
     pub fn new(exec: Exec<'g>, policy: Policy) -> Self {
-        Self { exec, policy, eviction_buffer: None, eviction_memory: Vec::new() }
+        Self {
+            exec,
+            policy,
+            waker: Waker::default(),
+            eviction_buffer: None,
+            eviction_memory: Vec::new(),
+        }
     }
 
     /// The case with its verdict and, unless that is `wrong`, its first round.
@@ -96,6 +104,7 @@ impl<'g> Visitor<'g> {
     /// Warms up, and ends with one run on freshly reset buffers. Returns that run's time, and
     /// whether it was long enough to count as a sample.
     fn warm_up(&mut self, trial: &mut dyn Trial, span: Span) -> Result<(Timing, bool)> {
+        self.wake_for(span)?;
         let mut done = 0;
         loop {
             trial.reset(&mut self.exec)?;
@@ -123,6 +132,7 @@ impl<'g> Visitor<'g> {
         let mut warm = Some(warm);
         for span in trial.spans() {
             let headline = warm.is_some();
+            self.wake_for(span)?;
             let first = match warm.take() {
                 Some(timing) => timing,
                 None => self.time(trial, span, 1)?,
@@ -161,6 +171,15 @@ impl<'g> Visitor<'g> {
             }
         }
         Ok(round)
+    }
+
+    pub fn wake_gpu(&mut self) -> Result<()> {
+        self.waker.wake(&mut self.exec)
+    }
+
+    fn wake_for(&mut self, span: Span) -> Result<()> {
+        let uses_gpu = span.clock == Clock::Device || self.exec.hashes().0.is_some();
+        if uses_gpu { self.wake_gpu() } else { Ok(()) }
     }
 
     /// The time of one run, averaged over `batch` of them.

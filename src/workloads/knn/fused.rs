@@ -63,10 +63,10 @@ impl Precision {
 /// Normalise, filter and select. Runtime checks would cost the looped ones much of their speed.
 pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 3]> {
     let packing = if precision == Precision::F16 { "f16" } else { "f32" };
-    let unroll = (1..=tune("UNROLL", 2)).rev().find(|step| d.div_ceil(16).is_multiple_of(*step));
+    let unroll = (1..=tune("UNROLL", 4)).rev().find(|step| d.div_ceil(16).is_multiple_of(*step));
     let select = context! {
         d,
-        lanes => d.div_ceil(4).next_power_of_two().min(tune("LANES", 8)),
+        lanes => d.div_ceil(4).next_power_of_two().min(tune("LANES", if d <= 64 { 4 } else { 8 })),
         shares => k.div_ceil(TEAM).next_power_of_two(),
         margin => format!("{:e}", precision.margin(d)),
     };

@@ -15,7 +15,7 @@ use crate::workloads::generate::generator;
 use crate::workloads::{Verification, sample_indices};
 
 /// Multiply-adds that each thread may spend on the search for missed neighbours.
-const EFFORT: usize = 1 << 30;
+const EFFORT: usize = 1 << 28;
 const LEAST_ROWS: usize = 64;
 /// Rows that share one pass over the points.
 const TOGETHER: usize = 4;
