@@ -97,6 +97,15 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     replace_with(path, |mut file| Ok(file.write_all(bytes)?))
 }
 
+/// `path`, or if that exists, the first free one with a number before its extension.
+pub fn unused(path: &Path) -> PathBuf {
+    let (stem, extension) =
+        (path.file_stem().unwrap_or_default().to_string_lossy(), extension(path));
+    let numbered =
+        (2..).map(|number: u64| path.with_file_name(format!("{stem}-{number}.{extension}")));
+    std::iter::once(path.to_owned()).chain(numbered).find(|path| !path.exists()).unwrap_or_default()
+}
+
 /// The extension in lower case, or nothing.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()

@@ -11,15 +11,9 @@ pub fn execute() -> Result<Verdict> {
     let default = gpu::choose_adapter(&adapters, None)?;
     let row = |(id, adapter): (usize, &wgpu::Adapter)| {
         let able = Capabilities::of(adapter);
-        let offered = [
-            (adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY), "timestamps"),
-            (able.subgroups, "subgroups"),
-            (able.f16, "f16"),
-            (able.f64, "f64"),
-            (able.tensor_cores, "cooperative matrices"),
-        ];
-        let features: Vec<_> =
-            offered.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
+        let timestamps =
+            adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY).then_some("timestamps");
+        let features: Vec<_> = timestamps.into_iter().chain(able.features()).collect();
         let cells = vec![
             Cell::Text(able.name.clone()),
             Cell::Text(if able.software { "software" } else { "GPU" }.to_owned()),

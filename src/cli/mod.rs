@@ -68,7 +68,7 @@ enum Verdict {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let outcome = match arguments.command {
-        None => todo!(),
+        None => crate::ui::launch(arguments.files, arguments.adapter).map(|()| Verdict::Fine),
         Some(command) => {
             env_logger::Builder::from_env(
                 env_logger::Env::new().default_filter_or("kernelscope=warn"),

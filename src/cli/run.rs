@@ -14,7 +14,7 @@ use crate::outcome::Cancel;
 use crate::report::{Job, Record, Report, RunSpec};
 use crate::table::{self, one_line};
 use crate::workloads::{self, SUITE};
-use crate::{files, units};
+use crate::{files, saved_runs, units};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -86,7 +86,10 @@ impl Arguments {
         let jobs = if flags.id == SUITE { workloads::suite() } else { vec![Job::new(&flags.id)] };
         let mut spec = RunSpec::new(jobs);
         self.apply(&mut spec)?;
-        let out = self.out.clone().map_or_else(|| engine::fresh_result_path(&flags.id), Ok)?;
+        let out = match &self.out {
+            Some(out) => out.clone(),
+            None => saved_runs::fresh_path(&files::data_folder()?, &flags.id),
+        };
         Ok(Plan::new(spec, Some(out)))
     }
 

@@ -49,6 +49,8 @@ fn sections(report: &Report, escape: fn(&str) -> String, tabulate: fn(&Table) ->
         sections
             .push(escape(&format!("{workload}: {}", figure::findings(workload, &cases))) + "\n");
     }
+    let scores = crate::scorecard::of(report);
+    sections.extend((scores.len() > 1).then(|| tabulate(&crate::scorecard::table(&scores))));
     let machine = report.header.environment.summary();
     sections
         .extend((!machine.is_empty()).then(|| escape(&format!("Measured on {machine}")) + "\n"));

@@ -11,7 +11,7 @@ mod wake;
 
 use anyhow::Result;
 pub use exec::{Exec, Pace, Timing};
-pub use plan::{Plan, fresh_result_path, runs_folder};
+pub use plan::Plan;
 pub use run::run;
 
 use crate::gpu::Shader;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::files;
-use crate::report::{CaseKey, Header, Job, Report, RunSpec, file};
+use crate::report::{CaseKey, Header, Job, Report, RunSpec};
 use crate::workloads::{self, Side, Workload};
 
 pub struct Plan {
@@ -111,20 +111,4 @@ fn fingerprint_inputs(job: &mut Job) -> Result<()> {
         input.hash = Some(hash);
     }
     Ok(())
-}
-
-/// An unused file name in the folder of saved runs, such as `knn-2027-01-02-153000.kscope`.
-pub fn fresh_result_path(name: &str) -> Result<PathBuf> {
-    let folder = runs_folder()?;
-    let stem =
-        format!("{name}-{}", crate::units::local_time(jiff::Timestamp::now(), "%Y-%m-%d-%H%M%S"));
-    // The process id keeps two programs started in the same second apart.
-    let process = std::process::id();
-    let names =
-        (0..).map(|attempt: u32| format!("{stem}-{:x}.{}", process + attempt, file::EXTENSION));
-    names.map(|name| folder.join(name)).find(|path| !path.exists()).context("no free file name")
-}
-
-pub fn runs_folder() -> Result<PathBuf> {
-    Ok(files::data_folder()?.join("runs"))
 }

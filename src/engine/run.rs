@@ -1,10 +1,9 @@
 //! The order of a run: every case once, then further rounds over all of them.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
@@ -13,7 +12,7 @@ use super::sampling::Policy;
 use super::visit::Visitor;
 use super::{Event, Exec, Plan, Progress, probes};
 use crate::gpu::Gpu;
-use crate::outcome::{Cancel, Cancelled, Skip, panic_message};
+use crate::outcome::{Cancel, Cancelled, Skip, guarded};
 use crate::report::file::Journal;
 use crate::report::{Case, CaseKey, Job, Record, Report, Status};
 use crate::workloads::{Cost, Request, Session};
@@ -122,12 +121,6 @@ fn entries(report: &Report, jobs: &[Job], sessions: &[Box<dyn Session>]) -> Resu
         })
     };
     report.header.planned.iter().map(entry).collect()
-}
-
-/// Turns a panic into an error, so that one case's bug does not lose the run.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|panic| Err(anyhow!(panic_message(&*panic))))
 }
 
 struct Run<'a> {

@@ -31,21 +31,22 @@ fn preference(adapter: &wgpu::Adapter) -> u8 {
     }
 }
 
+pub fn adapter_label(adapter: &wgpu::Adapter) -> String {
+    let info = adapter.get_info();
+    format!("{} ({:?})", info.name, info.backend)
+}
+
 /// The best adapter whose name or backend contains `wanted`, in any letter case.
 pub fn choose_adapter(adapters: &[wgpu::Adapter], wanted: Option<&str>) -> Result<wgpu::Adapter> {
-    let label = |adapter: &wgpu::Adapter| {
-        let info = adapter.get_info();
-        format!("{} ({:?})", info.name, info.backend)
-    };
     if adapters.is_empty() {
         bail!(NO_ADAPTER);
     }
     let wanted = wanted.unwrap_or_default();
     let matching = adapters
         .iter()
-        .filter(|adapter| label(adapter).to_lowercase().contains(&wanted.to_lowercase()));
+        .filter(|adapter| adapter_label(adapter).to_lowercase().contains(&wanted.to_lowercase()));
     matching.min_by_key(|adapter| preference(adapter)).cloned().with_context(|| {
-        let labels: Vec<_> = adapters.iter().map(label).collect();
+        let labels: Vec<_> = adapters.iter().map(adapter_label).collect();
         format!("no adapter matches \"{wanted}\"; this machine has {}", labels.join(", "))
     })
 }
@@ -114,6 +115,17 @@ impl Capabilities {
             tensor_cores: has_shape && features.contains(needed) && subgroup_sizes == (32, 32),
             name: info.name,
         }
+    }
+
+    /// The optional features that it has, in words.
+    pub fn features(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let offered = [
+            (self.subgroups, "subgroups"),
+            (self.f16, "f16"),
+            (self.f64, "f64"),
+            (self.tensor_cores, "cooperative matrices"),
+        ];
+        offered.into_iter().filter_map(|(has, name)| has.then_some(name))
     }
 
     /// The largest buffer that can be bound whole.

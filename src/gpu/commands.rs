@@ -47,7 +47,7 @@ impl<'g> Commands<'g> {
     fn enter_gate(&mut self) -> Result<()> {
         if self.gate.is_none() {
             let start = Instant::now();
-            let mut frame_in_flight = self.gpu.gate.frame_in_flight.lock();
+            let mut frame_in_flight = self.gpu.gate.enter_work();
             if std::mem::take(&mut *frame_in_flight) {
                 self.gpu.wait(None)?;
             }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod commands;
+mod gate;
 mod kernel;
 pub mod picture;
 mod shader;
@@ -12,32 +13,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use adapters::{
-    Capabilities, adapters, choose_adapter, device_descriptor, instance_descriptor,
+    Capabilities, adapter_label, adapters, choose_adapter, device_descriptor, instance_descriptor,
 };
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 pub(crate) use commands::Commands;
+pub use gate::{FrameGuard, Gate};
 pub use kernel::{Bound, Kernel, fold};
-use parking_lot::{FairMutex, FairMutexGuard, Mutex};
+use parking_lot::Mutex;
 pub use shader::{Shader, templates};
-
-/// Keeps the window's frames and the engine's submissions apart.
-///
-/// Configuring a surface panics if another thread submits meanwhile, and a frame inside a timed
-/// sample would be counted as the kernel's time.
-#[derive(Default)]
-pub struct Gate {
-    /// True while a frame may still be running on the device.
-    frame_in_flight: FairMutex<bool>,
-}
-
-impl Gate {
-    /// Held by the window for a whole pass of its event loop.
-    pub fn enter_frame(&self) -> FairMutexGuard<'_, bool> {
-        let mut guard = self.frame_in_flight.lock();
-        *guard = true;
-        guard
-    }
-}
 
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -105,7 +88,7 @@ impl Gpu {
         self.ensure_alive()?;
         let mut scopes =
             [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
-        let value = std::panic::catch_unwind(std::panic::AssertUnwindSafe(calls));
+        let value = crate::outcome::guarded(|| Ok(calls()));
         scopes.reverse();
         let errors = scopes.map(|scope| pollster::block_on(scope.pop()));
         self.ensure_alive()?;
@@ -114,7 +97,7 @@ impl Gpu {
             Some(error) => {
                 bail!("{}", error.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
             }
-            None => value.map_err(|panic| anyhow!(crate::outcome::panic_message(&*panic))),
+            None => value,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -122,6 +122,19 @@ fn write_whole(report: &Report, path: &Path, file: &File) -> Result<()> {
 pub fn save(report: &Report, path: &Path) -> Result<()> {
     ensure_idle(path)?;
     files::replace_with(path, |file| write_whole(report, path, file))
+}
+
+/// Whether the file's last line is the end of a run, found without reading the rest.
+pub fn has_ended(path: &Path) -> bool {
+    let check = || {
+        let mut end = Vec::new();
+        write_line(&mut end, &Record::End {})?;
+        let (mut file, mut tail) = (File::open(path)?, vec![0; end.len()]);
+        file.seek(SeekFrom::End(-(end.len() as i64)))?;
+        file.read_exact(&mut tail)?;
+        anyhow::Ok(tail == end)
+    };
+    check().unwrap_or(false)
 }
 
 /// Whether a run, in any process, is appending to this file now.

@@ -131,17 +131,26 @@ pub fn markdown_text(text: &str) -> String {
 
 impl Table {
     /// Drops the columns in which no row has anything.
-    pub fn without_empty_columns(mut self) -> Self {
-        let used = |column: usize| self.rows.iter().any(|row| row.cells[column] != Cell::Empty);
+    pub fn without_empty_columns(self) -> Self {
+        let used = |column: usize| {
+            self.rows.is_empty() || self.rows.iter().any(|row| row.cells[column] != Cell::Empty)
+        };
         let keep: Vec<_> = (0..self.columns.len()).map(used).collect();
+        self.keeping(&keep)
+    }
+
+    pub fn without_column(self, name: &str) -> Self {
+        let keep: Vec<_> = self.columns.iter().map(|column| column.name != name).collect();
+        self.keeping(&keep)
+    }
+
+    fn keeping(mut self, keep: &[bool]) -> Self {
         fn retain<T>(items: &mut Vec<T>, keep: &[bool]) {
             let mut keep = keep.iter();
             items.retain(|_| keep.next() == Some(&true));
         }
-        if !self.rows.is_empty() {
-            retain(&mut self.columns, &keep);
-            self.rows.iter_mut().for_each(|row| retain(&mut row.cells, &keep));
-        }
+        retain(&mut self.columns, keep);
+        self.rows.iter_mut().for_each(|row| retain(&mut row.cells, keep));
         self
     }
 

@@ -1,0 +1,316 @@
+//! The one place where commands change the state.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use eframe::egui;
+
+use super::command::Arrival;
+use super::state::{Notice, OpenResult, ResultId};
+use super::{Command, Page, Remote, State, dialogs};
+use crate::engine::Plan;
+use crate::figure::Ink;
+use crate::outcome::Cancel;
+use crate::report::{Report, file};
+use crate::workloads::{self, OptionKind};
+use crate::{files, import};
+
+const NOTICES_KEPT: usize = 3;
+/// Extensions that results and inputs share, so that only the content can tell.
+const AMBIGUOUS: [&str; 5] = ["csv", "tsv", "txt", "json", "gz"];
+
+impl State {
+    pub(super) fn apply(&mut self, command: Command, remote: &Remote) -> Result<()> {
+        match command {
+            Command::Go(page) => (self.page, self.selected) = (page, None),
+            Command::Open(path) => self.open(std::path::absolute(path)?, remote),
+            Command::UseInput { workload, option, path } => {
+                let value = path.to_str().context("this path is not valid Unicode")?.to_owned();
+                let declaration =
+                    workloads::find(workload).context("unknown workload")?.declaration();
+                self.settings.forms.entry(workload.to_owned()).or_default().take_input(
+                    declaration,
+                    option,
+                    value,
+                );
+                self.page = Page::Panel(workload.to_owned());
+                // A user's own shader runs only when they say so.
+                if declaration.in_suite && self.run.is_none() {
+                    self.apply(Command::RunForm(workload), remote)?;
+                }
+            }
+            Command::Add { title, path, report, arrival } => {
+                self.arrive(title, path, *report, arrival, remote)
+            }
+            Command::Reloaded(id, report) => {
+                if let Some(result) = self.result_mut(id).filter(|result| result.follower.is_some())
+                {
+                    result.replace_report(*report);
+                }
+            }
+            Command::Show(id) => self.show(id),
+            Command::Close(id) => self.close(id)?,
+            Command::Pin(id) => self.pin(id),
+            Command::Follow(id, on) => self.follow(id, on, remote),
+            Command::Select(case) => self.selected = case,
+            Command::SaveAs(id) => self.save_as(id, remote)?,
+
+            Command::SetForm(workload, form) => {
+                drop(self.settings.forms.insert(workload.to_owned(), form))
+            }
+            Command::SetOption { workload, option, value } => {
+                self.settings
+                    .forms
+                    .entry(workload.to_owned())
+                    .or_default()
+                    .values
+                    .insert(option.to_owned(), value);
+            }
+            Command::RunForm(workload) => {
+                let declaration =
+                    workloads::find(workload).context("unknown workload")?.declaration();
+                let spec = self
+                    .settings
+                    .forms
+                    .entry(workload.to_owned())
+                    .or_default()
+                    .spec(declaration)?;
+                self.apply(Command::Run(spec), remote)?;
+            }
+            Command::Run(spec) => {
+                let path = self.fresh_path(&spec);
+                self.start(path.clone(), remote, move || Ok(Plan::new(spec, Some(path))))?;
+            }
+            Command::Rerun { of, cases, rounds } => {
+                let mut plan = Plan::rerun(
+                    &self.result(of).context("that result is closed")?.report,
+                    cases,
+                    None,
+                )?;
+                let path = self.fresh_path(&plan.spec);
+                (plan.out, plan.spec.rounds) = (Some(path.clone()), rounds.or(plan.spec.rounds));
+                plan.spec.runs = plan.spec.runs.filter(|_| rounds.is_none());
+                self.start(path, remote, || Ok(plan))?;
+            }
+            Command::Resume(path) => {
+                self.start(path.clone(), remote, move || Plan::resume(import::open(&path)?, &path))?
+            }
+            Command::WriteAnswer { of, workload, option, path } => {
+                let source = self
+                    .result(of)
+                    .and_then(|result| result.path.clone())
+                    .context("that result has no file")?;
+                self.start(source.clone(), remote, move || {
+                    let mut plan = Plan::resume(import::open(&source)?, &source)?;
+                    let job = plan.spec.jobs.iter_mut().find(|job| job.workload == workload);
+                    job.context("that result has no such workload")?
+                        .outputs
+                        .insert(option.to_owned(), path);
+                    Ok(plan)
+                })?;
+            }
+            Command::Cancel => self.run.iter().for_each(|run| run.cancel.request()),
+            Command::RunEvent(event) => self.observe(event),
+            Command::RunEnded(outcome) => {
+                self.run = None;
+                self.list_saved_runs(remote, false);
+                outcome?;
+            }
+
+            Command::SavedRuns(runs) => self.saved_runs = runs,
+            Command::SetDark(dark) => {
+                self.settings.dark = Some(dark);
+                remote.ctx.set_theme(egui::Theme::from_dark_mode(dark));
+            }
+            Command::SwitchAdapter(name) => {
+                ensure!(self.run.is_none(), "finish or cancel the run before changing adapter");
+                self.settings.adapter = Some(name);
+                self.settings.save(&self.home)?;
+                let paths = self.results.iter().filter_map(|result| result.path.as_ref());
+                std::process::Command::new(std::env::current_exe()?).args(paths).spawn()?;
+                remote.ctx.send_viewport_cmd(egui::ViewportCommand::Close);
+            }
+            Command::Notify(notice) => self.notify(*notice),
+            Command::Dismiss(index) => drop(self.take_notice(index)),
+            Command::Accept(index) => {
+                if let Some((_, command)) = self.take_notice(index).and_then(|notice| notice.action)
+                {
+                    self.apply(command, remote)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_notice(&mut self, index: usize) -> Option<Notice> {
+        (index < self.notices.len()).then(|| self.notices.remove(index))
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.notices.retain(|earlier| earlier.text != notice.text && earlier.ink != Ink::Good);
+        self.notices.push(notice);
+        self.notices.drain(..self.notices.len().saturating_sub(NOTICES_KEPT));
+    }
+
+    /// The input option that takes such a file: the present panel's, or else the first workload's.
+    fn input_for(&self, path: &Path) -> Option<Command> {
+        let extension = files::extension(path);
+        let present = match &self.page {
+            Page::Panel(workload) => workloads::find(workload),
+            Page::Overview | Page::Compare => None,
+        };
+        present.iter().chain(workloads::ALL).map(|workload| workload.declaration()).find_map(|declaration| {
+            let takes = |kind| matches!(kind, OptionKind::Input(known) if known.contains(&extension.as_str()));
+            let option = declaration.options.iter().find(|option| takes(option.kind))?.name;
+            Some(Command::UseInput { workload: declaration.id, option, path: path.to_owned() })
+        })
+    }
+
+    fn open(&self, path: PathBuf, remote: &Remote) {
+        let as_input = self.input_for(&path).filter(|_| path.is_file());
+        match as_input {
+            Some(command) if !AMBIGUOUS.contains(&files::extension(&path).as_str()) => {
+                remote.send(command)
+            }
+            _ => remote.spawn(move |remote| {
+                let opened = Command::read(&path, Arrival::Shown);
+                remote.send(opened.or_else(|error| as_input.ok_or(error))?);
+                Ok(())
+            }),
+        }
+    }
+
+    /// Adds the result, or updates the one that is open from the same file.
+    pub(super) fn add(&mut self, title: String, path: Option<PathBuf>, report: Report) -> ResultId {
+        let known = self.results.iter().position(|result| path.is_some() && result.path == path);
+        let index = known.unwrap_or_else(|| {
+            self.next_id += 1;
+            self.results.push(OpenResult {
+                id: ResultId(self.next_id),
+                title,
+                path,
+                report: Default::default(),
+                revision: 0,
+                workloads: Vec::new(),
+                pictures: Default::default(),
+                follower: None,
+            });
+            self.results.len() - 1
+        });
+        let id = self.results[index].id;
+        if !self.is_running(id) {
+            self.results[index].replace_report(report);
+        }
+        id
+    }
+
+    fn arrive(
+        &mut self,
+        title: String,
+        path: Option<PathBuf>,
+        report: Report,
+        arrival: Arrival,
+        remote: &Remote,
+    ) {
+        for note in &report.notes {
+            self.notify(Notice {
+                text: format!("{title}: {note}"),
+                ink: Ink::Warning,
+                action: None,
+            });
+        }
+        let may_grow = path.is_some() && (!report.complete || !report.notes.is_empty());
+        if let Some(path) = path.as_deref().filter(|_| arrival == Arrival::Shown) {
+            self.settings.remember(path);
+        }
+        let id = self.add(title, path, report);
+        self.follow(id, may_grow && !self.is_running(id), remote);
+        match arrival {
+            Arrival::Shown => self.show(id),
+            Arrival::Pinned => self.pin(Some(id)),
+            Arrival::Listed => {}
+        }
+    }
+
+    pub(super) fn show(&mut self, id: ResultId) {
+        let Some(result) = self.result(id) else { return };
+        let stays = match &self.page {
+            Page::Panel(workload) => result.has(workload),
+            Page::Overview => result.workloads.len() > 1 && result.report.header.spec.is_some(),
+            Page::Compare => true,
+        };
+        if let Some(first) = result.workloads.first().filter(|_| !stays) {
+            self.page = Page::Panel(first.clone());
+        }
+        self.visited.retain(|visited| *visited != id);
+        self.visited.push(id);
+        self.selected = None;
+    }
+
+    fn close(&mut self, id: ResultId) -> Result<()> {
+        ensure!(!self.is_running(id), "cancel the run before closing its result");
+        self.result_mut(id).map(OpenResult::stop_following);
+        self.results.retain(|result| result.id != id);
+        self.visited.retain(|visited| *visited != id);
+        if self.baseline == Some(id) {
+            self.pin(None);
+        }
+        Ok(())
+    }
+
+    fn pin(&mut self, id: Option<ResultId>) {
+        self.baseline = id;
+        self.settings.baseline = self.baseline().and_then(|result| result.path.clone());
+    }
+
+    fn follow(&mut self, id: ResultId, on: bool, remote: &Remote) {
+        let Some(result) = self.result_mut(id) else { return };
+        result.stop_following();
+        let Some(path) = result.path.clone().filter(|_| on) else { return };
+        let (stop, remote) = (result.follower.insert(Cancel::default()).clone(), remote.clone());
+        let stamp =
+            |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let mut seen = stamp(&path);
+        // Polled, since change notices do not cross the network drives that such files often grow on.
+        std::thread::spawn(move || {
+            while !stop.is_requested() {
+                let now = stamp(&path);
+                // A writer can be caught where its file does not parse; it will write again.
+                if let Some(Ok(report)) =
+                    (std::mem::replace(&mut seen, now) != now).then(|| import::open(&path))
+                {
+                    remote.send(Command::Reloaded(id, Box::new(report)));
+                }
+                std::thread::sleep(Duration::from_millis(500));
+            }
+        });
+    }
+
+    fn save_as(&self, id: ResultId, remote: &Remote) -> Result<()> {
+        let result = self.result(id).context("that result is closed")?;
+        let (report, source) = (result.report.clone(), result.path.clone());
+        dialogs::save(remote, &format!("{}.{}", result.title, file::EXTENSION), move |path| {
+            let is_source = source.is_some_and(|source| files::same_file(&source, path));
+            ensure!(
+                !is_source || report.header.imported_from.is_none(),
+                "an imported file is never changed; choose another name"
+            );
+            file::save(&report, path)
+        });
+        Ok(())
+    }
+}
+
+impl Command {
+    /// Reads a result, which may take a while.
+    pub(super) fn read(path: &Path, arrival: Arrival) -> Result<Self> {
+        let report = Box::new(import::open(path)?);
+        Ok(Self::Add {
+            title: crate::saved_runs::title(path),
+            path: Some(files::follow_link(path)),
+            report,
+            arrival,
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! What views and background threads ask of the app.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use eframe::egui;
+use parking_lot::Mutex;
+
+use super::Page;
+use super::form::Form;
+use super::state::{Notice, ResultId};
+use crate::engine::Event;
+use crate::figure::Ink;
+use crate::outcome::guarded;
+use crate::report::{CaseKey, Report, RunSpec};
+use crate::saved_runs::SavedRun;
+
+pub enum Command {
+    Go(Page),
+    /// Opens a result, or takes a workload's input. Drops, dialogs and arguments all end here.
+    Open(PathBuf),
+    /// Puts a file into a workload's form, and runs it if the workload is built in.
+    UseInput {
+        workload: &'static str,
+        option: &'static str,
+        path: PathBuf,
+    },
+    /// Adds a report that has been read; one with no path is an example.
+    Add {
+        title: String,
+        path: Option<PathBuf>,
+        report: Box<Report>,
+        arrival: Arrival,
+    },
+    Reloaded(ResultId, Box<Report>),
+    Show(ResultId),
+    Close(ResultId),
+    Pin(Option<ResultId>),
+    Follow(ResultId, bool),
+    Select(Option<(ResultId, usize)>),
+    SaveAs(ResultId),
+
+    SetForm(&'static str, Form),
+    SetOption {
+        workload: &'static str,
+        option: &'static str,
+        value: String,
+    },
+    /// Runs a workload as its form stands.
+    RunForm(&'static str),
+    Run(RunSpec),
+    /// Measures some cases of a result afresh, as a new result.
+    Rerun {
+        of: ResultId,
+        cases: Vec<CaseKey>,
+        rounds: Option<u32>,
+    },
+    Resume(PathBuf),
+    /// Writes one of a finished result's answer files.
+    WriteAnswer {
+        of: ResultId,
+        workload: &'static str,
+        option: &'static str,
+        path: PathBuf,
+    },
+    Cancel,
+    RunEvent(Event),
+    RunEnded(Result<()>),
+
+    SavedRuns(Vec<SavedRun>),
+    SetDark(bool),
+    /// Starts the program again on another adapter.
+    SwitchAdapter(String),
+    Notify(Box<Notice>),
+    Dismiss(usize),
+    /// Does what a notice offers.
+    Accept(usize),
+}
+
+/// What happens to a result once it is added.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrival {
+    Shown,
+    Pinned,
+    Listed,
+}
+
+impl Command {
+    pub fn tell(text: impl Into<String>) -> Self {
+        Self::Notify(Box::new(Notice { text: text.into(), ink: Ink::Good, action: None }))
+    }
+
+    pub fn fail(error: &anyhow::Error) -> Self {
+        Self::Notify(Box::new(Notice { text: format!("{error:#}"), ink: Ink::Bad, action: None }))
+    }
+}
+
+/// Sends commands from anywhere, and runs work off the window's thread.
+#[derive(Clone)]
+pub struct Remote {
+    sender: Sender<Command>,
+    pub ctx: egui::Context,
+    /// Each background task holds a clone.
+    tasks: Arc<Arc<()>>,
+    /// How long background news waits for a frame.
+    delay: Arc<Mutex<Duration>>,
+}
+
+impl Remote {
+    pub(super) fn new(sender: Sender<Command>, ctx: egui::Context) -> Self {
+        Self { sender, ctx, tasks: Arc::default(), delay: Arc::default() }
+    }
+
+    pub fn send(&self, command: Command) {
+        self.send_quietly(command);
+        self.ctx.request_repaint();
+    }
+
+    /// For a stream of commands that the next frame, whenever it comes, can pick up.
+    pub fn send_quietly(&self, command: Command) {
+        // The window has closed if nobody receives.
+        self.sender.send(command).ok();
+    }
+
+    /// Runs `work` on a thread of its own, and shows its error if it has one.
+    pub fn spawn(&self, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) {
+        let (remote, task) = (self.clone(), Arc::clone(&*self.tasks));
+        std::thread::spawn(move || {
+            match guarded(|| work(&remote)) {
+                Ok(()) => remote.ctx.request_repaint_after(*remote.delay.lock()),
+                Err(error) => remote.send(Command::fail(&error)),
+            }
+            drop(task);
+        });
+    }
+
+    pub(super) fn set_delay(&self, delay: Duration) {
+        *self.delay.lock() = delay;
+    }
+
+    /// Whether any background task is running.
+    pub fn is_busy(&self) -> bool {
+        Arc::strong_count(&*self.tasks) > 1
+    }
+}

@@ -1,0 +1,193 @@
+//! Figures and live pictures as cards.
+
+use std::collections::HashMap;
+
+use eframe::egui::{self, Color32, Ui};
+
+use super::picture::PictureView;
+use super::theme::palette;
+use super::widgets::{self, quiet_button};
+use super::zoom::{self, WHOLE, Zoom};
+use super::{Remote, State, chart, dialogs, heatmap};
+use crate::figure::marks::Marks;
+use crate::figure::{Body, Figure, export};
+use crate::gpu::picture::Picture;
+use crate::report::{CaseKey, Thumbnail};
+
+const HEIGHT: f32 = 260.0;
+const LEAST_WIDTH: f32 = 370.0;
+const CAPTION_HEIGHT: f32 = 30.0;
+
+/// A figure with what is worth working out only once.
+pub struct Drawable {
+    pub figure: Figure,
+    marks: Marks,
+}
+
+impl From<Figure> for Drawable {
+    fn from(figure: Figure) -> Self {
+        let marks =
+            if let Body::Chart(chart) = &figure.body { chart.marks() } else { Marks::default() };
+        Self { figure, marks }
+    }
+}
+
+impl Drawable {
+    /// A chart with no card around it. Returns the clicked case.
+    pub fn chart(&self, ui: &mut Ui, height: f32, selected: Option<usize>) -> Option<usize> {
+        let Body::Chart(chart) = &self.figure.body else { return None };
+        ui.push_id(&self.figure.name, |ui| chart::show(ui, chart, &self.marks, height, selected))
+            .inner
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Item<'a> {
+    Figure(&'a Drawable),
+    /// A live picture, and the stored one that it stands in for.
+    Live(&'a CaseKey, &'a Picture, Option<&'a Figure>),
+}
+
+impl Item<'_> {
+    fn title(&self) -> &str {
+        match self {
+            Self::Figure(drawable) => &drawable.figure.title,
+            Self::Live(_, picture, _) => &picture.title,
+        }
+    }
+}
+
+/// A grid of cards, with the state of their zooms.
+#[derive(Default)]
+pub struct Gallery {
+    /// The title of the card that has the page's whole width.
+    enlarged: Option<String>,
+    /// Pictures of one size zoom together.
+    zooms: HashMap<[u32; 2], Zoom>,
+    live: HashMap<String, PictureView>,
+    stored: HashMap<String, (Thumbnail, Option<egui::TextureHandle>)>,
+}
+
+impl Gallery {
+    /// Returns the case that was clicked in any figure.
+    pub fn show<'a>(
+        &mut self,
+        ui: &mut Ui,
+        figures: &'a [Drawable],
+        pictures: &[&'a (CaseKey, Picture)],
+        selected: Option<usize>,
+        state: &State,
+        remote: &Remote,
+    ) -> Option<usize> {
+        let is_live = |title: &str| pictures.iter().any(|(_, picture)| picture.title == title);
+        self.live.retain(|title, _| is_live(title));
+        let stored = |title: &str| {
+            figures.iter().map(|drawable| &drawable.figure).find(|figure| figure.title == title)
+        };
+        let items =
+            figures.iter().filter(|drawable| !is_live(&drawable.figure.title)).map(Item::Figure);
+        let items: Vec<_> = items
+            .chain(
+                pictures
+                    .iter()
+                    .map(|(key, picture)| Item::Live(key, picture, stored(&picture.title))),
+            )
+            .collect();
+
+        let enlarged = self.enlarged.clone();
+        let is_wide = |item: &Item<'_>| {
+            enlarged.as_deref() == Some(item.title())
+                || matches!(
+                    item,
+                    Item::Figure(Drawable { figure: Figure { body: Body::Heatmap(_), .. }, .. })
+                )
+        };
+        let mut clicked = None;
+        for (index, row) in items.chunk_by(|a, b| !is_wide(a) && !is_wide(b)).enumerate() {
+            ui.push_id(index, |ui| {
+                widgets::grid(ui, row.len(), LEAST_WIDTH, |ui, index| {
+                    clicked = clicked.or(widgets::card(ui, |ui| {
+                        self.card(ui, row[index], selected, state, remote)
+                    }));
+                });
+            });
+        }
+        clicked
+    }
+
+    fn card(
+        &mut self,
+        ui: &mut Ui,
+        item: Item<'_>,
+        selected: Option<usize>,
+        state: &State,
+        remote: &Remote,
+    ) -> Option<usize> {
+        let title = item.title();
+        let enlarged = self.enlarged.as_deref() == Some(title);
+        let (figure, caption) = match item {
+            Item::Figure(Drawable { figure, .. }) => (Some(figure), figure.caption.clone()),
+            Item::Live(key, _, stored) => {
+                (stored, format!("{key}, drawn from the GPU's buffers. {}", zoom::HINT))
+            }
+        };
+        widgets::title_row(ui, title, |ui| {
+            ui.spacing_mut().item_spacing.x = 0.0;
+            ui.spacing_mut().button_padding.x = 6.0;
+            let verb = if enlarged { "Shrink" } else { "Enlarge" };
+            if quiet_button(ui, verb).accessible_name(format!("{verb} {title}")).clicked() {
+                self.enlarged = (!enlarged).then(|| title.to_owned());
+            }
+            figure.into_iter().for_each(|figure| export_buttons(ui, figure, remote));
+        });
+        let height =
+            if enlarged { (ui.ctx().content_rect().height() - 220.0).max(HEIGHT) } else { HEIGHT };
+        let mut clicked = None;
+        match item {
+            Item::Figure(drawable) => match &drawable.figure.body {
+                Body::Chart(_) => clicked = drawable.chart(ui, height, selected),
+                Body::Heatmap(map) => clicked = heatmap::show(ui, map, selected),
+                Body::Image(thumbnail) => self.stored_picture(ui, thumbnail, height),
+            },
+            Item::Live(_, picture, _) => {
+                let (view, zoom) = (
+                    self.live.entry(title.to_owned()).or_default(),
+                    self.zooms.entry(picture.size).or_default(),
+                );
+                if let Err(error) = view.show(ui, picture, zoom, height, state) {
+                    ui.colored_label(ui.visuals().error_fg_color, format!("{error:#}"));
+                }
+            }
+        }
+        // Cards side by side stay equally tall whether a caption takes one line or two.
+        let used = widgets::caption(ui, caption).rect.height();
+        ui.add_space((CAPTION_HEIGHT - used).max(0.0));
+        clicked
+    }
+
+    fn stored_picture(&mut self, ui: &mut Ui, thumbnail: &Thumbnail, height: f32) {
+        if self.stored.get(&thumbnail.title).is_none_or(|(known, _)| known != thumbnail) {
+            let texture = thumbnail.decode().ok().map(|image| zoom::texture(ui.ctx(), &image));
+            self.stored.insert(thumbnail.title.clone(), (thumbnail.clone(), texture));
+        }
+        let Some(texture) = &self.stored[&thumbnail.title].1 else {
+            ui.weak("The stored picture is damaged.");
+            return;
+        };
+        let size = texture.resolution().map(|side| side as u32);
+        let (response, placed) =
+            self.zooms.entry(size).or_default().view(ui, &thumbnail.title, size, height);
+        ui.painter_at(response.rect).image(texture.id(), placed.rect, WHOLE, Color32::WHITE);
+    }
+}
+
+fn export_buttons(ui: &mut Ui, figure: &Figure, remote: &Remote) {
+    for format in ["SVG", "PNG"] {
+        let button = quiet_button(ui, format).on_hover_text(format!("Save as {format}"));
+        if button.accessible_name(format!("Save {} as {format}", figure.title)).clicked() {
+            let (figure, palette) = (figure.clone(), palette(ui));
+            let name = format!("{}.{}", figure.name, format.to_lowercase());
+            dialogs::save(remote, &name, move |path| export::save(&figure, palette, path));
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! A workload's parameter strip, made from its declaration.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use eframe::egui::{self, RichText, Ui};
+use serde::{Deserialize, Serialize};
+
+use super::widgets::{self, primary_button, quiet_button, text_field};
+use super::{Command, Remote, State, dialogs};
+use crate::cli::command_line;
+use crate::report::{Job, RunSpec};
+use crate::workloads::{Declaration, OptionKind, WorkloadOption};
+
+/// The options that every workload has.
+const COMMON: [WorkloadOption; 4] = [
+    WorkloadOption::new(
+        "seed",
+        "Seed",
+        OptionKind::Value("N"),
+        "42",
+        "The seed of all generated data",
+    ),
+    WorkloadOption::new(
+        "runs",
+        "Samples",
+        OptionKind::Value("N"),
+        "until tight",
+        "A fixed number of samples for each case",
+    ),
+    WorkloadOption::new(
+        "rounds",
+        "Rounds",
+        OptionKind::Value("N"),
+        "automatic",
+        "Passes over the cases, each with fresh buffers",
+    ),
+    WorkloadOption::new(
+        "warmup",
+        "Warm-up",
+        OptionKind::Value("N"),
+        "automatic",
+        "Untimed runs before each round",
+    ),
+];
+
+/// What the user has typed. An empty value means the default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Form {
+    pub values: BTreeMap<String, String>,
+    pub variants: Vec<String>,
+    pub quick: bool,
+    pub cold_cache: bool,
+    pub expanded: bool,
+}
+
+impl Form {
+    pub fn value(&self, option: &str) -> Option<&str> {
+        self.values.get(option).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// Starts over with a new file, since sizes typed for other data would clash with it.
+    pub fn take_input(&mut self, declaration: &Declaration, option: &str, path: String) {
+        if declaration
+            .options
+            .iter()
+            .find(|known| matches!(known.kind, OptionKind::Input(_)))
+            .is_some_and(|first| first.name == option)
+        {
+            self.values.clear();
+        }
+        self.values.insert(option.to_owned(), path);
+    }
+
+    pub fn spec(&self, declaration: &Declaration) -> Result<RunSpec> {
+        let mut job = Job { variants: self.variants.clone(), ..Job::new(declaration.id) };
+        for option in declaration.options {
+            self.value(option.name)
+                .map(|value| declaration.set(&mut job, option.name, value))
+                .transpose()?;
+        }
+        let typed = COMMON.iter().filter_map(|option| {
+            Some((option.name.to_owned(), self.value(option.name)?.to_owned()))
+        });
+        let common = Job { options: typed.collect(), ..Job::default() };
+        let defaults = RunSpec::new(vec![job]);
+        Ok(RunSpec {
+            seed: common.get("seed")?.unwrap_or(defaults.seed),
+            quick: self.quick,
+            warmup: common.get("warmup")?,
+            runs: common.get("runs")?,
+            rounds: common.get("rounds")?,
+            cold_cache: self.cold_cache,
+            ..defaults
+        })
+    }
+}
+
+pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, remote: &Remote) {
+    let stored = state.settings.forms.get(declaration.id).cloned().unwrap_or_default();
+    let mut form = stored.clone();
+    let editable = || {
+        declaration.options.iter().filter(|option| !matches!(option.kind, OptionKind::Output(_)))
+    };
+    let mut run = false;
+    widgets::card(ui, |ui| {
+        // A value that is set must never be out of sight.
+        let visible = editable().chain(&COMMON).filter(|option| {
+            option.prominent || stored.expanded || stored.values.contains_key(option.name)
+        });
+        ui.with_layout(egui::Layout::left_to_right(egui::Align::Min).with_main_wrap(true), |ui| {
+            visible.for_each(|option| run |= field(ui, declaration, option, &mut form, remote));
+        });
+        if stored.expanded || !stored.variants.is_empty() || stored.cold_cache {
+            ui.horizontal_wrapped(|ui| switches(ui, declaration, &mut form));
+        }
+        ui.add_space(2.0);
+        ui.horizontal_wrapped(|ui| {
+            run |= primary_button(ui, "Run", state.run.is_none()).on_hover_text("Ctrl+R").clicked();
+            ui.checkbox(&mut form.quick, "Quick").on_hover_text("Small sizes and short sampling");
+            form.expanded ^=
+                quiet_button(ui, if form.expanded { "Fewer options" } else { "More options" })
+                    .clicked();
+            if quiet_button(ui, "Copy command line").clicked() {
+                remote.send(form.spec(declaration).map_or_else(
+                    |error| Command::fail(&error),
+                    |spec| {
+                        ui.ctx().copy_text(command_line(&spec));
+                        Command::tell(format!("Copied: {}", command_line(&spec)))
+                    },
+                ));
+            }
+            let blank = Form { expanded: form.expanded, ..Form::default() };
+            if form != blank && quiet_button(ui, "Reset").clicked() {
+                form = blank;
+            }
+        });
+    });
+    if form != stored {
+        remote.send(Command::SetForm(declaration.id, form));
+    }
+    if run {
+        remote.send(Command::RunForm(declaration.id));
+    }
+}
+
+fn switches(ui: &mut Ui, declaration: &Declaration, form: &mut Form) {
+    ui.label(RichText::new("Only").weak())
+        .on_hover_text("With none ticked, the usual variants run");
+    for variant in declaration.variants {
+        let mut chosen = form.variants.iter().any(|name| name == variant.name);
+        if ui.checkbox(&mut chosen, variant.name).on_hover_text(variant.about).changed() {
+            form.variants.retain(|name| name != variant.name);
+            form.variants.extend(chosen.then(|| variant.name.to_owned()));
+        }
+    }
+    ui.separator();
+    ui.checkbox(&mut form.cold_cache, "Cold cache")
+        .on_hover_text("Evict the caches before every sample");
+}
+
+/// One labelled control. Returns whether Enter was pressed in it.
+fn field(
+    ui: &mut Ui,
+    declaration: &Declaration,
+    option: &'static WorkloadOption,
+    form: &mut Form,
+    remote: &Remote,
+) -> bool {
+    let longest = option.default.len().max(option.label.len()) as f32;
+    let width = match option.kind {
+        OptionKind::Input(_) => 250.0,
+        OptionKind::Choice(choices) => {
+            choices.iter().map(|choice| choice.len() as f32).fold(longest, f32::max) * 7.0 + 44.0
+        }
+        OptionKind::Value(placeholder) if placeholder.contains(',') => {
+            (longest * 7.0 + 20.0).clamp(130.0, 220.0)
+        }
+        _ => (longest * 7.0 + 20.0).clamp(70.0, 220.0),
+    };
+    let before = form.values.get(option.name).cloned().unwrap_or_default();
+    let mut value = before.clone();
+    let cell = ui.allocate_ui_with_layout(
+        egui::vec2(width, 44.0),
+        egui::Layout::top_down(egui::Align::Min),
+        |ui| {
+            ui.set_width(width);
+            ui.spacing_mut().item_spacing = egui::vec2(4.0, 2.0);
+            let label = widgets::caption(ui, option.label)
+                .on_hover_text(format!("{} (--{})", option.help, option.name));
+            let mut text = |ui: &mut Ui, width: f32| {
+                let field = text_field(&mut value, option.default, width).id_salt(option.name);
+                let response = ui.add(field).labelled_by(label.id).on_hover_text(option.help);
+                response.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter))
+            };
+            match option.kind {
+                OptionKind::Choice(choices) => {
+                    ui.spacing_mut().combo_width = width;
+                    let default = (!choices.contains(&option.default)).then_some(option.default);
+                    let choices: Vec<_> =
+                        default.into_iter().chain(choices.iter().copied()).collect();
+                    let shown = if before.is_empty() { option.default } else { &before };
+                    if let Some(picked) = widgets::choice(ui, option.label, shown, &choices)
+                        .map(|index| choices[index])
+                    {
+                        value = if picked == option.default {
+                            String::new()
+                        } else {
+                            picked.to_owned()
+                        };
+                    }
+                    false
+                }
+                OptionKind::Input(extensions) => {
+                    ui.horizontal(|ui| {
+                        let entered = text(ui, width - 82.0);
+                        if ui
+                            .button("Browse")
+                            .accessible_name(format!("Browse for {}", option.label))
+                            .clicked()
+                        {
+                            let (workload, option) = (declaration.id, option.name);
+                            dialogs::pick(remote, extensions, move |path| Command::UseInput {
+                                workload,
+                                option,
+                                path,
+                            });
+                        }
+                        entered
+                    })
+                    .inner
+                }
+                OptionKind::Value(_) | OptionKind::Output(_) => text(ui, width),
+            }
+        },
+    );
+    if value != before {
+        form.values.insert(option.name.to_owned(), value);
+    }
+    cell.inner
+}

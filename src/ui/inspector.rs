@@ -1,0 +1,119 @@
+//! Everything about the selected case.
+
+use eframe::egui::{self, RichText, Ui};
+
+use super::derived::Derived;
+use super::figures::Drawable;
+use super::state::{OpenResult, Version};
+use super::widgets::{self, badge, caption, strong};
+use super::{Command, Remote};
+use crate::figure::Ink;
+use crate::report::{Case, Report};
+use crate::{samples, units};
+
+#[derive(Default)]
+pub struct Inspector {
+    charts: Derived<(Version, usize), Vec<Drawable>>,
+}
+
+impl Inspector {
+    pub fn show(&mut self, ui: &mut Ui, result: &OpenResult, index: usize, remote: &Remote) {
+        let Some(case) = result.report.cases.get(index) else { return };
+        widgets::title_row(ui, "Case", |ui| {
+            if widgets::quiet_button(ui, "Close").accessible_name("Close the inspector").clicked() {
+                remote.send(Command::Select(None));
+            }
+        });
+        let charts = self.charts.get(remote, (result.version(), index), || {
+            let (case, ink) = (
+                case.clone(),
+                Ink::of_variant(&result.report.select(&case.key.workload), &case.key.variant),
+            );
+            move || samples::figures(&[("", &case, ink)]).into_iter().map(Drawable::from).collect()
+        });
+        egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+            ui.add(egui::Label::new(case.key.to_string()).wrap());
+            ui.horizontal(|ui| {
+                case.seconds().map(|seconds| ui.label(strong(units::quantity(seconds, "s"), 22.0)));
+                badge(ui, case.status.name(), case.status.ink());
+            });
+            faults(ui, case);
+            for drawable in charts.iter().flat_map(|(_, charts)| charts) {
+                section(ui, &drawable.figure.title);
+                drawable.chart(ui, 140.0, None);
+            }
+            let metrics = case.metrics();
+            if !metrics.is_empty() {
+                section(ui, "Metrics");
+            }
+            let described = metrics.iter().map(|(name, value)| (result.report.metric(name), value));
+            widgets::facts(
+                ui,
+                described
+                    .map(|(metric, value)| (metric.label, units::quantity(*value, &metric.unit))),
+            );
+            section(ui, "Method");
+            widgets::facts(ui, method(&result.report, case));
+        });
+    }
+}
+
+pub fn section(ui: &mut Ui, title: &str) {
+    ui.add_space(8.0);
+    ui.label(strong(title, 13.0));
+}
+
+/// Why the case is not `ok`, and the first elements that were wrong.
+pub fn faults(ui: &mut Ui, case: &Case) {
+    if let Some(reason) = &case.reason {
+        ui.add(
+            egui::Label::new(RichText::new(reason).color(super::theme::ink(ui, case.status.ink())))
+                .wrap(),
+        );
+    }
+    let offenders = case.check.as_ref().map_or(&[][..], |check| &check.offenders);
+    if !offenders.is_empty() {
+        section(ui, "First offending elements");
+    }
+    for offender in offenders {
+        caption(ui, &offender.at);
+        widgets::facts(ui, [("expected", &offender.expected), ("actual", &offender.actual)]);
+    }
+}
+
+fn method(report: &Report, case: &Case) -> Vec<(&'static str, String)> {
+    let verified = match &case.check {
+        Some(check) => {
+            format!("{} of {} {}", units::count(check.checked), units::count(check.total), check.of)
+        }
+        None if report.header.imported_from.is_some() => "not by kernelscope".to_owned(),
+        None => "no".to_owned(),
+    };
+    let summary = case.summary();
+    let cache = report
+        .fits_cache(case)
+        .map_or("", |fits| if fits { ", fits the cache" } else { ", exceeds the cache" });
+    let working_set = Some(case.work.working_set).filter(|bytes| *bytes > 0.0);
+    let rows = [
+        ("verified", Some(verified)),
+        ("clock", case.clock.map(|clock| clock.name().to_owned())),
+        (
+            "samples",
+            summary.map(|times| format!("{} in {} rounds", times.count, case.rounds().len())),
+        ),
+        (
+            "runs a sample",
+            case.rounds().first().and_then(|round| round.batch).map(|batch| batch.to_string()),
+        ),
+        (
+            "median within",
+            summary
+                .filter(|t| t.count > 5)
+                .map(|t| format!("±{}", units::quantity(t.uncertainty, "%"))),
+        ),
+        ("working set", working_set.map(|bytes| units::quantity(bytes, "B") + cache)),
+        ("kernel hash", case.kernel_hash.clone()),
+        ("input hash", case.input_hash.clone()),
+    ];
+    rows.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}

@@ -1,0 +1,33 @@
+//! The window, and the only user of egui. Views read the [`State`] and send [`Command`]s.
+
+mod app;
+mod apply;
+mod chart;
+mod command;
+mod derived;
+mod dialogs;
+mod explorer;
+mod figures;
+mod form;
+mod heatmap;
+mod inspector;
+mod launch;
+mod notices;
+mod overview;
+mod panel;
+mod panels;
+mod picture;
+mod runner;
+mod settings;
+mod side_bar;
+mod state;
+mod table;
+mod theme;
+mod top_bar;
+mod widgets;
+mod zoom;
+
+pub use app::App;
+pub use command::{Command, Remote};
+pub use launch::{launch, wgpu_setup};
+pub use state::{Page, State};

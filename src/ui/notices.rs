@@ -1,0 +1,36 @@
+//! Messages above the page, which stay until they are dismissed.
+
+use eframe::egui::{self, Ui};
+
+use super::theme;
+use super::widgets::row_with_actions;
+use super::{Command, Remote, State};
+
+pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
+    for (index, notice) in state.notices.iter().enumerate() {
+        let ink = theme::ink(ui, notice.ink);
+        let frame = egui::Frame::new()
+            .fill(ink.gamma_multiply(0.12))
+            .stroke(egui::Stroke::new(1.0, ink.gamma_multiply(0.6)))
+            .corner_radius(theme::RADIUS)
+            .inner_margin(egui::Margin::symmetric(12, 6))
+            .outer_margin(egui::Margin { left: 16, right: 16, top: 8, bottom: 0 });
+        let actions = |ui: &mut Ui| {
+            if ui.button("Dismiss").clicked() {
+                remote.send(Command::Dismiss(index));
+            }
+            if notice.action.as_ref().is_some_and(|(label, _)| ui.button(*label).clicked()) {
+                remote.send(Command::Accept(index));
+            }
+        };
+        let text = notice.text.clone();
+        // Several lines are a quoted source file, whose markers must line up.
+        let text =
+            if text.contains('\n') { egui::RichText::new(text).monospace() } else { text.into() };
+        frame.show(ui, |ui| {
+            row_with_actions(ui, actions, |ui| {
+                drop(ui.vertical(|ui| ui.add(egui::Label::new(text).wrap())))
+            })
+        });
+    }
+}

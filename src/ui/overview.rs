@@ -1,0 +1,185 @@
+//! The first page: the adapter, the quick suite and its scorecard, and ways to open a result.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use eframe::egui::{self, RichText, Ui};
+
+use super::derived::Derived;
+use super::state::Version;
+use super::widgets::{self, badge, caption, gap, primary_button, strong};
+use super::{Command, Page, Remote, State, dialogs, panel};
+use crate::report::RunSpec;
+use crate::scorecard::{self, Score};
+use crate::{files, units, workloads};
+
+const RUNS_HEIGHT: f32 = 170.0;
+
+#[derive(Default)]
+pub struct Overview {
+    typed_path: String,
+    scores: Derived<Version, Vec<Score>>,
+}
+
+pub fn quick_suite() -> RunSpec {
+    RunSpec { quick: true, ..RunSpec::new(workloads::suite()) }
+}
+
+impl Overview {
+    pub fn show(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+        widgets::page_heading(
+            ui,
+            "Overview",
+            "On this GPU: how fast is it, is it still right, and what changed?",
+        );
+        widgets::card(ui, |ui| adapter(ui, state, remote));
+        gap(ui);
+        self.scorecard(ui, state, remote);
+        widgets::grid(ui, 2, 340.0, |ui, index| match index {
+            0 => widgets::card(ui, |ui| saved_runs(ui, state, remote)),
+            _ => widgets::card(ui, |ui| self.opener(ui, state, remote)),
+        });
+    }
+
+    fn scorecard(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+        let is_suite = |spec: &RunSpec| spec.jobs.len() > 1;
+        let Some(result) = state
+            .by_preference()
+            .find(|result| result.report.header.spec.as_ref().is_some_and(is_suite))
+        else {
+            return;
+        };
+        let scores = self.scores.get(remote, result.version(), || {
+            let report = Arc::clone(&result.report);
+            move || scorecard::of(&report)
+        });
+        ui.horizontal_wrapped(|ui| {
+            ui.label(strong("Scorecard", 15.0));
+            panel::provenance(ui, result, state, remote);
+        });
+        let scores = scores.map_or(&[][..], |(_, scores)| scores);
+        widgets::grid(ui, scores.len(), 185.0, |ui, index| {
+            if widgets::card(ui, |ui| score_card(ui, &scores[index])) {
+                remote.send(Command::Show(result.id));
+                remote.send(Command::Go(Page::Panel(scores[index].workload.to_owned())));
+            }
+        });
+    }
+
+    fn opener(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+        ui.set_min_height(RUNS_HEIGHT + 30.0);
+        widgets::title_row(ui, "Open", |ui| {
+            if widgets::quiet_button(ui, "Folder…").on_hover_text("A Criterion folder").clicked()
+            {
+                dialogs::pick_folder(remote, Command::Open);
+            }
+        });
+        ui.horizontal(|ui| {
+            let field = widgets::text_field(
+                &mut self.typed_path,
+                "Type or paste a path",
+                ui.available_width() - 66.0,
+            );
+            let entered = ui.add(field).accessible_name("Path").lost_focus()
+                && ui.input(|input| input.key_pressed(egui::Key::Enter));
+            // File managers copy a path with quotes round it.
+            let path = self.typed_path.trim().trim_matches(['"', '\'']);
+            if (ui.button("Open").clicked() || entered) && !path.is_empty() {
+                let in_home = path
+                    .strip_prefix("~/")
+                    .zip(std::env::home_dir())
+                    .map(|(rest, home)| home.join(rest));
+                remote.send(Command::Open(in_home.unwrap_or_else(|| path.into())));
+            }
+        });
+        caption(
+            ui,
+            "Or drop a file anywhere: a saved result, an input for a panel, a WGSL shader, or results from Google Benchmark, nvbench, Kernel Tuner, T4, Criterion or rlx.",
+        );
+        for path in state.settings.recent.iter().take(4) {
+            file_link(ui, &files::name(path), path, remote);
+        }
+    }
+}
+
+fn adapter(ui: &mut Ui, state: &State, remote: &Remote) {
+    let able = &state.gpu.capabilities;
+    let run = |ui: &mut Ui| {
+        let button = primary_button(ui, "Run the quick suite", state.run.is_none());
+        if button
+            .on_hover_text("Every workload at small sizes: kernelscope run all --quick")
+            .clicked()
+        {
+            remote.send(Command::Run(quick_suite()));
+        }
+    };
+    widgets::row_with_actions(ui, run, |ui| {
+        drop(ui.add(egui::Label::new(strong(&able.name, 17.0)).truncate()))
+    });
+    let buffer = format!("buffers up to {}", units::quantity(able.max_buffer_bytes() as f64, "B"));
+    let facts: Vec<_> = [able.backend.clone(), able.driver.clone(), buffer]
+        .into_iter()
+        .chain(able.features().map(String::from))
+        .collect();
+    ui.add(egui::Label::new(RichText::new(facts.join("  ·  ")).weak()).wrap());
+    if able.software {
+        let warning = "This is a software adapter: its checks are real, but its times say nothing about a GPU.";
+        ui.add(egui::Label::new(RichText::new(warning).color(ui.visuals().warn_fg_color)).wrap());
+    }
+}
+
+/// Returns whether the user asked for the workload's panel.
+fn score_card(ui: &mut Ui, score: &Score) -> bool {
+    let clicked = ui
+        .link(strong(score.title, 14.0))
+        .accessible_name(format!("Open the {} panel", score.title))
+        .clicked();
+    badge(ui, &score.verdict, score.ink);
+    ui.label(strong(score.best_rate.as_deref().unwrap_or("–"), 20.0))
+        .on_hover_text(&score.best_case);
+    let share = score.share_of_ceiling.unwrap_or_default();
+    let bar =
+        egui::ProgressBar::new(share as f32).desired_height(5.0).fill(ui.visuals().hyperlink_color);
+    ui.add(bar).accessible_name(format!("{} share of the ceiling", score.title));
+    for line in [score.share_text(), score.crossover.clone()] {
+        ui.add(egui::Label::new(RichText::new(line).small().weak()).truncate());
+    }
+    clicked
+}
+
+fn file_link(ui: &mut Ui, title: &str, path: &Path, remote: &Remote) {
+    if ui
+        .link(title)
+        .on_hover_text(path.display().to_string())
+        .accessible_name(format!("Open {title}"))
+        .clicked()
+    {
+        remote.send(Command::Open(path.to_owned()));
+    }
+}
+
+fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
+    ui.set_min_height(RUNS_HEIGHT + 30.0);
+    widgets::title_row(ui, "Saved runs", |_| {});
+    if state.saved_runs.is_empty() {
+        caption(ui, "Every run is saved as it goes, and listed here.");
+    }
+    let list = egui::ScrollArea::vertical().max_height(RUNS_HEIGHT).auto_shrink([false, true]);
+    list.show_rows(ui, 24.0, state.saved_runs.len(), |ui, rows| {
+        for run in &state.saved_runs[rows] {
+            ui.horizontal(|ui| {
+                file_link(ui, &run.title, &run.path, remote);
+                if run.can_resume && state.run.is_none() {
+                    badge(ui, "unfinished", crate::figure::Ink::Warning);
+                    if ui
+                        .small_button("Resume")
+                        .accessible_name(format!("Resume {}", run.title))
+                        .clicked()
+                    {
+                        remote.send(Command::Resume(run.path.clone()));
+                    }
+                }
+            });
+        }
+    });
+}

@@ -1,0 +1,252 @@
+//! A workload's page: its form, findings, figures and table.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use eframe::egui::{self, RichText, Ui};
+
+use super::derived::Derived;
+use super::figures::{Drawable, Gallery};
+use super::panels::{self, Extra, PanelView};
+use super::state::{OpenResult, Version};
+use super::table::TableView;
+use super::widgets::{self, badge, gap, quiet_button, strong};
+use super::{Command, Page, Remote, State, dialogs, form, theme};
+use crate::figure::{self, Ink};
+use crate::report::Report;
+use crate::table::{self, Table};
+use crate::workloads::{self, Declaration, OptionKind};
+
+/// What a page shows of one state of one result.
+struct Digest {
+    findings: String,
+    has_finding: bool,
+    figures: Vec<Drawable>,
+    table: Arc<Table>,
+}
+
+impl Digest {
+    fn of(workload: &str, report: &Report, baseline: Option<&Report>) -> Self {
+        let (cases, baseline) =
+            (report.select(workload), baseline.map(|report| report.select(workload)));
+        Self {
+            findings: figure::findings(workload, &cases),
+            has_finding: cases.iter().any(|case| case.status.is_finding()),
+            figures: figure::of_cases(workload, &cases, baseline.as_ref())
+                .into_iter()
+                .map(Drawable::from)
+                .collect(),
+            table: Arc::new(table::of_cases(&cases).without_column("workload")),
+        }
+    }
+}
+
+struct Panel {
+    digest: Derived<(Version, Option<Version>), Digest>,
+    gallery: Gallery,
+    table: TableView,
+    overlay: bool,
+    extra: Box<dyn Extra>,
+}
+
+#[derive(Default)]
+pub struct Panels(HashMap<String, Panel>);
+
+impl Panels {
+    fn panel(&mut self, workload: &str) -> &mut Panel {
+        self.0.entry(workload.to_owned()).or_insert_with(|| Panel {
+            digest: Derived::default(),
+            gallery: Gallery::default(),
+            table: TableView::default(),
+            overlay: true,
+            extra: panels::extra_for(workload),
+        })
+    }
+
+    /// Offers a file that is being opened to each panel; returns whether one took it.
+    pub fn claim(&mut self, path: &Path, state: &State, remote: &Remote) -> bool {
+        workloads::ALL
+            .iter()
+            .any(|workload| self.panel(workload.declaration().id).extra.claim(path, state, remote))
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, remote: &Remote) {
+        ui.push_id(workload, |ui| self.panel(workload).show(ui, workload, state, remote));
+    }
+}
+
+impl Panel {
+    fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, remote: &Remote) {
+        let result = state.shown(workload);
+        let pinned = state.baseline().filter(|pinned| {
+            pinned.has(workload) && result.is_some_and(|shown| shown.id != pinned.id)
+        });
+        let selected = state
+            .selected
+            .filter(|(id, _)| result.is_some_and(|shown| shown.id == *id))
+            .map(|(_, case)| case);
+        let view = PanelView {
+            state,
+            remote,
+            workload,
+            result,
+            baseline: pinned.filter(|_| self.overlay),
+            selected,
+        };
+        let declaration = workloads::find(workload).map(|workload| workload.declaration());
+        match declaration {
+            Some(declaration) => {
+                widgets::page_heading(ui, declaration.title, declaration.summary);
+                form::show(ui, declaration, state, remote);
+                gap(ui);
+            }
+            None => explorer_heading(ui, &view),
+        }
+        self.extra.controls(ui, &view);
+        let Some(result) = result else {
+            let advice = "Press Run, drop an input file here, or open a saved result.";
+            widgets::empty_state(ui, "No results yet", advice);
+            return self.extra.results(ui, &view);
+        };
+
+        let key = (result.version(), view.baseline.map(OpenResult::version));
+        let digest = self.digest.get(remote, key, || {
+            let (workload, report) = (workload.to_owned(), Arc::clone(&result.report));
+            let baseline = view.baseline.map(|baseline| Arc::clone(&baseline.report));
+            move || Digest::of(&workload, &report, baseline.as_deref())
+        });
+        let Some((_, digest)) = digest.filter(|(((id, _), _), _)| *id == result.id) else {
+            ui.weak("Reading the result…");
+            return;
+        };
+        widgets::card(ui, |ui| {
+            let ink = if digest.has_finding {
+                theme::ink(ui, Ink::Bad)
+            } else {
+                ui.visuals().text_color()
+            };
+            ui.add(egui::Label::new(strong(sentence(&digest.findings), 15.0).color(ink)).wrap());
+            ui.horizontal_wrapped(|ui| {
+                provenance(ui, result, state, remote);
+                pinned.map(|pinned| {
+                    ui.checkbox(&mut self.overlay, format!("Overlay {}", pinned.title))
+                });
+                declaration
+                    .into_iter()
+                    .for_each(|declaration| answer_buttons(ui, declaration, result, &view));
+            });
+        });
+        gap(ui);
+        let pictures: Vec<_> = result
+            .pictures
+            .iter()
+            .filter(|((of, _), _)| of == workload)
+            .map(|(_, live)| live)
+            .collect();
+        let mut clicked = None;
+        if !self.extra.draws_figures() {
+            clicked = self.gallery.show(ui, &digest.figures, &pictures, selected, state, remote);
+        }
+        self.extra.results(ui, &view);
+        if !digest.table.rows.is_empty() {
+            clicked = clicked.or(self.table.show(ui, "Cases", &digest.table, selected, remote));
+        }
+        clicked.into_iter().for_each(|case| view.select(case));
+    }
+}
+
+/// Findings as a sentence. A variant's name may open them, and keeps its case.
+fn sentence(findings: &str) -> String {
+    let opens_plainly = ["all ", "no "].iter().any(|word| findings.starts_with(word));
+    let mut sentence = format!("{findings}.");
+    sentence.get_mut(..usize::from(opens_plainly)).map(str::make_ascii_uppercase);
+    sentence
+}
+
+fn explorer_heading(ui: &mut Ui, view: &PanelView<'_>) {
+    widgets::page_heading(
+        ui,
+        "Explorer",
+        "Results from other tools, with the axes, series and metric of your choice.",
+    );
+    if let Some(result) = view.result.filter(|result| result.workloads.len() > 1) {
+        let picked = widgets::choice(ui, "Benchmark", view.workload, &result.workloads);
+        picked.into_iter().for_each(|index| {
+            view.remote.send(Command::Go(Page::Panel(result.workloads[index].clone())))
+        });
+        gap(ui);
+    }
+}
+
+/// Which result this is, where it was measured, and whether it is finished.
+pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) {
+    let (header, running) = (&result.report.header, state.is_running(result.id));
+    let environment = &header.environment;
+    let device = environment.adapter.as_ref().or(environment.cpu.as_ref());
+    let origin = device
+        .filter(|_| !result.is_example())
+        .map_or_else(|| result.title.clone(), |device| format!("{} · {device}", result.title));
+    ui.label(RichText::new(origin).weak()).on_hover_ui(|ui| {
+        ui.set_width(420.0);
+        widgets::facts(
+            ui,
+            result
+                .path
+                .iter()
+                .map(|path| ("File".to_owned(), path.display().to_string()))
+                .chain(environment.facts()),
+        );
+    });
+    if result.is_example() {
+        badge(ui, "recorded example, not this machine", Ink::Warning);
+    }
+    if let Some(format) = &header.imported_from {
+        badge(ui, &format!("imported from {format}, not verified by kernelscope"), Ink::Warning);
+    }
+    if running {
+        badge(ui, "measuring", Ink::Series(0));
+    } else if let Some(path) = result.path.as_ref().filter(|_| result.report.can_resume()) {
+        badge(ui, "unfinished", Ink::Warning);
+        if ui.add_enabled(state.run.is_none(), egui::Button::new("Resume").small()).clicked() {
+            remote.send(Command::Resume(path.clone()));
+        }
+    }
+    let mut following = result.follower.is_some();
+    let may_grow = following || header.imported_from.is_some();
+    if may_grow
+        && ui
+            .checkbox(&mut following, "Follow the file")
+            .on_hover_text("Reload as it grows")
+            .changed()
+    {
+        remote.send(Command::Follow(result.id, following));
+    }
+}
+
+fn answer_buttons(
+    ui: &mut Ui,
+    declaration: &'static Declaration,
+    result: &OpenResult,
+    view: &PanelView<'_>,
+) {
+    let finished =
+        result.report.complete && result.report.header.spec.is_some() && !result.is_example();
+    for option in declaration.options.iter().filter(|_| finished && view.state.run.is_none()) {
+        let OptionKind::Output(extensions) = option.kind else { continue };
+        if quiet_button(ui, &format!("Export {}…", option.label.to_lowercase()))
+            .on_hover_text(option.help)
+            .clicked()
+        {
+            let (of, workload, option) = (result.id, declaration.id, option.name);
+            dialogs::choose_target(
+                view.remote,
+                &format!("{option}.{}", extensions[0]),
+                move |remote, path| {
+                    remote.send(Command::WriteAnswer { of, workload, option, path });
+                    Ok(())
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What is particular to each workload's panel, beyond what its declaration and figures give.
+
+mod custom;
+mod fft;
+mod knn;
+mod primitives;
+mod simjoin;
+mod tiles;
+
+use std::path::Path;
+
+use eframe::egui::Ui;
+
+use super::state::OpenResult;
+use super::{Command, Remote, State};
+
+pub struct PanelView<'a> {
+    pub state: &'a State,
+    pub remote: &'a Remote,
+    pub workload: &'a str,
+    /// The result that the panel shows.
+    pub result: Option<&'a OpenResult>,
+    /// The pinned result, where it is overlaid.
+    pub baseline: Option<&'a OpenResult>,
+    /// The index in `result` of the case in the inspector.
+    pub selected: Option<usize>,
+}
+
+impl PanelView<'_> {
+    /// Opens a case of the shown result in the inspector.
+    pub fn select(&self, case: usize) {
+        self.remote.send(Command::Select(self.result.map(|result| (result.id, case))));
+    }
+
+    /// What the user has typed for one of the workload's options.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.state.settings.forms.get(self.workload)?.value(name)
+    }
+}
+
+/// Whatever an extra draws should end with `widgets::gap`.
+pub trait Extra {
+    /// Drawn below the form.
+    fn controls(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
+
+    /// Drawn between the figures and the table.
+    fn results(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
+
+    /// Whether [`Extra::results`] takes the place of the workload's figures.
+    fn draws_figures(&self) -> bool {
+        false
+    }
+
+    /// Takes a file that is being opened, before anything else may.
+    fn claim(&mut self, _path: &Path, _state: &State, _remote: &Remote) -> bool {
+        false
+    }
+}
+
+pub fn extra_for(workload: &str) -> Box<dyn Extra> {
+    match workload {
+        "knn" => Box::<knn::Panel>::default(),
+        "simjoin" => Box::<simjoin::Panel>::default(),
+        "primitives" => Box::<primitives::Panel>::default(),
+        "fft" => Box::<fft::Panel>::default(),
+        "tiles" => Box::<tiles::Panel>::default(),
+        "custom" => Box::<custom::Panel>::default(),
+        _ => Box::<super::explorer::Explorer>::default(),
+    }
+}

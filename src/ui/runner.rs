@@ -1,0 +1,113 @@
+//! Runs the engine on a thread of its own, and folds its events into the state.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::state::{ActiveRun, Notice, OpenResult};
+use super::{Command, Remote, State};
+use crate::engine::{self, Event, Plan, Progress};
+use crate::figure::Ink;
+use crate::outcome::{Cancel, guarded};
+use crate::report::RunSpec;
+use crate::workloads::SUITE;
+use crate::{files, saved_runs};
+
+impl State {
+    pub(super) fn fresh_path(&self, spec: &RunSpec) -> PathBuf {
+        let name = if let [job] = &spec.jobs[..] { &job.workload } else { SUITE };
+        saved_runs::fresh_path(&self.home, name)
+    }
+
+    /// Starts the plan whose result file is `path`.
+    pub(super) fn start(
+        &mut self,
+        path: PathBuf,
+        remote: &Remote,
+        plan: impl FnOnce() -> Result<Plan> + Send + 'static,
+    ) -> Result<()> {
+        ensure!(self.run.is_none(), "a run is already going; wait for it, or cancel it");
+        let (gpu, cancel) = (Arc::clone(&self.gpu), Cancel::default());
+        self.run = Some(ActiveRun {
+            path,
+            result: None,
+            progress: Progress::default(),
+            cancel: cancel.clone(),
+        });
+        self.notices.retain(|notice| notice.ink == Ink::Warning && notice.action.is_none());
+        remote.spawn(move |remote| {
+            let outcome = guarded(|| {
+                let plan = plan()?;
+                let answers: Vec<_> =
+                    plan.spec.jobs.iter().flat_map(|job| job.outputs.values().cloned()).collect();
+                let watch = &mut |event| remote.send_quietly(Command::RunEvent(event));
+                let report = engine::run(plan, Some(&gpu), &cancel, watch)?;
+                ensure!(report.notes.is_empty(), report.notes.join("; "));
+                for path in answers.iter().filter(|_| !cancel.is_requested()) {
+                    remote.send(Command::tell(format!("Saved {}", path.display())));
+                }
+                Ok(())
+            });
+            remote.send(Command::RunEnded(
+                outcome.or_else(|error| if cancel.is_requested() { Ok(()) } else { Err(error) }),
+            ));
+            Ok(())
+        });
+        Ok(())
+    }
+
+    pub(super) fn observe(&mut self, event: Event) {
+        let Some(run) = &mut self.run else { return };
+        let running = self.results.iter_mut().find(|result| Some(result.id) == run.result);
+        match (event, running) {
+            (Event::Progress(progress), _) => run.progress = progress,
+            (Event::Started(report), _) => {
+                let path = files::follow_link(&run.path);
+                let id = self.add(saved_runs::title(&path), Some(path), *report);
+                self.result_mut(id).map(OpenResult::stop_following);
+                self.run.iter_mut().for_each(|run| run.result = Some(id));
+                self.show(id);
+            }
+            (Event::Record(record), Some(result)) => {
+                Arc::make_mut(&mut result.report).apply(record);
+                result.revision += 1;
+            }
+            (Event::Pictures(key, pictures), Some(_)) => {
+                // Pictures hold their buffers, so only the latest run of a workload keeps any.
+                for result in &mut self.results {
+                    if Some(result.id) != run.result {
+                        result.pictures.retain(|(workload, _), _| *workload != key.workload);
+                        continue;
+                    }
+                    let slot = |picture: &crate::gpu::picture::Picture| {
+                        (key.workload.clone(), picture.title.clone())
+                    };
+                    result.pictures.extend(
+                        pictures
+                            .iter()
+                            .map(|picture| (slot(picture), (key.clone(), picture.clone()))),
+                    );
+                }
+            }
+            (Event::Record(_) | Event::Pictures(..), None) => {}
+        }
+    }
+
+    /// Lists the data folder's runs; with `offer_resume`, says so if the latest did not finish.
+    pub(super) fn list_saved_runs(&self, remote: &Remote, offer_resume: bool) {
+        let home = self.home.clone();
+        remote.spawn(move |remote| {
+            let runs = saved_runs::list(&home);
+            if let Some(latest) = runs.first().filter(|latest| offer_resume && latest.can_resume) {
+                remote.send(Command::Notify(Box::new(Notice {
+                    text: format!("The last run, {}, did not finish.", latest.title),
+                    ink: Ink::Warning,
+                    action: Some(("Resume it", Command::Resume(latest.path.clone()))),
+                })));
+            }
+            remote.send(Command::SavedRuns(runs));
+            Ok(())
+        });
+    }
+}

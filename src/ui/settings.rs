@@ -1,0 +1,50 @@
+//! What the window remembers between starts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::form::Form;
+use crate::files;
+
+const RECENT_KEPT: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// `None` follows the system.
+    pub dark: Option<bool>,
+    pub window_size: Option<[f32; 2]>,
+    pub adapter: Option<String>,
+    /// By workload.
+    pub forms: BTreeMap<String, Form>,
+    /// Latest first.
+    pub recent: Vec<PathBuf>,
+    pub baseline: Option<PathBuf>,
+}
+
+impl Settings {
+    fn path(home: &Path) -> PathBuf {
+        home.join("settings.json")
+    }
+
+    /// Missing or damaged settings give the defaults; they must never block the start.
+    pub fn load(home: &Path) -> Self {
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(Self::path(home))?)?);
+        read()
+            .inspect_err(|error| log::info!("using default settings: {error}"))
+            .unwrap_or_default()
+    }
+
+    pub fn save(&self, home: &Path) -> Result<()> {
+        files::replace(&Self::path(home), &serde_json::to_vec_pretty(self)?)
+    }
+
+    pub fn remember(&mut self, path: &Path) {
+        self.recent.retain(|recent| recent != path);
+        self.recent.insert(0, path.to_owned());
+        self.recent.truncate(RECENT_KEPT);
+    }
+}
