@@ -1,22 +1,92 @@
-//! The simjoin workload.
+//! The similarity join: every pair of sparse rows whose cosine reaches a threshold.
 
-use anyhow::{Result, bail};
+mod corpus;
+mod device;
+mod dots;
+mod figures;
+mod findings;
+mod index;
+mod join;
+mod join_trial;
+pub mod pairs;
+pub mod parity;
+mod problem;
+pub mod reference;
+mod rows;
+mod session;
 
-use super::{Declaration, Request, Session, Workload};
+use anyhow::Result;
+pub use corpus::Corpus;
+pub use join::Pair;
+pub use problem::Problem;
+
+use super::OptionKind::{Choice, Input, Output, Value};
+use super::{Declaration, Request, Session, Side, Variant, Workload, WorkloadOption as Flag};
 use crate::figure::Figure;
 use crate::gpu::Shader;
-use crate::report::Selection;
+use crate::report::{Better, Metric, Selection};
+
+const ID: &str = "simjoin";
+/// The values of the parameter `step`.
+const JOIN: &str = "join";
+const VERIFY: &str = "verify";
 
 pub struct Simjoin;
 
 static DECLARATION: Declaration = Declaration {
-    id: "simjoin",
-    title: "Simjoin",
-    summary: "",
-    options: &[],
-    variants: &[],
-    metrics: &[],
-    in_suite: false,
+    id: ID,
+    title: "Similarity join",
+    summary: "Finds every pair of sparse rows whose cosine reaches a threshold, and proves that \
+              the GPU gives the CPU's answer.",
+    options: &[
+        Flag::new(
+            "input",
+            "Corpus",
+            Input(&["bin", "gz", "mtx", "svm", "svmlight", "libsvm", "txt"]),
+            "generated",
+            "A binary corpus, a Matrix Market or svmlight file, or text with a document on each line",
+        )
+        .prominent(),
+        Flag::new("threshold", "Thresholds", Value("T[,T]"), "0.8", "The least cosine that matches, in (0, 1]")
+            .prominent(),
+        Flag::new("npairs", "Random pairs", Value("P"), "20 million on a GPU", "Pairs for the verify step"),
+        Flag::new("step", "Only", Choice(&[JOIN, VERIFY]), "both", "Run only the whole join, or only the verify step"),
+        Flag::new("labels", "Labels", Input(&["txt"]), "none", "A label for each row, one on each line"),
+        Flag::new("pairs", "Pairs file", Output(&["csv"]), "none", "Write the pairs at the lowest threshold as i,j,score"),
+        Flag::new("input-format", "Corpus format", Choice(corpus::FORMATS), "recognised", "How to read the input"),
+        Flag::new(
+            "candidates",
+            "Candidates on",
+            Choice(&["cpu", "gpu"]),
+            "the faster",
+            "Where the GPU variants generate their candidates",
+        ),
+        Flag::new("rows", "Rows", Value("N"), "200,000 on a GPU", "Rows of the generated corpus").prominent(),
+        Flag::new("row-length", "Row length", Value("N"), "12", "Words drawn for a generated row, on average"),
+        Flag::new("vocabulary", "Vocabulary", Value("N"), "twice the rows", "Dimensions of the generated corpus"),
+    ],
+    variants: &[
+        Variant { name: "cpu", side: Side::Cpu, about: "On every core; the join is exact" },
+        Variant {
+            name: "gpu",
+            side: Side::Gpu,
+            about: "The join filters in f32 with a proven margin, and rescores in f64",
+        },
+        Variant { name: "gpu-f32", side: Side::Gpu, about: "The join in f32 throughout" },
+        Variant { name: "cpu-serial", side: Side::Cpu, about: "The verify step on one core" },
+        Variant { name: "gpu-upload", side: Side::Gpu, about: "The verify step with the upload of its pairs" },
+    ],
+    metrics: &[
+        Metric::new("pairs", "pairs", "", Better::Neither),
+        Metric::new("candidates", "candidate pairs", "", Better::Lower),
+        Metric::new("pairs_dropped", "dropped", "", Better::Lower),
+        Metric::new("pairs_added", "added", "", Better::Lower),
+        Metric::new("differing_share", "differing", "%", Better::Lower).of_accuracy(),
+        Metric::new("score_gap", "score gap", "", Better::Lower).of_accuracy(),
+        Metric::new("dot_error", "error", "", Better::Lower).of_accuracy(),
+        Metric::new("cpu_difference", "from CPU", "", Better::Neither),
+    ],
+    in_suite: true,
 };
 
 impl Workload for Simjoin {
@@ -24,19 +94,38 @@ impl Workload for Simjoin {
         &DECLARATION
     }
 
-    fn open(&self, _: &Request<'_>) -> Result<Box<dyn Session>> {
-        bail!("this workload is not built yet")
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::SimjoinSession::open(request)?))
     }
 
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::all(cases)
     }
 
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::all(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
-        Ok(Vec::new())
+        Ok(vec![
+            device::dots_shader(false)?,
+            device::dots_shader(true)?,
+            device::candidates_shader()?,
+        ])
     }
+}
+
+/// The cases of the whole join at each threshold, highest first.
+pub fn by_threshold<'a>(cases: &Selection<'a>) -> Vec<(f64, Selection<'a>)> {
+    let mut thresholds: Vec<_> =
+        cases.iter().filter_map(|case| case.key.number("threshold")).collect();
+    thresholds.sort_by(|a, b| b.total_cmp(a));
+    thresholds.dedup();
+    let at = |t| (t, cases.filter(|case| case.key.number("threshold") == Some(t)));
+    thresholds.into_iter().map(at).collect()
+}
+
+/// The cases of the verify step.
+fn verify_step<'a>(cases: &Selection<'a>) -> Selection<'a> {
+    cases.filter(|case| case.key.params.contains_key("npairs"))
 }

@@ -1,0 +1,203 @@
+//! The verify step alone: f32 dot products over random pairs of rows.
+
+use anyhow::Result;
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::device::{DeviceRows, DotArguments, dispatch_dots, dots_shader};
+use super::problem::Problem;
+use crate::engine::{Exec, Pace};
+use crate::gpu::Bound;
+use crate::outcome::Cancel;
+use crate::report::Work;
+use crate::workloads::generate::generator;
+use crate::workloads::{Span, Trial, Verification, sample_indices};
+use crate::{host, skip, stats};
+
+/// Pairs in one buffer, which every adapter can bind.
+const PAIRS_PER_BUFFER: usize = 1 << 23;
+const PAIRS_PER_TASK: usize = 4096;
+/// How many entries the check against f64 may visit.
+const CHECKED_ENTRIES: f64 = 2e7;
+/// A dimension and a weight.
+const ENTRY_BYTES: f64 = 8.0;
+
+/// Seeded pairs of different rows, of which there must be two.
+pub fn random_pairs(rows: usize, count: usize, seed: u64) -> Vec<[u32; 2]> {
+    let mut pairs = vec![[0; 2]; count];
+    pairs.par_chunks_mut(1 << 16).enumerate().for_each(|(block, pairs)| {
+        // The generated corpus uses the low streams.
+        let mut random = generator(seed, !(block as u64));
+        pairs.fill_with(|| {
+            let (i, j) =
+                (random.random_range(0..rows as u32), random.random_range(0..rows as u32 - 1));
+            [i, j + u32::from(j >= i)]
+        });
+    });
+    pairs
+}
+
+/// What every variant works on.
+pub struct DotInput {
+    pub pairs: Vec<[u32; 2]>,
+    weights: Vec<f32>,
+    entries: f64,
+}
+
+impl DotInput {
+    pub fn new(problem: &Problem, count: usize) -> Result<Self> {
+        let unit = &problem.unit;
+        if unit.spans.len() < 2 {
+            skip!("a pair needs two rows");
+        }
+        host::require_memory(count as f64 * 28.0)?;
+        let (pairs, mut weights) =
+            (random_pairs(unit.spans.len(), count, problem.seed), Vec::new());
+        unit.round_weights(&mut weights);
+        let entries: usize = pairs.par_iter().map(|&[i, j]| unit.length(i) + unit.length(j)).sum();
+        Ok(Self { pairs, weights, entries: entries as f64 })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Serial,
+    Parallel,
+    Resident,
+    Uploaded,
+}
+
+struct Part {
+    pairs: wgpu::Buffer,
+    scores: wgpu::Buffer,
+    bound: Bound,
+}
+
+pub struct DotTrial<'s> {
+    problem: &'s Problem,
+    input: &'s DotInput,
+    method: Method,
+    scores: Vec<f32>,
+    /// Empty on the CPU.
+    parts: Vec<Part>,
+    pace: Pace,
+}
+
+impl<'s> DotTrial<'s> {
+    pub fn new(
+        problem: &'s Problem,
+        input: &'s DotInput,
+        method: Method,
+        exec: &mut Exec<'_>,
+    ) -> Result<Self> {
+        let mut parts = Vec::new();
+        if matches!(method, Method::Resident | Method::Uploaded) {
+            let mut rows = DeviceRows::new(&problem.unit, exec)?;
+            rows.upload(&problem.unit, exec)?;
+            for pairs in input.pairs.chunks(PAIRS_PER_BUFFER) {
+                let (pairs, scores) = (exec.buffer_from(pairs)?, exec.buffer::<f32>(pairs.len())?);
+                let buffers = [&rows.spans, &rows.dims, &rows.weights, &pairs, &scores];
+                parts.push(Part {
+                    bound: exec.bind(&dots_shader(false)?, &buffers)?,
+                    pairs,
+                    scores,
+                });
+            }
+        }
+        let scores = vec![0.0; input.pairs.len()];
+        Ok(Self { problem, input, method, scores, parts, pace: Pace::default() })
+    }
+
+    fn on_cpu(&self, scores: &mut [f32], parallel: bool, cancel: &Cancel) -> Result<()> {
+        let (unit, DotInput { pairs, weights, .. }) = (&self.problem.unit, self.input);
+        let task = |(scores, pairs): (&mut [f32], &[[u32; 2]])| {
+            scores
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(score, &pair)| *score = unit.dot(weights, pair));
+            cancel.check()
+        };
+        match parallel {
+            true => scores
+                .par_chunks_mut(PAIRS_PER_TASK)
+                .zip(pairs.par_chunks(PAIRS_PER_TASK))
+                .try_for_each(task),
+            false => scores
+                .chunks_mut(PAIRS_PER_TASK)
+                .zip(pairs.chunks(PAIRS_PER_TASK))
+                .try_for_each(task),
+        }
+    }
+}
+
+impl Trial for DotTrial<'_> {
+    fn spans(&self) -> Vec<Span> {
+        vec![match self.method {
+            Method::Serial | Method::Parallel => Span::CPU,
+            Method::Resident => Span::DEVICE,
+            Method::Uploaded => Span::HOST,
+        }]
+    }
+
+    fn work(&self) -> Work {
+        let items = self.input.pairs.len() as f64;
+        let working_set = ENTRY_BYTES * self.input.weights.len() as f64 + 12.0 * items;
+        Work { items, bytes: ENTRY_BYTES * self.input.entries, working_set, ..Work::default() }
+    }
+
+    fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
+        self.scores.fill(f32::NAN);
+        self.parts.iter().try_for_each(|part| exec.poison(&part.scores))
+    }
+
+    fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
+        if self.parts.is_empty() {
+            let mut scores = std::mem::take(&mut self.scores);
+            self.on_cpu(&mut scores, self.method == Method::Parallel, exec.cancel())?;
+            self.scores = scores;
+        }
+        for (part, pairs) in self.parts.iter().zip(self.input.pairs.chunks(PAIRS_PER_BUFFER)) {
+            if self.method == Method::Uploaded {
+                exec.upload(&part.pairs, 0, pairs)?;
+            }
+            dispatch_dots(&part.bound, pairs.len(), DotArguments::default(), &mut self.pace, exec)?;
+        }
+        Ok(())
+    }
+
+    fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
+        for (part, scores) in self.parts.iter().zip(self.scores.chunks_mut(PAIRS_PER_BUFFER)) {
+            exec.read_into(&part.scores, 0, scores)?;
+        }
+        let (pairs, unit, reference) =
+            (&self.input.pairs, &self.problem.unit, self.problem.reference());
+        let wanted = pairs.len() as f64 * CHECKED_ENTRIES / self.input.entries.max(1.0);
+        let checked = sample_indices(pairs.len(), (wanted as usize).max(16), self.problem.seed);
+        let expected: Vec<_> = checked.par_iter().map(|&at| reference.score(pairs[at])).collect();
+        let mut verification = Verification::new(checked.len(), pairs.len(), "pairs");
+        let mut expect = |at: usize, expected: f64, margins: f64| {
+            let ([i, j], margin) = (pairs[at], margins * unit.f32_margin(pairs[at]));
+            verification.expect_close(
+                format_args!("pair ({i}, {j})"),
+                expected,
+                self.scores[at].into(),
+                margin,
+            )
+        };
+        let errors = checked.iter().zip(expected).map(|(&at, expected)| expect(at, expected, 1.0));
+        let error = errors.fold(0.0, stats::worst);
+        let mut difference = None;
+        if !self.parts.is_empty() {
+            let mut on_cpu = vec![0.0; pairs.len()];
+            self.on_cpu(&mut on_cpu, true, exec.cancel())?;
+            let differing =
+                on_cpu.iter().enumerate().filter(|&(at, &score)| score != self.scores[at]);
+            difference = Some(
+                differing.map(|(at, &score)| expect(at, score.into(), 2.0)).fold(0.0, stats::worst),
+            );
+        }
+        verification.metric("dot_error", error);
+        difference.inspect(|&difference| verification.metric("cpu_difference", difference));
+        Ok(verification)
+    }
+}
