@@ -15,6 +15,8 @@ use crate::workloads::{Session, Span, Trial};
 /// Larger than the last-level cache of current GPUs and most CPUs.
 const EVICTION_BYTES: usize = 256 << 20;
 
+const LONGER_THAN_COMPILING: f64 = 20.0;
+
 pub struct Visitor<'g> {
     pub exec: Exec<'g>,
     pub policy: Policy,
@@ -109,10 +111,9 @@ impl<'g> Visitor<'g> {
         loop {
             trial.reset(&mut self.exec)?;
             let timing = self.time(trial, span, 1)?;
-            // A driver may compile on first use, which the wall clock would count.
+            // A driver may compile on first use, and a software one counts that as device time.
             let slow = self.policy.is_slow(timing.seconds);
-            let settled =
-                done > 0 || span == Span::CPU || timing.seconds > self.policy.run_limit_seconds;
+            let settled = done > 0 || span == Span::CPU || timing.seconds > LONGER_THAN_COMPILING;
             if self.policy.warmup.map_or(done >= 2 || slow && settled, |wanted| done >= wanted) {
                 return Ok((timing, slow));
             }
@@ -138,7 +139,7 @@ impl<'g> Visitor<'g> {
                 None => self.time(trial, span, 1)?,
             };
             let batch = if span.batchable { self.policy.batch_for(first.seconds) } else { 1 };
-            let counts = if headline { counts } else { self.policy.is_slow(first.seconds) };
+            let counts = counts && self.policy.is_slow(first.seconds);
             let head_start = if counts { first.seconds } else { 0.0 };
             let mut next = counts.then_some(first);
             let (mut samples, start) = (Vec::new(), Instant::now());
