@@ -2,6 +2,7 @@
 
 pub mod ceiling;
 pub mod cli;
+pub mod compare;
 pub mod engine;
 pub mod figure;
 pub mod files;

@@ -1,8 +1,11 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod adapters;
+mod compare;
 mod flags;
+mod history;
 mod plot;
+mod rerun;
 mod run;
 mod shader;
 mod show;
@@ -38,10 +41,16 @@ enum Command {
     Adapters,
     /// Measure and verify a workload
     Run(run::Arguments),
+    /// Measure the cases of a result again, with the same seeds and inputs
+    Rerun(rerun::Arguments),
     /// Print a result
     Show(show::Arguments),
     /// Save a figure of a result as PNG or SVG
     Plot(plot::Arguments),
+    /// Say what got slower or wrong between two results, or what changed between images
+    Compare(compare::Arguments),
+    /// Follow one case through a folder of results
+    History(history::Arguments),
     /// Learn the twiddles of a butterfly network, and save them as a checkpoint
     Train(train::Arguments),
     /// Work with a shader of your own
@@ -92,6 +101,9 @@ fn execute(command: Command) -> Result<Verdict> {
     match command {
         Command::Adapters => adapters::execute(),
         Command::Run(arguments) => run::execute(arguments),
+        Command::Rerun(arguments) => rerun::execute(arguments),
+        Command::Compare(arguments) => compare::execute(&arguments),
+        Command::History(arguments) => history::execute(&arguments),
         Command::Show(arguments) => show::execute(&arguments),
         Command::Plot(arguments) => plot::execute(&arguments),
         Command::Train(arguments) => train::execute(&arguments),

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::WorkloadFlags;
 use super::{Format, Verdict, open, print, show};
+use crate::compare::{Comparison, DEFAULT_THRESHOLD};
 use crate::engine::{self, Event, Plan};
 use crate::gpu::Gpu;
 use crate::outcome::Cancel;
@@ -29,6 +30,9 @@ pub struct Arguments {
     /// With --resume and no workload: where the input is now
     #[arg(long, value_name = "FILE", requires = "resume")]
     input: Option<PathBuf>,
+    /// With --resume: add rounds to the cases that are unclear against this result
+    #[arg(long, value_name = "BASELINE", requires = "resume")]
+    unclear_against: Option<PathBuf>,
     /// Small sizes and short sampling
     #[arg(long, global = true)]
     quick: bool,
@@ -96,7 +100,14 @@ impl Arguments {
     fn resumption(&self, path: &Path) -> Result<Plan> {
         let elsewhere = self.out.as_ref().is_some_and(|out| !files::same_file(out, path));
         ensure!(!elsewhere, "--resume updates its file in place, so --out cannot name another");
-        let mut plan = Plan::resume(open(path)?, path)?;
+        let report = open(path)?;
+        let unclear = |baseline| {
+            Comparison::new(open(baseline)?.into(), report.clone().into(), DEFAULT_THRESHOLD)
+        };
+        let unclear =
+            self.unclear_against.as_deref().map(unclear).transpose()?.map(|found| found.unclear());
+        let mut plan = Plan::resume(report, path)?;
+        plan.extended = unclear.into_iter().flatten().collect();
         let original = plan.spec.clone();
         self.apply(&mut plan.spec)?;
         if let Some(input) = &self.input {

@@ -1,11 +1,12 @@
 //! What a run is to do: start afresh, continue a result, or repeat one.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::files;
-use crate::report::{CaseKey, Header, Job, Report, RunSpec};
+use crate::report::{CaseKey, Job, Report, RunSpec};
 use crate::workloads::{self, Side, Workload};
 
 pub struct Plan {
@@ -13,6 +14,8 @@ pub struct Plan {
     /// What is already measured. Its planned cases, if it has any, replace the workloads' own.
     pub(super) report: Report,
     pub(super) resuming: bool,
+    /// Cases of a resumed result that get further rounds, however many they have.
+    pub extended: HashSet<CaseKey>,
     /// The result file, written as the run goes.
     pub out: Option<PathBuf>,
     /// Where the spec's workloads are looked up.
@@ -21,7 +24,14 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(spec: RunSpec, out: Option<PathBuf>) -> Self {
-        Self { spec, report: Report::default(), resuming: false, out, workloads: workloads::ALL }
+        Self {
+            spec,
+            report: Report::default(),
+            resuming: false,
+            extended: HashSet::new(),
+            out,
+            workloads: workloads::ALL,
+        }
     }
 
     /// Continues `report` in its own file. Cases that failed are tried again.
@@ -30,12 +40,10 @@ impl Plan {
         Ok(Self { report, resuming: true, ..plan })
     }
 
-    /// Measures `cases` of `report` afresh, with the same seeds and inputs.
-    pub fn rerun(report: &Report, cases: Vec<CaseKey>, out: Option<PathBuf>) -> Result<Self> {
+    /// Measures the cases of `report` afresh, with the same seeds and inputs.
+    pub fn rerun(report: &Report, out: Option<PathBuf>) -> Result<Self> {
         let mut plan = Self::new(spec_of(report)?, out);
-        plan.spec.jobs.retain(|job| cases.iter().any(|key| key.workload == job.workload));
-        ensure!(!plan.spec.jobs.is_empty(), "there is no case to run again");
-        plan.report.header = Header { planned: cases, ..Header::default() };
+        plan.report.header.planned.clone_from(&report.header.planned);
         Ok(plan)
     }
 

@@ -18,6 +18,9 @@ use crate::report::{Case, CaseKey, Job, Record, Report, Status};
 use crate::workloads::{Cost, Request, Session};
 use crate::{host, units};
 
+/// What measuring a case longer adds.
+const EXTRA_ROUNDS: u32 = 12;
+
 /// Runs the plan. A cancelled run is no error: its report is just not `complete`.
 pub fn run(
     mut plan: Plan,
@@ -66,7 +69,7 @@ pub fn run(
     header.spec = Some(spec.clone());
     report.notes.clear();
 
-    let entries = entries(&report, &spec.jobs, &sessions)?;
+    let entries = entries(&report, &plan, &sessions)?;
     let journal = plan.out.as_deref().map(|path| Journal::create(&report, path)).transpose()?;
     watch(Event::Started(Box::new(report.clone())));
     let visitor = Visitor::new(Exec::new(gpu, cancel)?, Policy::of(spec));
@@ -99,18 +102,30 @@ struct Entry {
     /// Its place in the report.
     id: Option<usize>,
     needs_first_round: bool,
+    wanted_rounds: u32,
     spent_seconds: f64,
     last_visit_seconds: Option<f64>,
 }
 
-fn entries(report: &Report, jobs: &[Job], sessions: &[Box<dyn Session>]) -> Result<Vec<Entry>> {
+fn entries(report: &Report, plan: &Plan, sessions: &[Box<dyn Session>]) -> Result<Vec<Entry>> {
+    let (jobs, rounds) = (&plan.spec.jobs, Policy::of(&plan.spec).rounds);
     let ids: HashMap<_, _> =
         report.cases.iter().enumerate().map(|(id, case)| (&case.key, id)).collect();
     let entry = |key: &CaseKey| {
         let session = jobs.iter().position(|job| job.workload == key.workload);
         let session = session.with_context(|| format!("the spec has no job for {key}"))?;
         let id = ids.get(key).copied();
+        let had = id
+            .map(|id| &report.cases[id])
+            .filter(|case| case.is_ok())
+            .map(|case| case.rounds().len() as u32);
+        let wanted_rounds = match had {
+            Some(had) if plan.extended.contains(key) => had + EXTRA_ROUNDS,
+            Some(had) if report.complete => had,
+            _ => rounds,
+        };
         Ok(Entry {
+            wanted_rounds,
             key: key.clone(),
             session,
             cost: sessions[session].cost(key),
@@ -139,14 +154,15 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn measure(&mut self) -> Result<()> {
-        if self.report.complete && self.entries.iter().all(|entry| !entry.needs_first_round) {
+        let is_done = |entry: &Entry| !entry.needs_first_round && self.rounds_done(entry).is_none();
+        if self.report.complete && self.entries.iter().all(is_done) {
             return Ok(());
         }
         self.probe()?;
         for session in 0..self.sessions.len() {
             self.first_rounds(session)?;
         }
-        for round in 1..self.visitor.policy.rounds {
+        for round in 1..self.entries.iter().map(|entry| entry.wanted_rounds).max().unwrap_or(0) {
             for index in 0..self.entries.len() {
                 if self.rounds_done(&self.entries[index]) == Some(round) {
                     self.later_round(index, round)?;
@@ -263,7 +279,11 @@ impl Run<'_> {
             return Ok(());
         };
         let key = key.clone();
-        self.announce(format!("{key}, round {} of {}", round + 1, self.visitor.policy.rounds));
+        self.announce(format!(
+            "{key}, round {} of {}",
+            round + 1,
+            self.entries[index].wanted_rounds
+        ));
         let start = Instant::now();
         let outcome =
             guarded(|| self.visitor.later_round(&mut *self.sessions[session], &key, round));
@@ -307,7 +327,7 @@ impl Run<'_> {
     fn rounds_done(&self, entry: &Entry) -> Option<u32> {
         let case = &self.report.cases[entry.id?];
         let wanted = case.is_ok() && entry.spent_seconds < self.visitor.policy.case_seconds;
-        wanted.then_some(case.rounds().len() as u32)
+        Some(case.rounds().len() as u32).filter(|done| wanted && *done < entry.wanted_rounds)
     }
 
     fn seconds_left(&self) -> Option<f64> {
@@ -321,7 +341,7 @@ impl Run<'_> {
             let visit = entry
                 .last_visit_seconds
                 .or_else(|| self.forecast.visit_seconds(entry.cost.as_ref()))?;
-            let all_rounds = visit * f64::from(policy.rounds.saturating_sub(done));
+            let all_rounds = visit * f64::from(entry.wanted_rounds - done);
             Some(all_rounds.min(policy.case_seconds - entry.spent_seconds + visit))
         };
         self.entries.iter().map(left).sum()

@@ -160,7 +160,7 @@ impl Table {
     }
 
     /// The headings and then each row, for people.
-    fn lines(&self) -> impl Iterator<Item = Vec<String>> {
+    pub fn lines(&self) -> impl Iterator<Item = Vec<String>> {
         let headings = self.columns.iter().map(|column| one_line(&column.label)).collect();
         let row = |row: &Row| {
             std::iter::zip(&row.cells, &self.columns).map(|(c, column)| c.display(column)).collect()

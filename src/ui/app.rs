@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use eframe::egui::{self, Key, Modifiers};
 
 use super::command::Arrival;
+use super::compare::ComparePage;
 use super::overview::Overview;
 use super::panel::Panels;
 use super::settings::Settings;
@@ -28,6 +29,7 @@ pub struct App {
     saved_settings: Settings,
     overview: Overview,
     panels: Panels,
+    compare: ComparePage,
     inspector: inspector::Inspector,
 }
 
@@ -76,13 +78,15 @@ impl App {
             saved_settings: settings,
             overview: Overview::default(),
             panels: Panels::default(),
+            compare: ComparePage::default(),
             inspector: Default::default(),
         })
     }
 
     fn drain(&mut self) {
         while let Ok(command) = self.commands.try_recv() {
-            if matches!(&command, Command::Open(path) if self.panels.claim(path, &self.state, &self.remote))
+            let Self { state, remote, panels, compare, .. } = self;
+            if matches!(&command, Command::Open(path) if panels.claim(path, state, remote) || compare.claim(path, state, remote))
             {
                 continue;
             }
@@ -106,6 +110,9 @@ impl App {
         let pressed = |modifiers, key| ctx.input_mut(|input| input.consume_key(modifiers, key));
         for file in ctx.input(|input| input.raw.dropped_files.clone()) {
             remote.send(Command::Open(file.path().to_owned()));
+        }
+        if pressed(Modifiers::COMMAND, Key::Q) {
+            ctx.send_viewport_cmd(egui::ViewportCommand::Close);
         }
         if pressed(Modifiers::COMMAND, Key::O) {
             dialogs::pick(remote, &[], Command::Open);
@@ -177,13 +184,15 @@ impl eframe::App for App {
         egui::Panel::top("top bar").frame(top).show(ui, |ui| top_bar::show(ui, state, remote));
         let side_bar = egui::Panel::left("side bar").frame(side).resizable(false).exact_size(190.0);
         side_bar.show(ui, |ui| side_bar::show(ui, state, remote));
-        if let Some((result, case)) =
+        let inspector = egui::Panel::right("inspector")
+            .frame(right)
+            .default_size(310.0)
+            .size_range(260.0..=520.0);
+        if state.page == Page::Compare && self.compare.has_selection() {
+            inspector.show(ui, |ui| self.compare.inspect(ui, state, remote));
+        } else if let Some((result, case)) =
             state.selected.and_then(|(id, case)| Some((state.result(id)?, case)))
         {
-            let inspector = egui::Panel::right("inspector")
-                .frame(right)
-                .default_size(310.0)
-                .size_range(260.0..=520.0);
             inspector.show(ui, |ui| self.inspector.show(ui, result, case, remote));
         }
         let background = egui::Frame::new().fill(colour(palette(ui).background));
@@ -196,7 +205,7 @@ impl eframe::App for App {
                 egui::Frame::new().inner_margin(16).show(ui, |ui| match &state.page {
                     Page::Overview => self.overview.show(ui, state, remote),
                     Page::Panel(workload) => self.panels.show(ui, workload, state, remote),
-                    Page::Compare => {}
+                    Page::Compare => self.compare.show(ui, state, remote),
                 });
             });
         });

@@ -82,17 +82,18 @@ impl State {
                 let path = self.fresh_path(&spec);
                 self.start(path.clone(), remote, move || Ok(Plan::new(spec, Some(path))))?;
             }
-            Command::Rerun { of, cases, rounds } => {
-                let mut plan = Plan::rerun(
-                    &self.result(of).context("that result is closed")?.report,
-                    cases,
-                    None,
-                )?;
+            Command::Rerun(id) => {
+                let mut plan =
+                    Plan::rerun(&self.result(id).context("that result is closed")?.report, None)?;
                 let path = self.fresh_path(&plan.spec);
-                (plan.out, plan.spec.rounds) = (Some(path.clone()), rounds.or(plan.spec.rounds));
-                plan.spec.runs = plan.spec.runs.filter(|_| rounds.is_none());
+                plan.out = Some(path.clone());
                 self.start(path, remote, || Ok(plan))?;
             }
+            Command::Extend(path, cases) => self.start(path.clone(), remote, move || {
+                let mut plan = Plan::resume(import::open(&path)?, &path)?;
+                plan.extended.extend(cases);
+                Ok(plan)
+            })?,
             Command::Resume(path) => {
                 self.start(path.clone(), remote, move || Plan::resume(import::open(&path)?, &path))?
             }

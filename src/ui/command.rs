@@ -53,12 +53,10 @@ pub enum Command {
     /// Runs a workload as its form stands.
     RunForm(&'static str),
     Run(RunSpec),
-    /// Measures some cases of a result afresh, as a new result.
-    Rerun {
-        of: ResultId,
-        cases: Vec<CaseKey>,
-        rounds: Option<u32>,
-    },
+    /// Measures the cases of a result afresh, as a new result.
+    Rerun(ResultId),
+    /// Adds rounds to some cases of the result in this file.
+    Extend(PathBuf, Vec<CaseKey>),
     Resume(PathBuf),
     /// Writes one of a finished result's answer files.
     WriteAnswer {

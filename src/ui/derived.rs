@@ -39,6 +39,10 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Derived<Key
                 Ok(())
             });
         }
+        self.latest()
+    }
+
+    pub fn latest(&self) -> Option<&(Key, Value)> {
         self.ready.as_ref()
     }
 }

@@ -28,13 +28,14 @@ fn ask(dialog: impl Future<Output = Option<rfd::FileHandle>>) -> Answer {
 }
 
 fn pick_with(
+    dialog: AsyncFileDialog,
+    folder: bool,
     remote: &Remote,
-    dialog: impl FnOnce() -> Answer + Send + 'static,
-    then: impl FnOnce(PathBuf) -> Command + Send + 'static,
+    then: impl FnOnce(PathBuf) + Send + 'static,
 ) {
-    remote.spawn(move |remote| {
-        match dialog() {
-            Answer::Chosen(path) => remote.send(then(path)),
+    remote.spawn(move |_| {
+        match if folder { ask(dialog.pick_folder()) } else { ask(dialog.pick_file()) } {
+            Answer::Chosen(path) => then(path),
             Answer::Cancelled => {}
             Answer::NoDialog => bail!(
                 "this desktop has no file dialog; type the path, or drop the file on the window"
@@ -45,25 +46,31 @@ fn pick_with(
 }
 
 /// Asks for a file to read. With no `extensions`, any will do.
-pub fn pick(
+pub fn pick_then(
     remote: &Remote,
-    extensions: &'static [&str],
-    then: impl FnOnce(PathBuf) -> Command + Send + 'static,
+    extensions: &[&str],
+    then: impl FnOnce(PathBuf) + Send + 'static,
 ) {
-    let dialog = move || {
-        let mut dialog = AsyncFileDialog::new();
-        if !extensions.is_empty() {
-            dialog = dialog
-                .add_filter(extensions.join(", "), extensions)
-                .add_filter("All files", &["*"]);
-        }
-        ask(dialog.pick_file())
-    };
-    pick_with(remote, dialog, then);
+    let mut dialog = AsyncFileDialog::new();
+    if !extensions.is_empty() {
+        dialog =
+            dialog.add_filter(extensions.join(", "), extensions).add_filter("All files", &["*"]);
+    }
+    pick_with(dialog, false, remote, then);
 }
 
-pub fn pick_folder(remote: &Remote, then: impl FnOnce(PathBuf) -> Command + Send + 'static) {
-    pick_with(remote, || ask(AsyncFileDialog::new().pick_folder()), then);
+/// Asks for a file to read, and sends the command that `then` makes of it.
+pub fn pick(
+    remote: &Remote,
+    extensions: &[&str],
+    then: impl FnOnce(PathBuf) -> Command + Send + 'static,
+) {
+    let sender = remote.clone();
+    pick_then(remote, extensions, move |path| sender.send(then(path)));
+}
+
+pub fn pick_folder(remote: &Remote, then: impl FnOnce(PathBuf) + Send + 'static) {
+    pick_with(AsyncFileDialog::new(), true, remote, then);
 }
 
 /// Asks where to write a file, suggesting `name`. With no dialog, it goes to the data folder.

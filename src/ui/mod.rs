@@ -4,6 +4,7 @@ mod app;
 mod apply;
 mod chart;
 mod command;
+mod compare;
 mod derived;
 mod dialogs;
 mod explorer;

@@ -71,7 +71,8 @@ impl Overview {
         widgets::title_row(ui, "Open", |ui| {
             if widgets::quiet_button(ui, "Folder…").on_hover_text("A Criterion folder").clicked()
             {
-                dialogs::pick_folder(remote, Command::Open);
+                let sender = remote.clone();
+                dialogs::pick_folder(remote, move |path| sender.send(Command::Open(path)));
             }
         });
         ui.horizontal(|ui| {

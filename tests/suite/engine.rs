@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use kernelscope::engine::{self, Event, Exec, Pace, Plan};
 use kernelscope::figure::Figure;
-use kernelscope::gpu::{Bound, Shader};
+use kernelscope::gpu::{Bound, Gpu, Shader};
 use kernelscope::outcome::Cancel;
 use kernelscope::report::{CaseKey, Clock, Job, Record, Report, RunSpec, Selection, Status, Work};
 use kernelscope::workloads::{
@@ -28,6 +28,10 @@ const KERNELS: [(&str, &str); 8] = [
     ("errs", ""),
 ];
 
+const fn on_gpu(name: &'static str) -> Variant {
+    Variant { name, side: Side::Gpu, about: "" }
+}
+
 struct Doubling;
 
 static DECLARATION: Declaration = Declaration {
@@ -35,7 +39,7 @@ static DECLARATION: Declaration = Declaration {
     title: "Doubling",
     summary: "Doubles a vector.",
     options: &[],
-    variants: &[Variant { name: "right", side: Side::Gpu, about: "" }],
+    variants: &[on_gpu("right"), on_gpu("wants-too-much"), on_gpu("loses-the-device")],
     metrics: &[],
     in_suite: false,
 };
@@ -84,9 +88,12 @@ impl Session for DoublingSession {
         match key.variant.as_str() {
             "panics" => panic!("a bug"),
             "errs" => bail!("a fault"),
+            "wants-too-much" => drop(exec.buffer::<f32>(1 << 40)?),
+            "loses-the-device" => exec.gpu()?.device.destroy(),
             _ => {}
         }
-        let (_, statement) = KERNELS.iter().find(|(name, _)| *name == key.variant).unwrap();
+        let (_, statement) =
+            KERNELS.iter().find(|(name, _)| *name == key.variant).unwrap_or(&KERNELS[0]);
         let source = format!(
             "var<immediate> first_group: u32;
              var<workgroup> scratch: array<f32, 1000000>;
@@ -271,4 +278,59 @@ fn a_cancelled_run_resumes_without_repeating_itself() {
     assert!(finished.complete && finished.pending().is_empty());
     assert_eq!(finished.cases[0].rounds()[0], stopped.cases[0].rounds()[0]);
     assert_eq!(finished.cases[0].samples().count(), 8);
+}
+
+#[test]
+fn a_lost_device_or_a_full_one_loses_no_finished_case() {
+    let sandbox = Sandbox::new();
+    let (path, doomed) = (sandbox.path("lost"), Gpu::open(None).unwrap());
+    let plan = plan(&["wants-too-much", "right", "loses-the-device"], Some(path.clone()));
+    let error = engine::run(plan, Some(&doomed), &Cancel::default(), &mut |_| {}).unwrap_err();
+    assert!(error.to_string().contains("device was lost"), "{error}");
+    let kept = import::open(&path).unwrap();
+    let statuses: Vec<_> = kept.cases.iter().map(|case| case.status).collect();
+    assert_eq!(statuses, [Status::Skipped, Status::Ok, Status::Failed]);
+    assert!(kept.can_resume() && kept.notes.is_empty());
+}
+
+#[test]
+fn extending_adds_rounds_to_the_named_cases_only() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("extended");
+    let report = try_run(plan(&["right"], Some(path.clone()))).unwrap();
+    let resumed = try_run(with_doubling(Plan::resume(report.clone(), &path).unwrap())).unwrap();
+    assert_eq!(resumed.cases[0].rounds().len(), 6);
+    let mut longer = with_doubling(Plan::resume(report.clone(), &path).unwrap());
+    longer.extended.insert(report.cases[0].key.clone());
+    try_run(longer).unwrap();
+    assert_eq!(import::open(&path).unwrap().cases[0].rounds().len(), 18);
+}
+
+/// Measures a process of its own, since other tests share this one's memory.
+#[cfg(target_os = "linux")]
+#[test]
+fn two_hundred_runs_do_not_grow_memory() {
+    const ALONE: &str = "KERNELSCOPE_TEST_ALONE";
+    if std::env::var_os(ALONE).is_none() {
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        let output =
+            alone.args(["two_hundred_runs", "--nocapture"]).env(ALONE, "1").output().unwrap();
+        let printed =
+            String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        return assert!(printed.contains("1 passed"), "{printed}");
+    }
+    let resident_kib = || -> i64 {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let run = |_| {
+        let mut plan = plan(&["right"], None);
+        (plan.spec.quick, plan.spec.runs) = (true, Some(1));
+        assert!(try_run(plan).unwrap().cases[0].is_ok());
+        resident_kib()
+    };
+    let resident: Vec<_> = (0..200).map(run).collect();
+    let lowest = |runs: &[i64]| *runs.iter().min().unwrap();
+    let growth = lowest(&resident[175..]) - lowest(&resident[50..75]);
+    assert!(growth < 8 * 1024, "grew by {growth} KiB: {resident:?}");
 }

@@ -110,3 +110,18 @@ impl Sandbox {
         serde_json::from_str(&self.expect(0, &format!("show {file} --format json")).0).unwrap()
     }
 }
+
+/// Polls until `done`, and fails after a wait that only a hang would reach.
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(180);
+    while !done() {
+        assert!(std::time::Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}
+
+/// How many cases the result has so far; none if it cannot be read yet.
+pub fn cases_in(path: &Path) -> usize {
+    kernelscope::import::open(path).map_or(0, |report| report.cases.len())
+}

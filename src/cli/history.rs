@@ -1,0 +1,34 @@
+//! `kernelscope history`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Verdict, print};
+use crate::compare::history::History;
+use crate::figure::{export, palette};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A folder of results
+    folder: PathBuf,
+    /// The case's name, as `compare` prints it
+    #[arg(long, value_name = "NAME")]
+    case: String,
+    /// Also plot it, as .png or .svg
+    #[arg(long, value_name = "FIGURE")]
+    out: Option<PathBuf>,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+    let history = History::read(&arguments.folder, &arguments.case)?;
+    print(&history.table().to_text())?;
+    if let Some(out) = &arguments.out {
+        export::save(
+            &history.figure().context("the case is not ok in any result")?,
+            &palette::LIGHT,
+            out,
+        )?;
+    }
+    Ok(Verdict::Fine)
+}

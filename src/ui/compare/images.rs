@@ -1,0 +1,130 @@
+//! Comparing PNG files and folders.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use eframe::egui::Ui;
+use parking_lot::Mutex;
+
+use super::viewer::Viewer;
+use crate::compare::Document;
+use crate::compare::images::{self, ImageComparison};
+use crate::table::Table;
+use crate::ui::derived::Derived;
+use crate::ui::table::TableView;
+use crate::ui::widgets::{self, gap, text_field};
+use crate::ui::{Page, Remote, State, dialogs};
+
+struct Digest {
+    comparison: Arc<ImageComparison>,
+    document: Arc<Document>,
+    table: Arc<Table>,
+}
+
+#[derive(Default)]
+pub struct Images {
+    /// As typed; dialogs fill them in from their own threads.
+    paths: Arc<Mutex<[String; 2]>>,
+    /// Counts the times that the user asked for the files to be read again.
+    generation: u32,
+    digest: Derived<([PathBuf; 2], u32), Result<Digest, String>>,
+    table: TableView,
+    selected: usize,
+    viewer: Viewer,
+}
+
+impl Images {
+    /// A lone PNG elsewhere is an input for the tile sweep, but on this page it is one side.
+    pub fn claim(&mut self, path: &Path, state: &State) -> bool {
+        let text = |path: &Path| path.display().to_string();
+        let mut paths = self.paths.lock();
+        if let Some(pair) = images::failed_snapshot(path) {
+            *paths = pair.map(|path| text(&path));
+        } else if (path.is_dir() || state.page == Page::Compare) && images::holds_images(path) {
+            // A first folder stands on both sides, which shows any failed snapshots in it.
+            let has_first = !paths[0].is_empty() && (paths[1].is_empty() || paths[0] == paths[1]);
+            let first = if has_first { paths[0].clone() } else { text(path) };
+            *paths = [first, if has_first || path.is_dir() { text(path) } else { String::new() }];
+        } else {
+            return false;
+        }
+        self.selected = 0;
+        true
+    }
+
+    fn pickers(&mut self, ui: &mut Ui, remote: &Remote) {
+        for (side, label) in ["Baseline", "Candidate"].into_iter().enumerate() {
+            ui.horizontal(|ui| {
+                let label = ui.add_sized(
+                    [70.0, 24.0],
+                    eframe::egui::Label::new(eframe::egui::RichText::new(label).weak()),
+                );
+                let width = ui.available_width() - 160.0;
+                ui.add(text_field(
+                    &mut self.paths.lock()[side],
+                    "A PNG file, or a folder of them",
+                    width,
+                ))
+                .labelled_by(label.id);
+                let paths = Arc::clone(&self.paths);
+                let set = move |path: PathBuf| paths.lock()[side] = path.display().to_string();
+                if ui.button("File…").clicked() {
+                    dialogs::pick_then(remote, &["png"], set.clone());
+                }
+                if ui.button("Folder…").clicked() {
+                    dialogs::pick_folder(remote, set);
+                }
+            });
+        }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, remote: &Remote) {
+        widgets::card(ui, |ui| self.pickers(ui, remote));
+        gap(ui);
+        let paths = self.paths.lock().clone().map(|path| PathBuf::from(path.trim()));
+        if !paths.iter().all(|path| path.exists()) {
+            let advice = "Drop them here one after the other. One folder of egui_kittest snapshots shows its failures.";
+            return widgets::empty_state(ui, "Two PNG files, or two folders", advice);
+        }
+        let digest = self.digest.get(remote, (paths.clone(), self.generation), || {
+            move || {
+                let comparison = ImageComparison::new(&paths[0], &paths[1], 0)
+                    .map_err(|error| format!("{error:#}"))?;
+                let document = comparison.document(format!(
+                    "{} against the baseline {}",
+                    crate::files::name(&paths[1]),
+                    crate::files::name(&paths[0])
+                ));
+                let table = Arc::new(document.table.clone().without_empty_columns());
+                Ok(Digest { comparison: Arc::new(comparison), document: Arc::new(document), table })
+            }
+        });
+        let (key, digest) = match digest {
+            Some((key, Ok(digest))) => (key, digest),
+            Some((_, Err(why))) => return widgets::empty_state(ui, "Nothing to compare", why),
+            None => return drop(ui.weak("Comparing…")),
+        };
+        widgets::card(ui, |ui| {
+            super::headline(ui, &digest.document.counts, &mut self.table);
+            ui.horizontal_wrapped(|ui| {
+                self.generation += u32::from(ui.button("Read again").clicked());
+                let comparison = Arc::clone(&digest.comparison);
+                super::export_buttons(ui, &digest.document, move || comparison.figures(), remote);
+            });
+        });
+        gap(ui);
+        let (comparison, index) =
+            (Arc::clone(&digest.comparison), self.selected.min(digest.comparison.rows.len() - 1));
+        let name = &digest.comparison.rows[index].name;
+        let read = move || {
+            comparison.rows[index]
+                .pair()
+                .unwrap_or_else(|| Err(anyhow::anyhow!("only one side has this image")))
+        };
+        self.viewer.show(ui, name, format!("{key:?} {index}"), read, remote);
+        if digest.table.rows.len() > 1 {
+            self.selected =
+                self.table.show(ui, "Images", &digest.table, Some(index), remote).unwrap_or(index);
+        }
+    }
+}

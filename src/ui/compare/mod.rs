@@ -1,0 +1,278 @@
+//! The Compare page: two results, or two sets of images.
+
+mod detail;
+mod images;
+mod viewer;
+
+use std::sync::Arc;
+
+use eframe::egui::{self, RichText, Ui};
+
+use super::derived::Derived;
+use super::figures::{Drawable, Gallery};
+use super::state::{OpenResult, Version};
+use super::table::TableView;
+use super::widgets::{self, gap, strong};
+use super::{Command, Remote, State, dialogs, theme};
+use crate::compare::{Comparison, Counts, DEFAULT_THRESHOLD, Document, Verdict};
+use crate::figure::{Figure, Ink};
+use crate::files;
+use crate::table::Table;
+
+struct Digest {
+    comparison: Arc<Comparison>,
+    document: Arc<Document>,
+    table: Arc<Table>,
+    figures: Vec<Drawable>,
+}
+
+pub struct ComparePage {
+    shows_images: bool,
+    threshold_percent: f64,
+    digest: Derived<([Version; 2], f64), Result<Digest, String>>,
+    gallery: Gallery,
+    table: TableView,
+    /// A row of the comparison of these versions.
+    selected: Option<([Version; 2], usize)>,
+    detail: detail::Detail,
+    pictures: viewer::Viewer,
+    images: images::Images,
+}
+
+impl Default for ComparePage {
+    fn default() -> Self {
+        Self {
+            shows_images: false,
+            threshold_percent: DEFAULT_THRESHOLD * 100.0,
+            digest: Derived::default(),
+            gallery: Gallery::default(),
+            table: TableView::default(),
+            selected: None,
+            detail: Default::default(),
+            pictures: Default::default(),
+            images: Default::default(),
+        }
+    }
+}
+
+/// The baseline and the candidate: the pinned result, or else the last but one that is like the
+/// latest.
+fn sides(state: &State) -> [Option<&OpenResult>; 2] {
+    let candidate = state.by_preference().find(|result| Some(result.id) != state.baseline);
+    let is_like = |result: &&OpenResult| {
+        candidate.is_some_and(|candidate| {
+            candidate.id != result.id && candidate.workloads.iter().any(|id| result.has(id))
+        })
+    };
+    [state.baseline().or_else(|| state.by_preference().find(is_like)), candidate]
+}
+
+impl ComparePage {
+    /// Takes the images among the files being opened, when they are meant for this page.
+    pub fn claim(&mut self, path: &std::path::Path, state: &State, remote: &Remote) -> bool {
+        let taken = self.images.claim(path, state);
+        if taken {
+            self.shows_images = true;
+            remote.send(Command::Go(super::Page::Compare));
+        }
+        taken
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+        let tabs = |ui: &mut Ui| {
+            ui.selectable_value(&mut self.shows_images, true, "Images");
+            ui.selectable_value(&mut self.shows_images, false, "Results");
+        };
+        widgets::row_with_actions(ui, tabs, |ui| drop(ui.heading("Compare")));
+        ui.weak("After a new driver, commit or GPU: did anything get slower or wrong?");
+        if self.shows_images {
+            return self.images.show(ui, remote);
+        }
+        let sides = sides(state);
+        widgets::card(ui, |ui| ui.horizontal_wrapped(|ui| self.pickers(ui, sides, state, remote)));
+        gap(ui);
+        let [Some(baseline), Some(candidate)] = sides else {
+            if let Some(only) = sides.into_iter().flatten().next() {
+                rerun_button(ui, only, state, remote);
+                gap(ui);
+            }
+            return widgets::empty_state(
+                ui,
+                "Two results are needed",
+                "Open or run two, and pin the earlier one with its star.",
+            );
+        };
+        let (versions, threshold) =
+            ([baseline.version(), candidate.version()], self.threshold_percent / 100.0);
+        let digest = self.digest.get(remote, (versions, threshold), || {
+            let title = format!("{} against the baseline {}", candidate.title, baseline.title);
+            let [baseline, candidate] =
+                [baseline, candidate].map(|result| Arc::clone(&result.report));
+            move || {
+                let comparison = Comparison::new(baseline, candidate, threshold)
+                    .map_err(|error| error.to_string())?;
+                let document = comparison.document(title);
+                Ok(Digest {
+                    table: Arc::new(document.table.clone().without_empty_columns()),
+                    figures: comparison.ratio_figure().into_iter().map(Drawable::from).collect(),
+                    document: Arc::new(document),
+                    comparison: Arc::new(comparison),
+                })
+            }
+        });
+        let (versions, digest) = match digest {
+            Some(((versions, _), Ok(digest))) => (*versions, digest),
+            Some((_, Err(why))) => return widgets::empty_state(ui, "Nothing to compare", why),
+            None => return drop(ui.weak("Comparing…")),
+        };
+
+        widgets::card(ui, |ui| {
+            headline(ui, &digest.document.counts, &mut self.table);
+            let moved = digest
+                .comparison
+                .machine
+                .as_ref()
+                .filter(|(moved, _)| *moved)
+                .map(|(_, text)| text);
+            for remark in &digest.document.remarks {
+                let ink = if moved == Some(remark) { Ink::Warning } else { Ink::Muted };
+                ui.add(egui::Label::new(RichText::new(remark).color(theme::ink(ui, ink))).wrap());
+            }
+            ui.horizontal_wrapped(|ui| {
+                rerun_button(ui, baseline, state, remote);
+                longer_button(ui, candidate, digest, state, remote);
+                let comparison = Arc::clone(&digest.comparison);
+                export_buttons(ui, &digest.document, move || Ok(comparison.figures()), remote);
+            });
+        });
+        gap(ui);
+        let selected = self.selected.filter(|(of, _)| *of == versions).map(|(_, row)| row);
+        let mut clicked = self.gallery.show(ui, &digest.figures, &[], selected, state, remote);
+        clicked = clicked.or(self.table.show(ui, "Verdicts", &digest.table, selected, remote));
+        gap(ui);
+        self.pictures.show_stored(ui, &digest.comparison, versions, selected, remote);
+        self.selected = clicked.or(selected).map(|row| (versions, row));
+        clicked.inspect(|_| ui.ctx().request_repaint());
+    }
+
+    pub fn has_selection(&self) -> bool {
+        self.selected.is_some() && !self.shows_images
+    }
+
+    /// The selected row, in the inspector's place.
+    pub fn inspect(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+        let digest = self.digest.latest().and_then(|(_, digest)| digest.as_ref().ok());
+        let folder =
+            sides(state)[1].and_then(|result| files::folder_of(result.path.as_ref()?).ok());
+        let stays = digest.zip(self.selected).is_some_and(|(digest, selected)| {
+            self.detail.show(ui, &digest.comparison, selected, folder, remote)
+        });
+        self.selected = self.selected.filter(|_| stays);
+    }
+
+    fn pickers(
+        &mut self,
+        ui: &mut Ui,
+        sides: [Option<&OpenResult>; 2],
+        state: &State,
+        remote: &Remote,
+    ) {
+        let titles: Vec<_> = state.results.iter().map(|result| result.title.as_str()).collect();
+        for (label, side) in ["Baseline", "Candidate"].into_iter().zip(sides) {
+            ui.weak(label);
+            if let Some(index) =
+                widgets::choice(ui, label, side.map_or("none", |result| &result.title), &titles)
+            {
+                let id = state.results[index].id;
+                remote.send(if label == "Baseline" {
+                    Command::Pin(Some(id))
+                } else {
+                    Command::Show(id)
+                });
+            }
+        }
+        let label = ui.weak("Threshold").on_hover_text("The least change in time that matters");
+        let threshold = egui::DragValue::new(&mut self.threshold_percent)
+            .range(0.0..=100.0)
+            .speed(0.1)
+            .max_decimals(1);
+        ui.add(threshold.suffix("%")).labelled_by(label.id);
+    }
+}
+
+/// The counts in one line; a click on one filters the table to it.
+fn headline(ui: &mut Ui, counts: &Counts, table: &mut TableView) {
+    ui.horizontal_wrapped(|ui| {
+        ui.spacing_mut().item_spacing.x = 18.0;
+        for (verdict, count) in counts.present() {
+            let ink = if verdict == Verdict::Same && !counts.has_regression() {
+                Ink::Good
+            } else {
+                verdict.ink()
+            };
+            let text = strong(format!("{} {}", crate::units::count(count), verdict.name()), 20.0)
+                .color(theme::ink(ui, ink));
+            if ui
+                .add(egui::Button::new(text).frame(false))
+                .on_hover_text("Show only these")
+                .clicked()
+            {
+                table.set_filter(verdict.name());
+            }
+        }
+    });
+}
+
+fn rerun_button(ui: &mut Ui, baseline: &OpenResult, state: &State, remote: &Remote) {
+    let button = widgets::primary_button(
+        ui,
+        "Run this baseline again",
+        state.run.is_none() && baseline.report.header.spec.is_some(),
+    );
+    if button.on_hover_text("The same cases, seeds and inputs, on this adapter").clicked() {
+        remote.send(Command::Pin(Some(baseline.id)));
+        remote.send(Command::Rerun(baseline.id));
+    }
+}
+
+fn longer_button(
+    ui: &mut Ui,
+    candidate: &OpenResult,
+    digest: &Digest,
+    state: &State,
+    remote: &Remote,
+) {
+    let can_run = state.run.is_none()
+        && candidate.report.header.spec.is_some()
+        && digest.document.counts.0[&Verdict::Unclear] > 0;
+    let path = candidate.path.as_ref().filter(|_| can_run);
+    let button =
+        ui.add_enabled(path.is_some(), egui::Button::new("Measure the unclear cases longer"));
+    if let Some(path) =
+        path.filter(|_| button.on_hover_text("Adds rounds to the candidate").clicked())
+    {
+        remote.send(Command::Extend(path.clone(), digest.comparison.unclear()));
+    }
+}
+
+fn export_buttons(
+    ui: &mut Ui,
+    document: &Arc<Document>,
+    figures: impl FnOnce() -> anyhow::Result<Vec<Figure>> + Send + 'static,
+    remote: &Remote,
+) {
+    if ui.button("Copy as Markdown").on_hover_text("For a pull request").clicked() {
+        ui.ctx().copy_text(document.to_markdown());
+        remote.send(Command::tell("Copied the comparison as Markdown"));
+    }
+    if ui
+        .button("Save as HTML…")
+        .on_hover_text("One self-contained page with the figures")
+        .clicked()
+    {
+        let document = Arc::clone(document);
+        dialogs::save(remote, "comparison.html", move |path| {
+            files::replace(path, document.to_html(&figures()?)?.as_bytes())
+        });
+    }
+}

@@ -1,0 +1,250 @@
+//! Two images side by side, swiped, blinked or differenced, with one zoom.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use eframe::egui::{self, Align2, Color32, Rect, TextureHandle, Ui, vec2};
+use image::DynamicImage;
+
+use crate::compare::images::Pair;
+use crate::compare::{Comparison, Row};
+use crate::ui::derived::Derived;
+use crate::ui::state::Version;
+use crate::ui::widgets::{self, caption};
+use crate::ui::zoom::{self, Placement, WHOLE, Zoom};
+use crate::ui::{Remote, theme};
+use crate::units;
+
+const HEIGHT: f32 = 340.0;
+const BLINK: Duration = Duration::from_millis(500);
+const SIDES: [&str; 2] = ["baseline", "candidate"];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    #[default]
+    SideBySide,
+    Swipe,
+    Blink,
+    Difference,
+}
+
+struct Loaded {
+    pair: Arc<Pair>,
+    textures: [TextureHandle; 2],
+}
+
+#[derive(Default)]
+pub struct Viewer {
+    mode: Mode,
+    /// Where the swipe's divider is, from -0.5 to 0.5 of the view.
+    divider: f32,
+    tolerance: u8,
+    zoom: Zoom,
+    /// Which of a case's stored pictures is shown.
+    stored: usize,
+    loaded: Derived<String, Result<Loaded, String>>,
+    difference: Derived<(String, u8), (usize, TextureHandle)>,
+    /// The rows whose cases have pictures on both sides.
+    illustrated: Derived<[Version; 2], Vec<(usize, usize)>>,
+}
+
+impl Viewer {
+    /// Shows the pictures that both results stored, if there are any.
+    pub fn show_stored(
+        &mut self,
+        ui: &mut Ui,
+        comparison: &Arc<Comparison>,
+        versions: [Version; 2],
+        selected: Option<usize>,
+        remote: &Remote,
+    ) {
+        let pictures = |comparison: &Comparison, row: &Row, index: usize| {
+            let [before, after] = comparison.cases(row);
+            let after = after?.thumbnails.get(index)?;
+            Some([
+                before?.thumbnails.iter().find(|picture| picture.title == after.title)?.clone(),
+                after.clone(),
+            ])
+        };
+        let listed = self.illustrated.get(remote, versions, || {
+            let comparison = Arc::clone(comparison);
+            move || {
+                let counts = comparison
+                    .rows
+                    .iter()
+                    .map(|row| comparison.cases(row)[1].map_or(0, |case| case.thumbnails.len()));
+                let all = counts
+                    .enumerate()
+                    .flat_map(|(row, count)| (0..count).map(move |index| (row, index)));
+                all.filter(|&(row, index)| {
+                    pictures(&comparison, &comparison.rows[row], index).is_some()
+                })
+                .collect()
+            }
+        });
+        let listed = listed.filter(|(of, _)| *of == versions).map_or(&[][..], |(_, listed)| listed);
+        let of_selected: Vec<_> =
+            listed.iter().copied().filter(|(row, _)| Some(*row) == selected).collect();
+        let offered = if of_selected.is_empty() { listed } else { &of_selected };
+        // A new threshold reorders the rows, so each is checked again.
+        let pair_of = |&(row, index): &(usize, usize)| {
+            Some((&comparison.rows[row], pictures(comparison, &comparison.rows[row], index)?))
+        };
+        let offered: Vec<_> = offered.iter().take(40).filter_map(pair_of).collect();
+        let names: Vec<_> = offered
+            .iter()
+            .map(|(row, pair)| format!("{}: {}", pair[1].title, comparison.key(row)))
+            .collect();
+        let Some(last) = names.len().checked_sub(1) else { return };
+        let index = self.stored.min(last);
+        if last > 0 {
+            self.stored = widgets::choice(ui, "Picture", &names[index], &names).unwrap_or(index);
+        }
+        let [before, after] = offered[index].1.clone();
+        let read = move || Pair::new([before.decode()?.into(), after.decode()?.into()]);
+        self.show(ui, &names[index], format!("{versions:?} {}", names[index]), read, remote);
+    }
+
+    /// `key` changes whenever `read` would give other images.
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        title: &str,
+        key: String,
+        read: impl FnOnce() -> Result<Pair> + Send + 'static,
+        remote: &Remote,
+    ) {
+        widgets::card(ui, |ui| {
+            widgets::title_row(ui, title, |ui| {
+                let modes = [
+                    (Mode::Difference, "Difference"),
+                    (Mode::Blink, "Blink"),
+                    (Mode::Swipe, "Swipe"),
+                    (Mode::SideBySide, "Side by side"),
+                ];
+                modes
+                    .into_iter()
+                    .for_each(|(mode, name)| drop(ui.selectable_value(&mut self.mode, mode, name)));
+            });
+            let ctx = ui.ctx().clone();
+            let loaded = self.loaded.get(remote, key, || {
+                move || {
+                    let pair = read().map_err(|error| format!("{error:#}"))?;
+                    let textures = [0, 1].map(|side| {
+                        zoom::texture(&ctx, &DynamicImage::from(pair.0[side].clone()).into_rgba8())
+                    });
+                    Ok(Loaded { pair: Arc::new(pair), textures })
+                }
+            });
+            let (key, loaded) = match loaded {
+                Some((key, Ok(loaded))) => (key, loaded),
+                Some((_, Err(why))) => return drop(ui.weak(why)),
+                None => return,
+            };
+            let (pair, ctx, tolerance) =
+                (Arc::clone(&loaded.pair), ui.ctx().clone(), self.tolerance);
+            let build = move || {
+                (pair.changed_pixels(tolerance), zoom::texture(&ctx, &pair.difference(tolerance)))
+            };
+            let difference = self
+                .difference
+                .get(remote, (key.clone(), tolerance), || build)
+                .map(|(_, difference)| difference);
+
+            let views = if self.mode == Mode::SideBySide { 2 } else { 1 };
+            ui.columns(views, |columns| {
+                for (side, ui) in columns.iter_mut().enumerate() {
+                    let (response, placed) =
+                        self.zoom.view(ui, SIDES[side], loaded.pair.size(), HEIGHT);
+                    let view = response.rect;
+                    ui.painter().rect_filled(view, 0, ui.visuals().extreme_bg_color);
+                    match self.mode {
+                        Mode::SideBySide => paint(ui, loaded, side, view, placed),
+                        Mode::Blink => {
+                            ui.ctx().request_repaint_after(BLINK);
+                            paint(
+                                ui,
+                                loaded,
+                                (ui.input(|input| input.time) / BLINK.as_secs_f64()) as usize % 2,
+                                view,
+                                placed,
+                            );
+                        }
+                        Mode::Swipe => {
+                            let (left, right) =
+                                view.split_left_right_at_fraction(self.divider + 0.5);
+                            paint(ui, loaded, 0, left, placed);
+                            paint(ui, loaded, 1, right, placed);
+                            ui.painter().vline(
+                                left.right(),
+                                view.y_range(),
+                                egui::Stroke::new(2.0, ui.visuals().hyperlink_color),
+                            );
+                        }
+                        Mode::Difference => {
+                            difference.map(|(_, texture)| {
+                                ui.painter_at(view).image(
+                                    texture.id(),
+                                    placed.rect,
+                                    WHOLE,
+                                    Color32::WHITE,
+                                )
+                            });
+                        }
+                    }
+                    if let Some(pixel) =
+                        response.hover_pos().and_then(|pointer| placed.pixel_at(pointer))
+                    {
+                        response.on_hover_text_at_pointer(read_out(&loaded.pair, pixel));
+                    }
+                }
+            });
+            ui.horizontal_wrapped(|ui| {
+                if self.mode == Mode::Swipe {
+                    ui.add(
+                        egui::Slider::new(&mut self.divider, -0.5..=0.5)
+                            .show_value(false)
+                            .text("Divider"),
+                    );
+                }
+                ui.add(egui::Slider::new(&mut self.tolerance, 0..=255).text("Threshold"));
+                difference.map(|(count, _)| {
+                    ui.label(widgets::strong(
+                        format!("{} changed pixels", units::count(*count)),
+                        13.0,
+                    ))
+                });
+                caption(ui, zoom::HINT);
+            });
+        });
+        widgets::gap(ui);
+    }
+}
+
+/// Paints one side within `clip`, from the same corner as the other if their sizes differ.
+fn paint(ui: &Ui, loaded: &Loaded, side: usize, clip: Rect, placed: Placement) {
+    let (width, height) = loaded.pair.0[side].dimensions();
+    let rect = Rect::from_min_size(
+        placed.rect.min,
+        placed.rect.size() * vec2(width as f32, height as f32) / placed.size,
+    );
+    let painter = ui.painter_at(clip);
+    painter.image(loaded.textures[side].id(), rect, WHOLE, Color32::WHITE);
+    let text =
+        painter.layout_no_wrap(SIDES[side].to_owned(), theme::strong_font(12.0), Color32::WHITE);
+    let label = Align2::LEFT_TOP.anchor_size(clip.min + vec2(10.0, 8.0), text.size());
+    painter.rect_filled(label.expand(4.0), 4, Color32::from_black_alpha(170));
+    painter.galley(label.min, text, Color32::WHITE);
+}
+
+fn read_out(pair: &Pair, [x, y]: [u32; 2]) -> String {
+    let line = |(name, pixel): (&str, Option<&image::Rgba<u16>>)| match pixel {
+        Some(pixel) => format!("\n{name}: {:?}", pixel.0.map(|channel| channel / 257)),
+        None => format!("\n{name}: outside the image"),
+    };
+    format!(
+        "x {x}, y {y}{}",
+        SIDES.into_iter().zip(pair.pixels(x, y)).map(line).collect::<String>()
+    )
+}
