@@ -1,7 +1,11 @@
 //! Every integration test, in one binary because linking each would take long.
 
+mod cli;
+mod compare;
 mod custom;
 mod engine;
+#[cfg(unix)]
+mod faults;
 mod fft;
 mod heatmap;
 mod import;
@@ -12,3 +16,6 @@ mod shaders;
 mod simjoin;
 mod support;
 mod tiles;
+mod ui;
+#[cfg(target_os = "linux")]
+mod window;

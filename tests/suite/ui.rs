@@ -1,0 +1,180 @@
+//! The window, driven by accessible names with no display.
+
+use eframe::egui::{self, Key, Modifiers};
+use egui_kittest::Harness;
+use egui_kittest::kittest::Queryable;
+use kernelscope::ui::{self, App, Command, Page};
+
+use crate::support::{Sandbox, wait_until};
+
+struct Window {
+    harness: Harness<'static, App>,
+}
+
+impl Window {
+    fn open(sandbox: &Sandbox) -> Self {
+        let home = sandbox.path("home");
+        let builder = Harness::builder().with_size([1280.0, 1500.0]).with_theme(egui::Theme::Dark);
+        let harness = builder.wgpu_setup(ui::wgpu_setup(None, None));
+        let mut window = Self {
+            harness: harness
+                .build_eframe(|creation| App::new(creation, home, Default::default()).unwrap()),
+        };
+        window.settle();
+        window
+    }
+
+    /// Draws frames until no task or run is left, and what they sent has been drawn.
+    fn settle(&mut self) {
+        let mut calm_frames = 0;
+        wait_until("the window is idle", || {
+            let was_busy = self.app().remote.is_busy();
+            self.harness.step();
+            calm_frames = if was_busy || self.app().remote.is_busy() { 0 } else { calm_frames + 1 };
+            calm_frames >= 3
+        });
+    }
+
+    fn app(&self) -> &App {
+        self.harness.state()
+    }
+
+    fn click(&mut self, label: &str) {
+        self.harness.get_by_label(label).click();
+        self.settle();
+    }
+
+    fn type_into(&mut self, label: &str, text: &str) {
+        let field = self.harness.get_by_role_and_label(egui::Role::TextInput, label);
+        field.focus();
+        field.type_text(text);
+        self.settle();
+    }
+
+    fn send(&mut self, command: Command) {
+        self.app().remote.send(command);
+        self.settle();
+    }
+
+    #[track_caller]
+    fn expect(&self, text: &str) {
+        assert!(
+            self.harness.query_all_by_label_contains(text).next().is_some(),
+            "nothing says \"{text}\""
+        );
+    }
+}
+
+#[test]
+fn run_plots_saves_and_opens_again() {
+    let sandbox = Sandbox::new();
+    let mut window = Window::open(&sandbox);
+    window.click("kNN");
+    window.type_into("Largest n", "8");
+    window.click("Quick");
+    window.click("Run");
+    for text in [
+        "9 correct, 3 skipped",
+        "Time against n",
+        "Distance matrix",
+        "drawn from the GPU's buffers",
+    ] {
+        window.expect(text);
+    }
+    window.type_into("Filter Cases", "matrix 8");
+    window.expect("1 of 12 rows");
+    window.harness.get_by_label("ok").click();
+    window.settle();
+    window.expect("8 of 8 rows");
+    let title = window.app().state.saved_runs[0].title.clone();
+    window.click(&format!("Pin {title}"));
+    window.click("Light theme");
+    drop(window);
+
+    let mut window = Window::open(&sandbox);
+    assert_eq!(window.app().state.baseline().unwrap().title, title);
+    assert_eq!(window.harness.ctx.theme(), egui::Theme::Light);
+    window.click(&format!("Open {title}"));
+    window.expect("9 correct, 3 skipped");
+    window.click("Copy command line");
+    window.expect("kernelscope run knn --batch-max 8 --quick");
+
+    window.click("Compare");
+    window.click("Run this baseline again");
+    window.expect("smallest change that these runs could detect");
+    window.expect("changed pixels");
+}
+
+#[test]
+fn a_dropped_input_runs_and_a_bad_one_says_why() {
+    let sandbox = Sandbox::new();
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(sandbox.write("rows.csv", "1,2\n3,4\n5,1\n")));
+    assert_eq!(window.app().state.page, Page::Panel("knn".to_owned()));
+    window.expect("all 3 cases correct");
+    window.send(Command::Open(sandbox.write("ragged.csv", "1,2\n3,4\n5\n7,8\n")));
+    window.expect("line 3");
+    window.expect("all 3 cases correct");
+    window.click("Dismiss");
+    assert!(window.app().state.notices.is_empty());
+}
+
+#[test]
+fn a_typed_path_opens_and_a_growing_file_is_followed() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, "run knn --variant cpu --batch-sizes 4,8 --quick --out whole");
+    let whole = sandbox.read("whole");
+    let growing = sandbox.write("growing", whole.lines().take(3).collect::<Vec<_>>().join("\n"));
+    let mut window = Window::open(&sandbox);
+    window.type_into("Path", growing.to_str().unwrap());
+    window.harness.key_press(Key::Enter);
+    window.settle();
+    window.expect("1 case, correct");
+    sandbox.write("growing", whole);
+    wait_until("the file is reloaded", || {
+        window.settle();
+        window.harness.query_all_by_label_contains("all 2 cases correct").next().is_some()
+    });
+}
+
+#[test]
+fn a_cancelled_run_is_offered_at_the_next_start_despite_damaged_settings() {
+    let sandbox = Sandbox::new();
+    let mut window = Window::open(&sandbox);
+    window.harness.key_press_modifiers(Modifiers::COMMAND, Key::Num2);
+    window.settle();
+    window.type_into("Largest n", "64");
+    window.click("Quick");
+    window.harness.get_by_label("Run").click();
+    wait_until("a case lands", || {
+        window.harness.step();
+        window
+            .app()
+            .state
+            .current()
+            .is_some_and(|result| !result.is_example() && !result.report.cases.is_empty())
+    });
+    window.click("Cancel");
+    window.expect("unfinished");
+    drop(window);
+
+    sandbox.write("home/settings.json", "{\"forms\": [");
+    let mut window = Window::open(&sandbox);
+    window.click("Resume it");
+    window.expect("18 correct, 3 skipped");
+    assert!(window.app().state.current().unwrap().report.complete);
+}
+
+#[test]
+fn an_idle_window_asks_for_no_repaint() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, "run knn --variant cpu --batch-sizes 4,8 --quick --out result");
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(sandbox.path("result")));
+    window.harness.run_steps(10);
+    assert!(
+        !window.harness.ctx.has_requested_repaint(),
+        "{:?}",
+        window.harness.ctx.repaint_causes()
+    );
+}

@@ -1,0 +1,121 @@
+//! The real window, under Xvfb.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use kernelscope::{import, saved_runs};
+
+use crate::support::{Sandbox, cases_in, wait_until};
+
+/// A child that ends with the test, however that ends.
+struct Owned(Child);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+struct Display {
+    name: String,
+    _server: Owned,
+}
+
+impl Display {
+    fn start() -> Self {
+        let mut server = Command::new("Xvfb");
+        server
+            .args(["-displayfd", "1", "-noreset", "-screen", "0", "1280x800x24"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut server = Owned(server.spawn().expect("the window tests need Xvfb"));
+        let number =
+            BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { name: format!(":{number}"), _server: server }
+    }
+
+    fn launch(&self, command: &mut Command) -> Owned {
+        Owned(
+            command
+                .env("DISPLAY", &self.name)
+                .env_remove("WAYLAND_DISPLAY")
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    fn xdotool(&self, line: &str) -> String {
+        let output = Command::new("xdotool")
+            .args(shlex::split(line).unwrap())
+            .env("DISPLAY", &self.name)
+            .output();
+        String::from_utf8(output.expect("the window tests need xdotool").stdout)
+            .unwrap()
+            .trim()
+            .to_owned()
+    }
+
+    fn window_titled(&self, title: &str) -> String {
+        let mut id = String::new();
+        wait_until("the window is shown", || {
+            id = self.xdotool(&format!("search --onlyvisible --name '^{title}$'"));
+            !id.is_empty()
+        });
+        id
+    }
+
+    /// Presses `keys` until the program exits, and returns its status.
+    fn close(&self, window: &str, keys: &str, app: &mut Owned) -> Option<i32> {
+        wait_until("the program exits", || {
+            self.xdotool(&format!("windowfocus {window} key {keys}"));
+            app.0.try_wait().unwrap().is_some()
+        });
+        app.0.wait().unwrap().code()
+    }
+}
+
+#[test]
+fn a_run_survives_resizing_hiding_and_closing() {
+    let (sandbox, display) = (Sandbox::new(), Display::start());
+    std::fs::create_dir(sandbox.path("home")).unwrap();
+    // Far more cases than the test lasts for, each with many short submissions.
+    let form = r#"{"values": {"batch-min": "100", "batch-max": "5000", "batch-step": "1"}, "variants": ["gpu"], "quick": true}"#;
+    sandbox.write("home/settings.json", format!(r#"{{"forms": {{"knn": {form}}}}}"#));
+    let mut app = display.launch(&mut sandbox.command(""));
+    let window = display.window_titled("kernelscope");
+    let saved = || saved_runs::list(&sandbox.path("home")).pop().map(|run| run.path);
+    wait_until("the run starts", || {
+        display.xdotool(&format!("windowfocus {window} key ctrl+2 sleep 0.5 key ctrl+r sleep 0.5"));
+        saved().is_some()
+    });
+    let path = saved().unwrap();
+    let mut goes_on = |when: &str| {
+        let before = cases_in(&path);
+        wait_until(when, || {
+            assert_eq!(app.0.try_wait().unwrap(), None, "{}", sandbox.read("home/kernelscope.log"));
+            cases_in(&path) > before + 1
+        });
+    };
+    goes_on("cases land");
+    for step in 0..60 {
+        display.xdotool(&format!(
+            "windowsize {window} {} {} sleep 0.05",
+            820 + step * 37 % 400,
+            540 + step * 53 % 240
+        ));
+    }
+    goes_on("cases land after resizing");
+    display.xdotool(&format!("windowunmap --sync {window}"));
+    goes_on("cases land while hidden");
+    display.xdotool(&format!("windowmap --sync {window}"));
+
+    assert_eq!(display.close(&window, "ctrl+q", &mut app), Some(0));
+    let report = import::open(&path).unwrap();
+    assert!(
+        report.can_resume()
+            && report.notes.is_empty()
+            && report.cases.iter().all(|case| case.is_ok())
+    );
+}
