@@ -32,7 +32,8 @@ fn rasterise(svg: &str) -> Result<Vec<u8>> {
     // A stored picture is only ever data; a path in its place must not be followed.
     resolvers.image_href.resolve_string = Box::new(|_, _, _| None);
     let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers)?;
-    let [width, height] = [svg::WIDTH, svg::HEIGHT].map(|side| (side as f32 * PNG_SCALE) as u32);
+    let [width, height] =
+        [tree.size().width(), tree.size().height()].map(|side| (side * PNG_SCALE) as u32);
     let mut pixels = tiny_skia::Pixmap::new(width, height).context("the figure has no area")?;
     resvg::render(
         &tree,

@@ -5,7 +5,10 @@ mod chart;
 pub mod export;
 pub mod heatmap;
 pub mod marks;
+mod overlay;
 pub mod palette;
+pub mod ranking;
+pub mod slice;
 pub mod svg;
 
 pub use axis::{Axis, Scale};
@@ -27,6 +30,7 @@ pub struct Figure {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there are only ever a few figures")]
 pub enum Body {
     Chart(Chart),
     Heatmap(heatmap::Heatmap),
@@ -42,16 +46,32 @@ impl Figure {
     pub fn of_chart(name: &str, title: &str, caption: &str, chart: Chart) -> Option<Self> {
         (!chart.series.is_empty()).then(|| Self::new(name, title, caption, Body::Chart(chart)))
     }
+
+    /// The heatmap as a figure, unless it is empty.
+    pub fn of_heatmap(
+        name: &str,
+        title: &str,
+        caption: &str,
+        heatmap: heatmap::Heatmap,
+    ) -> Option<Self> {
+        let is_empty = heatmap.panels.is_empty();
+        (!is_empty).then(|| Self::new(name, title, caption, Body::Heatmap(heatmap)))
+    }
 }
 
 /// The figures of one workload's cases: its own, then the pictures stored with them.
 pub fn of_cases(
     workload: &str,
     cases: &Selection<'_>,
-    _baseline: Option<&Selection<'_>>,
+    baseline: Option<&Selection<'_>>,
 ) -> Vec<Figure> {
-    let mut figures =
-        workloads::find(workload).map(|found| found.figures(cases)).unwrap_or_default();
+    let own = |cases: &Selection<'_>| {
+        workloads::find(workload).map(|found| found.figures(cases)).unwrap_or_default()
+    };
+    let mut figures = own(cases);
+    if let Some(baseline) = baseline.filter(|baseline| !baseline.cases.is_empty()) {
+        figures = overlay::with_baseline(figures, &own(baseline), cases, baseline);
+    }
     let thumbnails =
         cases.iter().flat_map(|case| case.thumbnails.iter().map(move |picture| (case, picture)));
     let latest: IndexMap<_, _> =

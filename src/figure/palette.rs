@@ -119,3 +119,15 @@ impl Palette {
 pub fn sequential(level: f64) -> Rgb {
     colorous::VIRIDIS.eval_continuous(level.clamp(0.0, 1.0)).into_array()
 }
+
+/// The colour map for changes: red at 0, neutral at a half and blue at 1.
+pub fn diverging(level: f64) -> Rgb {
+    // The map's very ends are too dark to tell apart.
+    colorous::RED_BLUE.eval_continuous(0.08 + 0.84 * level.clamp(0.0, 1.0)).into_array()
+}
+
+/// A colour for text and symbols that stands out on `fill`.
+pub fn legible_on(fill: Rgb) -> Rgb {
+    let [r, g, b] = fill.map(f64::from);
+    if 0.299 * r + 0.587 * g + 0.114 * b > 135.0 { DARK.on_accent } else { LIGHT.on_accent }
+}

@@ -2,12 +2,14 @@
 
 use std::fmt::Write;
 
+use super::heatmap::{self, Scene};
 use super::marks::{Mark, Position, Shape};
 use super::palette::{Palette, Rgb};
 use super::{Body, Chart, Figure, Style};
 use crate::report::Thumbnail;
 
 pub const WIDTH: f64 = 960.0;
+/// Of a chart or a picture; a heatmap is as tall as it needs to be.
 pub const HEIGHT: f64 = 560.0;
 /// The font that the window uses and that PNG export embeds.
 pub const FONT: &str = "Ubuntu";
@@ -15,7 +17,7 @@ const MARGIN: f64 = 24.0;
 /// Roughly the width of a character, as a share of the font size.
 const CHARACTER: f64 = 0.52;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anchor {
     Start,
     Middle,
@@ -48,8 +50,26 @@ pub fn fit(text: &str, size: f64, width: f64) -> String {
     }
 }
 
-fn text_width(text: &str, size: f64) -> f64 {
+pub fn text_width(text: &str, size: f64) -> f64 {
     text.chars().count() as f64 * size * CHARACTER
+}
+
+/// Breaks text between words into a few lines no wider than `width`.
+pub fn wrap(text: &str, size: f64, width: f64) -> Vec<String> {
+    const MOST_LINES: usize = 5;
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        let is_last = lines.len() == MOST_LINES;
+        match lines.last_mut() {
+            Some(line)
+                if is_last || text_width(line, size) + text_width(word, size) < width - size =>
+            {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines.iter().map(|line| fit(line, size, width)).collect()
 }
 
 impl Svg<'_> {
@@ -214,6 +234,34 @@ impl Svg<'_> {
         }
     }
 
+    /// Returns the height that it ends at.
+    fn heatmap(&mut self, scene: Scene, top: f64) -> f64 {
+        use heatmap::Shape;
+        self.element(format_args!(r#"<g transform="translate({MARGIN} {top})">"#));
+        for shape in scene.shapes {
+            match shape {
+                Shape::Rectangle { low: [x, y], high, colour } => self.element(format_args!(
+                    r#"<rect x="{x:.2}" y="{y:.2}" width="{:.2}" height="{:.2}" fill="{}" shape-rendering="crispEdges"/>"#,
+                    high[0] - x,
+                    high[1] - y,
+                    hex(colour),
+                )),
+                Shape::Polygon { corners, colour } => self.polygon(&corners, colour, 1.0),
+                Shape::Line { through, width, colour } => {
+                    self.line(&through, colour, width, 1.0, false);
+                }
+                Shape::Text { text, at, size, anchor, colour } => {
+                    self.text(&text, at, size, anchor, colour);
+                }
+                Shape::UprightText { text, at, size, colour } => {
+                    self.upright_text(&text, at, size, colour);
+                }
+            }
+        }
+        self.element(format_args!("</g>"));
+        top + scene.height
+    }
+
     fn image(&mut self, picture: &Thumbnail, top: f64) {
         self.element(format_args!(
             r#"<image x="{MARGIN}" y="{top}" width="{}" height="{}" image-rendering="optimizeSpeed" href="data:image/png;base64,{}"/>"#,
@@ -231,7 +279,6 @@ fn points(positions: &[Position]) -> String {
 pub fn render(figure: &Figure, palette: &Palette) -> String {
     let mut svg = Svg { body: String::new(), palette };
     let room = WIDTH - 2.0 * MARGIN;
-    svg.polygon(&[[0.0, 0.0], [WIDTH, 0.0], [WIDTH, HEIGHT], [0.0, HEIGHT]], palette.surface, 1.0);
     svg.text(&fit(&figure.title, 19.0, room), [MARGIN, 30.0], 19.0, Anchor::Start, palette.text);
     svg.text(
         &fit(&figure.caption, 12.5, 1.1 * room),
@@ -240,16 +287,20 @@ pub fn render(figure: &Figure, palette: &Palette) -> String {
         Anchor::Start,
         palette.muted,
     );
+    let mut height = HEIGHT;
     match &figure.body {
         Body::Chart(chart) => svg.chart(chart, 82.0),
-        Body::Heatmap(_) => {}
+        Body::Heatmap(heatmap) => {
+            height = (svg.heatmap(heatmap.scene(room, palette), 74.0) + MARGIN / 2.0).ceil();
+        }
         Body::Image(picture) => svg.image(picture, 74.0),
     }
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{HEIGHT}\" \
-         viewBox=\"0 0 {WIDTH} {HEIGHT}\" font-family=\"{FONT}, sans-serif\" role=\"img\">\n\
-         <title>{}</title>\n{}</svg>\n",
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
+         viewBox=\"0 0 {WIDTH} {height}\" font-family=\"{FONT}, sans-serif\" role=\"img\">\n\
+         <title>{}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"{}\"/>\n{}</svg>\n",
         escape(&figure.title),
+        hex(palette.surface),
         svg.body
     )
 }
