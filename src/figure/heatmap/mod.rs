@@ -34,6 +34,8 @@ pub struct Layout {
     /// pending cases and the baseline.
     pub fixed: Vec<(String, Value)>,
     pub reduce: Reduce,
+    /// Parameters that only restate others, such as an id, and so are never mentioned.
+    pub aliases: Vec<String>,
     pub picks: Vec<Pick>,
 }
 
@@ -59,6 +61,7 @@ impl Layout {
             metric: "seconds".to_owned(),
             fixed: Vec::new(),
             reduce: Reduce::Best,
+            aliases: Vec::new(),
             picks: Vec::new(),
         }
     }

@@ -1,42 +1,148 @@
-//! The tiles workload.
+//! Sweeps the launch geometry of an image resize. `docs/tiles.md` describes it.
 
-use anyhow::{Result, bail};
+mod catalogue;
+mod cpu;
+mod figures;
+mod gpu;
+mod image;
+mod kernel;
+mod options;
+mod pictures;
+mod problem;
+mod reference;
+mod selector;
+mod session;
+mod standings;
+mod taps;
+mod trial;
 
-use super::{Declaration, Request, Session, Workload};
+pub use self::image::Images;
+use anyhow::Result;
+pub use catalogue::{Geometry, Goal, Strategy, Tier};
+pub use problem::{Mode, Problem};
+pub use reference::Reference;
+
+use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
 use crate::figure::Figure;
 use crate::gpu::Shader;
-use crate::report::Selection;
+use crate::gpu::picture::{Shading, picture_shader};
+use crate::report::{Better, Metric, Selection};
+
+const ID: &str = "tiles";
 
 pub struct Tiles;
 
 static DECLARATION: Declaration = Declaration {
-    id: "tiles",
-    title: "Tiles",
-    summary: "",
-    options: &[],
-    variants: &[],
-    metrics: &[],
-    in_suite: false,
+    id: ID,
+    title: "Tile sweep",
+    summary: "Sweeps the launch geometry of an image resize, and finds where the good region is.",
+    options: &[
+        WorkloadOption::new(
+            "tier",
+            "Tier",
+            OptionKind::Choice(&Tier::NAMES),
+            "light",
+            "How much of the catalogue to sweep: 22, 66 or 312 entries on a GPU",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "mode",
+            "Mode",
+            OptionKind::Choice(&Mode::CHOICES),
+            "bilinear",
+            "The filter; nearest-backward sums a gradient back to --size",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "input",
+            "Image",
+            OptionKind::Input(&["png", "jpg", "jpeg", "npy"]),
+            "generated",
+            "A PNG, a JPEG, or an N x H x W x C .npy file",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "size",
+            "Output size",
+            OptionKind::Value("HxW[,HxW]"),
+            "twice the input",
+            "The output's height and width",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "shape",
+            "Input shape",
+            OptionKind::Value("NxHxWxC[,..]"),
+            "four standard ones",
+            "The shapes of generated inputs",
+        ),
+        WorkloadOption::new(
+            "strategy",
+            "Strategy",
+            OptionKind::Value("ID[,ID]"),
+            "the tier",
+            "Only these entries, such as in_place_p4_r2_c1, smem_p4_r2_c1 or maximize_throughput",
+        ),
+        WorkloadOption::new(
+            "align-corners",
+            "Align corners",
+            OptionKind::Choice(&["true", "false"]),
+            "true",
+            "Whether the corner pixels' centres coincide; the nearest modes ignore it",
+        ),
+        WorkloadOption::new(
+            "output",
+            "Save output",
+            OptionKind::Output(&["npy", "png"]),
+            "",
+            "Write the verified output",
+        ),
+    ],
+    variants: &[
+        Variant { name: "gpu", side: Side::Gpu, about: "the catalogue on the GPU" },
+        Variant {
+            name: "cpu",
+            side: Side::Cpu,
+            about: "the catalogue on the CPU; planes are threads",
+        },
+    ],
+    metrics: &[Metric::new("max_error", "max error", "", Better::Lower).of_accuracy()],
+    in_suite: true,
 };
+
+fn side_of(variant: &str) -> Result<Side> {
+    Ok(DECLARATION.variant(variant)?.side)
+}
 
 impl Workload for Tiles {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
 
-    fn open(&self, _: &Request<'_>) -> Result<Box<dyn Session>> {
-        bail!("this workload is not built yet")
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::Sweep::open(request)?))
     }
 
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::figures(cases)
     }
 
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        figures::findings(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
-        Ok(Vec::new())
+        let mut shaders = vec![gpu::difference_shader()?];
+        for (mode, channels) in Mode::ALL.into_iter().zip([1, 2, 3, 4, 6, 1]) {
+            for (size, staged_bytes) in [([90, 70], 0), ([30, 5], 4096)] {
+                let problem = Problem::new([2, 40, 50, channels], size, mode, true)?;
+                let lanes = kernel::Lanes::of(&problem, (32, 32), false);
+                shaders.push(kernel::shader(&taps::Plan::new(problem), lanes, 4, staged_bytes)?);
+                let source =
+                    pictures::source(problem.to, (staged_bytes == 0).then_some([-3.0, 2.0]))?;
+                shaders.push(picture_shader(&source, [1, 1], Shading::Colour)?);
+            }
+        }
+        Ok(shaders)
     }
 }

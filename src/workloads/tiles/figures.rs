@@ -1,0 +1,232 @@
+//! The sweep's figures and findings.
+
+use indexmap::IndexMap;
+
+use super::catalogue::{Goal, Strategy};
+use super::standings::{Standings, all_rounders, loss};
+use crate::figure::heatmap::{Heatmap, Layout, Pick};
+use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::report::Selection;
+use crate::units;
+use crate::workloads::Side;
+
+const SIDES: [(&str, &str, Side); 2] = [("gpu", "GPU", Side::Gpu), ("cpu", "CPU", Side::Cpu)];
+/// More problems than this get no heatmap or sentence of their own.
+const MOST_DETAILED: usize = 8;
+const ALL_ROUNDERS_SHOWN: usize = 12;
+
+/// One variant's cases.
+struct Sweep<'a> {
+    variant: &'static str,
+    name: &'static str,
+    cases: Selection<'a>,
+    problems: Vec<Standings<'a>>,
+}
+
+fn sweeps<'a>(cases: &Selection<'a>) -> [Sweep<'a>; 2] {
+    SIDES.map(|(variant, name, side)| {
+        let cases = cases.variant(variant);
+        Sweep { variant, name, problems: Standings::of(&cases, side), cases }
+    })
+}
+
+pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
+    let sweeps = sweeps(cases);
+    let mut figures: Vec<_> = sweeps.iter().filter_map(Sweep::overview).collect();
+    figures.extend(bandwidth(&sweeps));
+    for sweep in &sweeps {
+        figures
+            .extend(sweep.losses().into_iter().chain(sweep.all_rounders()).chain(sweep.details()));
+    }
+    figures
+}
+
+pub fn findings(cases: &Selection<'_>) -> Vec<String> {
+    sweeps(cases).iter().flat_map(Sweep::findings).collect()
+}
+
+impl Sweep<'_> {
+    /// The parameters that vary among the cases, done or planned.
+    fn varying(&self) -> Vec<String> {
+        let planned = self.cases.report.header.planned.iter();
+        let planned =
+            planned.filter(|key| key.workload == super::ID && key.variant == self.variant);
+        crate::figure::slice::varying(planned.chain(self.cases.iter().map(|case| &case.key)))
+    }
+
+    fn varies(&self, name: &str) -> bool {
+        self.varying().iter().any(|varying| varying == name)
+    }
+
+    fn heatmap(&self, mut layout: Layout, problems: &[Standings<'_>]) -> Heatmap {
+        for standings in problems {
+            layout.picks.extend(standings.choices.iter().map(|choice| Pick {
+                letter: choice.goal.letter(),
+                name: choice.goal.name().to_owned(),
+                key: Strategy::Fixed(choice.geometry).key(standings.problem.key(self.variant)),
+                case: Some(choice.case),
+            }));
+        }
+        let mut heatmap = Heatmap::of_cases(&self.cases, &layout);
+        heatmap.notes.retain(|note| !note.starts_with("Best"));
+        heatmap.notes.extend(problems.iter().take(MOST_DETAILED).filter_map(Standings::summary));
+        heatmap
+    }
+
+    fn layout(&self) -> Layout {
+        let mut layout = Layout::new("rows", "planes").fix("variant", self.variant);
+        layout.aliases = vec!["strategy".to_owned(), "align_corners".to_owned()];
+        if self.varies("staging") { layout.facet("staging") } else { layout }
+    }
+
+    fn overview(&self) -> Option<Figure> {
+        if !["planes", "rows"].iter().any(|name| self.varies(name)) {
+            return None;
+        }
+        let apart: Vec<_> =
+            ["mode", "problem"].into_iter().filter(|name| self.varies(name)).collect();
+        let mut layout =
+            apart.iter().fold(self.layout(), |layout, name| layout.problem_facet(name));
+        if apart.is_empty() && self.varies("cols") {
+            layout = layout.facet("cols");
+        }
+        let mut heatmap = self.heatmap(layout, &self.problems);
+        heatmap.notes.extend(all_rounders(&self.problems).first().map(|best| best.summary() + "."));
+        let mode = self.problems.first().filter(|_| !apart.contains(&"mode"));
+        let mode = mode.map(|first| format!(", {}", first.problem.mode.name())).unwrap_or_default();
+        let title = format!("Resize time by geometry on the {}{mode}", self.name);
+        Figure::of_heatmap(&format!("{}-sweep", self.variant), &title, CAPTION, heatmap)
+    }
+
+    /// A heatmap for each problem, where the overview had to reduce `cols`.
+    fn details(&self) -> Vec<Figure> {
+        if !(2..=MOST_DETAILED).contains(&self.problems.len()) || !self.varies("cols") {
+            return Vec::new();
+        }
+        let figure = |standings: &Standings<'_>| {
+            let mut layout = self.layout().facet("cols");
+            layout.fixed.extend(standings.problem.key(self.variant).params);
+            let heatmap = self.heatmap(layout, std::slice::from_ref(standings));
+            let name = format!("{}-{}", self.variant, standings.label.replace(' ', "-"));
+            let title = format!("Every {} geometry for {}", self.name, standings.label);
+            Figure::of_heatmap(&name, &title, CAPTION, heatmap)
+        };
+        self.problems.iter().filter_map(figure).collect()
+    }
+
+    fn losses(&self) -> Option<Figure> {
+        self.problems.iter().any(|standings| standings.geometries.len() > 2).then_some(())?;
+        let mut series = IndexMap::<String, Vec<Point>>::new();
+        for (index, standings) in self.problems.iter().enumerate() {
+            let goals = Goal::ALL.into_iter();
+            let goals =
+                goals.filter_map(|goal| Some((goal.name().into(), standings.choice_factor(goal)?)));
+            let tiers = standings.smaller_tiers().into_iter();
+            let tiers =
+                tiers.map(|(tier, factor)| (format!("best of the {} tier", tier.name()), factor));
+            for (name, factor) in goals.chain(tiers) {
+                series.entry(name).or_default().push(Point::new(factor - 1.0, index as f64));
+            }
+        }
+        let problems = Axis::categories("", self.problems.iter().map(|standings| &standings.label));
+        let mut chart =
+            Chart::new(Axis::new("time lost to the sweep's best", "%", Scale::Linear), problems);
+        let count = series.len() as f64;
+        for (index, (name, mut points)) in series.into_iter().enumerate() {
+            // Equal losses would hide each other.
+            points
+                .iter_mut()
+                .for_each(|point| point.y += 0.1 * ((count - 1.0) / 2.0 - index as f64));
+            chart.add(Series::new(&name, Ink::Series(index + 2), Style::Points, points));
+        }
+        chart.guides.push(crate::figure::Guide::Vertical { x: 0.0, label: "best".to_owned() });
+        let title = format!("What the selector and smaller tiers lose on the {}", self.name);
+        let caption = "The selector chooses with no timing; every tier includes its choices.";
+        Figure::of_chart(&format!("{}-losses", self.variant), &title, caption, chart)
+    }
+
+    fn all_rounders(&self) -> Option<Figure> {
+        let mut best = all_rounders(&self.problems);
+        best.truncate(ALL_ROUNDERS_SHOWN);
+        best.reverse();
+        let names = Axis::categories("", best.iter().map(|entry| entry.geometry));
+        let mut chart =
+            Chart::new(Axis::new("time lost to each problem's best", "%", Scale::Linear), names);
+        let points = |factor: fn(&super::standings::AllRounder) -> f64| {
+            best.iter()
+                .enumerate()
+                .map(|(y, entry)| Point::new(factor(entry) - 1.0, y as f64))
+                .collect()
+        };
+        let ink = Ink::of_variant(&self.cases, self.variant);
+        chart.add(Series::new("geometric mean", ink, Style::Points, points(|entry| entry.mean)));
+        chart.add(Series::new(
+            "worst problem",
+            Ink::Bad,
+            Style::Points,
+            points(|entry| entry.range[1]),
+        ));
+        let title = format!("One {} geometry for every problem", self.name);
+        let caption = "The geometries that are ok on all problems and lose least, best at the top.";
+        Figure::of_chart(&format!("{}-overall", self.variant), &title, caption, chart)
+    }
+
+    fn findings(&self) -> Vec<String> {
+        let swept: Vec<_> = self.problems.iter().filter(|p| p.ranking.order.len() > 1).collect();
+        let mut clauses = Vec::new();
+        match &self.problems[..] {
+            [only] => {
+                clauses.extend(only.best().zip(only.ranking.best()).map(|(geometry, best)| {
+                    let verb = if swept.is_empty() { "takes" } else { "is best at" };
+                    format!("{geometry} {verb} {}", units::quantity(best.value, "s"))
+                }))
+            }
+            all => clauses.extend(
+                all_rounders(all)
+                    .first()
+                    .map(|best| format!("{} is best across {} problems", best.geometry, all.len())),
+            ),
+        }
+        let within = if swept.len() > 1 { "at most " } else { "" };
+        let worst = swept.iter().filter_map(|p| p.choice_factor(Goal::Throughput)).reduce(f64::max);
+        clauses.extend(worst.map(|worst| format!("the selector loses {within}{}", loss(worst))));
+        let mut tiers = std::collections::BTreeMap::new();
+        for (tier, factor) in swept.iter().flat_map(|standings| standings.smaller_tiers()) {
+            tiers.entry(tier).and_modify(|worst| *worst = factor.max(*worst)).or_insert(factor);
+        }
+        let tier_loss =
+            |(tier, worst): (super::Tier, f64)| format!("{} {within}{}", tier.name(), loss(worst));
+        clauses.extend(tiers.into_iter().map(tier_loss).map(|text| format!("tier {text}")));
+        let sentence =
+            (!clauses.is_empty()).then(|| format!("{}: {}", self.name, clauses.join(", ")));
+        sentence.into_iter().collect()
+    }
+}
+
+const CAPTION: &str =
+    "Planes are stacked in a workgroup, and each takes this many rows. Brighter is faster.";
+
+fn bandwidth(sweeps: &[Sweep<'_>]) -> Option<Figure> {
+    let mut labels = indexmap::IndexSet::new();
+    let mut all = Vec::new();
+    for sweep in sweeps {
+        let point = |standings: &Standings<'_>| {
+            let best = standings.ranking.best()?;
+            let y = labels.insert_full(standings.label.clone()).0 as f64;
+            let note = Some(format!("{}, {}", standings.best()?, units::quantity(best.value, "s")));
+            Some(Point {
+                case: Some(best.id),
+                note,
+                ..Point::new(best.case.metric("bandwidth")?, y)
+            })
+        };
+        let points = sweep.problems.iter().filter_map(point).collect();
+        let ink = Ink::of_variant(&sweep.cases, sweep.variant);
+        all.push(Series::new(sweep.variant, ink, Style::Points, points));
+    }
+    let mut chart =
+        Chart::new(Axis::new("bandwidth", "B/s", Scale::Log10), Axis::categories("", labels));
+    all.into_iter().for_each(|series| chart.add(series));
+    let caption = "The output and the input rows that it needs, over the best geometry's time.";
+    Figure::of_chart("bandwidth", "Bandwidth of the best geometry", caption, chart)
+}

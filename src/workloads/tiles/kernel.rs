@@ -1,0 +1,140 @@
+//! The resize shader for one problem and geometry, and the tables that it reads.
+
+use anyhow::Result;
+use minijinja::context;
+
+use super::catalogue::Geometry;
+use super::problem::Problem;
+use super::taps::{Plan, Taps};
+use crate::gpu::{Capabilities, Shader};
+use crate::{skip, units};
+
+/// With more taps than this along an axis, the kernel loops over them instead of unrolling.
+const MOST_UNROLLED_TAPS: usize = 6;
+/// Workgroup memory is sized in these steps, so that like geometries share a shader.
+const STAGING_STEP_BYTES: usize = 2048;
+
+/// Mirrored by `Launch` in `tiles/resize.wgsl`.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Launch {
+    pub first_tile: [u32; 2],
+    pub rows: u32,
+    pub cols: u32,
+    pub height: u32,
+    pub unused: u32,
+}
+
+pub fn knob(name: &str) -> Option<usize> {
+    std::env::var(name).ok()?.parse().ok()
+}
+
+/// How a row is dealt out to a plane's threads.
+#[derive(Clone, Copy)]
+pub struct Lanes {
+    /// The threads in a plane.
+    pub count: usize,
+    /// The floats in each load and store.
+    vector: usize,
+    /// The vectors that a thread has in flight; together they are one of its `cols`.
+    parts: usize,
+    /// The vectors in a pixel.
+    pixel: usize,
+}
+
+impl Lanes {
+    pub fn of(problem: &Problem, subgroup_sizes: (u32, u32), software: bool) -> Self {
+        let channels = problem.to.channels;
+        let vector = 1 << channels.trailing_zeros().min(2);
+        // Nothing depends on the real subgroup size, so take the usual one where there is a choice.
+        let count = 32.min(subgroup_sizes.1).max(subgroup_sizes.0).max(4) as usize;
+        // A software adapter has no latency to hide, and compiles slowly.
+        let parts = if software { 1 } else { (knob("KS_FLOATS").unwrap_or(4) / vector).max(1) };
+        Self { count, vector, parts, pixel: channels / vector }
+    }
+
+    /// The tiles across a row.
+    pub fn tiles_across(self, problem: &Problem, cols: u32) -> usize {
+        (problem.to.width * self.pixel).div_ceil(self.tile_width(cols))
+    }
+
+    /// In vectors.
+    fn tile_width(self, cols: u32) -> usize {
+        self.count * self.parts * cols as usize
+    }
+
+    /// The most vectors that any tile reads.
+    fn footprint(self, plan: &Plan, geometry: Geometry) -> usize {
+        let to = plan.problem.to;
+        let (width, row) = (self.tile_width(geometry.cols), to.width * self.pixel);
+        let pixels = |left: usize| left / self.pixel..(left + width).min(row).div_ceil(self.pixel);
+        let widest =
+            (0..row).step_by(width).map(|left| plan.source_pixels(pixels(left)).len()).max();
+        // A tile may begin at any row of an image, and run on into the next.
+        let height = (geometry.planes * geometry.rows) as usize;
+        let rows = |top: usize| plan.source_rows(top..(top + height).min(to.rows())).len();
+        widest.unwrap_or(0) * self.pixel * (0..to.height).map(rows).max().unwrap_or(0)
+    }
+}
+
+/// The `vec4`s that one output's start and weights fill.
+pub fn record_size(taps: &Taps) -> usize {
+    (1 + taps.count).div_ceil(4)
+}
+
+/// The records of outputs, from their starts and weights.
+pub fn table<'w>(outputs: impl Iterator<Item = (usize, &'w [f32])>) -> Vec<u32> {
+    let mut words = Vec::new();
+    for (start, weights) in outputs {
+        words.push(start as u32);
+        words.extend(weights.iter().map(|weight| weight.to_bits()));
+        words.resize(words.len().next_multiple_of(4), 0);
+    }
+    words
+}
+
+/// The shader, or the reason that the adapter cannot run it.
+pub fn shader_within(plan: &Plan, geometry: Geometry, gpu: &Capabilities) -> Result<Shader> {
+    let (lanes, limits) = (Lanes::of(&plan.problem, gpu.subgroup_sizes, gpu.software), &gpu.limits);
+    let threads = lanes.count as u32 * geometry.planes;
+    let most = limits.max_compute_invocations_per_workgroup;
+    if threads > most || geometry.planes > limits.max_compute_workgroup_size_y {
+        skip!("needs {threads} threads in a workgroup; this adapter's limit is {most}");
+    }
+    let bytes =
+        if geometry.staged { 4 * lanes.vector * lanes.footprint(plan, geometry) } else { 0 };
+    let most = limits.max_compute_workgroup_storage_size as usize;
+    if bytes > most {
+        let [bytes, most] = [bytes, most].map(units::count);
+        skip!("needs {bytes} bytes of workgroup memory; this adapter's limit is {most}");
+    }
+    shader(plan, lanes, geometry.planes, bytes.next_multiple_of(STAGING_STEP_BYTES).min(most))
+}
+
+/// With no `staged_bytes`, the input is read in place.
+pub fn shader(plan: &Plan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Result<Shader> {
+    let Plan { problem: Problem { from, to, mode, .. }, across, down } = plan;
+    // The usual steps from one row's window to the next; any other refills the window.
+    let mut advances = vec![from.height / to.height, from.height.div_ceil(to.height)];
+    advances.dedup();
+    advances.retain(|&advance| advance < down.count);
+    let context = context! {
+        value => ["f32", "vec2f", "vec4f"][lanes.vector / 2],
+        lanes => lanes.count,
+        parts => lanes.parts,
+        pixel => lanes.pixel,
+        planes,
+        source_row => from.width * lanes.pixel,
+        target_row => to.width * lanes.pixel,
+        staged => staged_bytes / (4 * lanes.vector),
+        taps_across => across.count,
+        taps_down => down.count,
+        record_across => record_size(across),
+        record_down => record_size(down),
+        weighted => !mode.copies(),
+        looped => across.count.max(down.count) > MOST_UNROLLED_TAPS,
+        advances,
+    };
+    let shader = Shader::render("tiles/resize.wgsl", context)?;
+    Ok(if knob("KS_CHECKED").is_some() { shader } else { shader.unchecked() })
+}

@@ -1,0 +1,32 @@
+//! Chooses a geometry from the problem and the adapter, with no timing.
+
+use super::catalogue::{Geometry, Goal};
+use super::kernel::Lanes;
+use super::taps::Plan;
+use crate::gpu::Capabilities;
+
+/// Planes that keep a large GPU busy, a few times over.
+const PLANES_WANTED: usize = 16_384;
+
+pub fn on_gpu(plan: &Plan, goal: Goal, gpu: &Capabilities) -> Geometry {
+    let problem = &plan.problem;
+    let lanes = Lanes::of(problem, gpu.subgroup_sizes, gpu.software);
+    let planes = 4.min(gpu.limits.max_compute_invocations_per_workgroup / lanes.count as u32);
+    let one_row_each = lanes.tiles_across(problem, 1) * problem.to.rows();
+    let rows = match goal {
+        Goal::Latency => 1,
+        Goal::Throughput => (one_row_each / PLANES_WANTED).clamp(1, 8),
+    };
+    Geometry::in_place(planes, 1 << rows.ilog2(), 1)
+}
+
+/// The least output that repays waking another thread.
+const VALUES_PER_THREAD: usize = 16_384;
+
+pub fn on_cpu(plan: &Plan, threads: usize) -> Geometry {
+    let to = plan.problem.to;
+    let planes = threads.min(to.values() / VALUES_PER_THREAD).next_power_of_two().min(32);
+    // Tall bands reuse more filtered rows, while every thread still gets a few.
+    let rows = 1 << (to.rows() / (2 * planes)).clamp(1, (256 / planes).min(32)).ilog2();
+    Geometry::in_place(planes as u32, rows, (512 / (planes as u32 * rows)).min(8))
+}
