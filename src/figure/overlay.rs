@@ -1,7 +1,8 @@
 //! Puts a baseline behind any workload's figures.
 
+use super::heatmap::State;
 use super::{Axis, Body, Chart, Figure, Scale, Series};
-use crate::report::Selection;
+use crate::report::{Better, Selection};
 
 /// `figures` with the same-named charts of `earlier` drawn faintly, and each heatmap preceded by
 /// its ratio to the baseline.
@@ -29,9 +30,9 @@ impl Figure {
     pub fn ratio(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Option<Self> {
         let Body::Heatmap(heatmap) = &self.body else { return None };
         let ratios = heatmap.against(cases, baseline);
-        let shared = ratios.cells().any(|cell| cell.state != super::heatmap::State::Blank);
+        let shared = ratios.cells().any(|cell| matches!(cell.state, State::Value(_)));
         let caption = match heatmap.metric.better {
-            crate::report::Better::Neither => "Blue is above the baseline, and red below it.",
+            Better::Neither => "Blue is above the baseline, and red below it.",
             _ => "Blue is better than the baseline, and red is worse.",
         };
         let (name, title) = (&self.name, &self.title);

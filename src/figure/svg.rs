@@ -5,17 +5,17 @@ use std::fmt::Write;
 use super::heatmap::{self, Scene};
 use super::marks::{Mark, Position, Shape};
 use super::palette::{Palette, Rgb};
-use super::{Body, Chart, Figure, Style};
+use super::{Body, Chart, Figure, Scale, Style};
 use crate::report::Thumbnail;
 
 pub const WIDTH: f64 = 960.0;
-/// Of a chart or a picture; a heatmap is as tall as it needs to be.
+/// A heatmap, or a chart with a list of names, is as tall as it needs to be instead.
 pub const HEIGHT: f64 = 560.0;
 /// The font that the window uses and that PNG export embeds.
-pub const FONT: &str = "Ubuntu";
+pub const FONT: &str = "Inter";
 const MARGIN: f64 = 24.0;
 /// Roughly the width of a character, as a share of the font size.
-const CHARACTER: f64 = 0.52;
+const CHARACTER: f64 = 0.55;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anchor {
@@ -27,6 +27,7 @@ pub enum Anchor {
 /// An SVG document being written. All text goes through [`Svg::text`], which escapes it.
 pub struct Svg<'p> {
     body: String,
+    size: [f64; 2],
     pub palette: &'p Palette,
 }
 
@@ -72,7 +73,25 @@ pub fn wrap(text: &str, size: f64, width: f64) -> Vec<String> {
     lines.iter().map(|line| fit(line, size, width)).collect()
 }
 
-impl Svg<'_> {
+impl<'p> Svg<'p> {
+    /// An empty page in the palette's surface colour.
+    pub fn new(palette: &'p Palette, size: [f64; 2]) -> Self {
+        Self { body: String::new(), size, palette }
+    }
+
+    /// The whole document.
+    pub fn finish(self, title: &str) -> String {
+        let Self { body, size: [width, height], palette } = self;
+        let (title, ground) = (escape(title), hex(palette.surface));
+        format!(
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="{FONT}, sans-serif" role="img">
+<title>{title}</title>
+<rect width="{width}" height="{height}" fill="{ground}"/>
+{body}</svg>
+"#
+        )
+    }
+
     fn element(&mut self, element: std::fmt::Arguments<'_>) {
         // Writing to a string cannot fail.
         writeln!(self.body, "{element}").ok();
@@ -166,7 +185,11 @@ impl Svg<'_> {
     fn chart(&mut self, chart: &Chart, top: f64) {
         let (marks, palette) = (chart.marks(), self.palette);
         let (low, high) = (marks.low, marks.high);
-        let (top, bottom, right) = (self.legend(chart, top), HEIGHT - 62.0, WIDTH - MARGIN);
+        let top = self.legend(chart, top);
+        if let Scale::Categories(names) = &chart.y.scale {
+            self.size[1] = top + 62.0 + (26.0 * names.len() as f64).clamp(140.0, 1200.0);
+        }
+        let (bottom, right) = (self.size[1] - 62.0, WIDTH - MARGIN);
         let y_ticks = chart.y.ticks(low[1], high[1], chart.y.most_ticks(bottom - top, 44.0, 16.0));
         let y_texts: Vec<_> =
             y_ticks.iter().map(|&tick| fit(&chart.y.tick_text(tick), 12.0, 280.0)).collect();
@@ -234,8 +257,7 @@ impl Svg<'_> {
         }
     }
 
-    /// Returns the height that it ends at.
-    fn heatmap(&mut self, scene: Scene, top: f64) -> f64 {
+    fn heatmap(&mut self, scene: Scene, top: f64) {
         use heatmap::Shape;
         self.element(format_args!(r#"<g transform="translate({MARGIN} {top})">"#));
         for shape in scene.shapes {
@@ -259,7 +281,7 @@ impl Svg<'_> {
             }
         }
         self.element(format_args!("</g>"));
-        top + scene.height
+        self.size[1] = (top + scene.height + MARGIN / 2.0).ceil();
     }
 
     fn image(&mut self, picture: &Thumbnail, top: f64) {
@@ -277,30 +299,18 @@ fn points(positions: &[Position]) -> String {
 }
 
 pub fn render(figure: &Figure, palette: &Palette) -> String {
-    let mut svg = Svg { body: String::new(), palette };
+    let mut svg = Svg::new(palette, [WIDTH, HEIGHT]);
     let room = WIDTH - 2.0 * MARGIN;
     svg.text(&fit(&figure.title, 19.0, room), [MARGIN, 30.0], 19.0, Anchor::Start, palette.text);
-    svg.text(
-        &fit(&figure.caption, 12.5, 1.1 * room),
-        [MARGIN, 54.0],
-        12.5,
-        Anchor::Start,
-        palette.muted,
-    );
-    let mut height = HEIGHT;
-    match &figure.body {
-        Body::Chart(chart) => svg.chart(chart, 82.0),
-        Body::Heatmap(heatmap) => {
-            height = (svg.heatmap(heatmap.scene(room, palette), 74.0) + MARGIN / 2.0).ceil();
-        }
-        Body::Image(picture) => svg.image(picture, 74.0),
+    let mut top = 54.0;
+    for line in wrap(&figure.caption, 12.5, room) {
+        svg.text(&line, [MARGIN, top], 12.5, Anchor::Start, palette.muted);
+        top += 18.0;
     }
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
-         viewBox=\"0 0 {WIDTH} {height}\" font-family=\"{FONT}, sans-serif\" role=\"img\">\n\
-         <title>{}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"{}\"/>\n{}</svg>\n",
-        escape(&figure.title),
-        hex(palette.surface),
-        svg.body
-    )
+    match &figure.body {
+        Body::Chart(chart) => svg.chart(chart, top + 10.0),
+        Body::Heatmap(heatmap) => svg.heatmap(heatmap.scene(room, palette), top + 2.0),
+        Body::Image(picture) => svg.image(picture, top + 2.0),
+    }
+    svg.finish(&figure.title)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::{Cell, ColourBar, Heatmap, Layout, Panel, Pick, Standing, State, Tally, notes};
+use super::{Cell, ColourBar, Heatmap, Layout, Panel, Pick, Stamp, Standing, State, Tally, notes};
 use crate::figure::ranking::Ranking;
 use crate::figure::slice::{Steps, measured, setting_text, value_of};
 use crate::report::{Better, Case, CaseKey, Metric, Selection, Status};
@@ -151,6 +151,7 @@ impl Heatmap {
             bar,
             notes,
             members,
+            stamp: Stamp::fresh(),
         }
     }
 }

@@ -1,16 +1,19 @@
 //! A metric over two parameters, for any report.
 //!
-//! ```ignore
+//! ```text
 //! let layout = Layout::new("tile_m", "tile_n").facet("tile_k").fix("operation", "matmul");
 //! Figure::of_heatmap("tiles", "Tile sizes", "Brighter is faster.", Heatmap::of_cases(cases, &layout))
 //! ```
 
 mod build;
 mod colour;
+mod grid;
 mod legend;
 mod notes;
 mod scene;
 mod symbols;
+
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use colour::ColourBar;
 pub use scene::{Scene, Shape};
@@ -107,6 +110,24 @@ pub struct Heatmap {
     pub notes: Vec<String>,
     /// The cases shown, by their index in the report.
     members: Vec<usize>,
+    stamp: Stamp,
+}
+
+/// Tells one built heatmap from another without looking at its cells. It is no part of equality.
+#[derive(Clone, Copy, Debug)]
+struct Stamp(u64);
+
+impl Stamp {
+    fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl PartialEq for Stamp {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -153,6 +174,11 @@ pub struct Cell {
 }
 
 impl Heatmap {
+    /// The same for its clones and for no other, so that a view can keep its scene.
+    pub fn identity(&self) -> u64 {
+        self.stamp.0
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.panels.iter().flat_map(|panel| &panel.cells)
     }
