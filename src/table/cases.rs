@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Cell, Column, Row, Table};
+use crate::ceiling::Ceilings;
 use crate::figure::Ink;
 use crate::report::{Case, Check, Clock, OVERHEAD_METRICS, Params, Selection, Status, Value};
 
@@ -30,6 +31,7 @@ fn text_cell(text: Option<&str>) -> Cell {
 
 /// A row for each case, with a column for every parameter and metric that any of them has.
 pub fn of_cases(cases: &Selection<'_>) -> Table {
+    let ceilings = Ceilings::of(cases.report);
     let report = cases.report;
     let metrics: Vec<_> = cases.cases.par_iter().map(|(_, case)| case.metrics()).collect();
     let params: IndexSet<_> = cases.iter().flat_map(|case| case.key.params.keys()).collect();
@@ -50,6 +52,7 @@ pub fn of_cases(cases: &Selection<'_>) -> Table {
             .map(|name| report.metric(name))
             .map(|m| Column::new(&m.name, &m.label, &m.unit)),
     );
+    columns.extend([Column::new("ceiling_share", "of ceiling", "%"), Column::plain("ceiling")]);
     columns.extend(["clock", "cache", "note"].map(Column::plain));
 
     let row = |(&(id, case), metrics): (&(usize, &Case), &indexmap::IndexMap<String, f64>)| {
@@ -63,7 +66,10 @@ pub fn of_cases(cases: &Selection<'_>) -> Table {
         ]);
         cells.extend(names.iter().map(|name| Cell::from(metrics.get(*name).copied())));
         let unverified = (case.is_ok() && case.check.is_none()).then_some("unverified");
+        let share = ceilings.share(case);
         cells.extend([
+            share.map(|share| share.fraction).into(),
+            text_cell(share.map(|share| share.limit.name())),
             text_cell(case.clock.map(Clock::name)),
             text_cell(report.fits_cache(case).map(|fits| if fits { "fits" } else { "exceeds" })),
             text_cell(case.reason.as_deref().or(unverified)),
@@ -89,11 +95,15 @@ struct CaseJson<'a> {
     verified: bool,
     check: Option<&'a Check>,
     fits_cache: Option<bool>,
+    ceiling_share: Option<f64>,
+    ceiling: Option<&'static str>,
 }
 
 /// An array with one object on a line for each case.
 pub fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
+    let ceilings = Ceilings::of(cases.report);
     let line = |&(_, case): &(usize, &Case)| {
+        let share = ceilings.share(case);
         serde_json::to_string(&CaseJson {
             workload: &case.key.workload,
             name: case.key.to_string(),
@@ -108,6 +118,8 @@ pub fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
             verified: case.check.is_some(),
             check: case.check.as_ref(),
             fits_cache: cases.report.fits_cache(case),
+            ceiling_share: share.map(|share| share.fraction),
+            ceiling: share.map(|share| share.limit.name()),
         })
     };
     let lines: Vec<_> = cases.cases.par_iter().map(line).collect::<Result<_, _>>()?;

@@ -1,1 +1,237 @@
-//! The primitives workload.
+//! The primitives workload, its verifiers, and the ceilings that come from it.
+
+use kernelscope::ceiling::{Arithmetic, Ceilings, Limit};
+use kernelscope::figure::{self, Body};
+use kernelscope::report::{Case, CaseKey, Probes, Report, Round, Status, Work};
+use kernelscope::workloads::generate;
+use kernelscope::workloads::primitives::matmul::{self, Data, Inputs, Shape};
+use kernelscope::workloads::primitives::{Op, roofline, vector};
+use rand::RngExt;
+
+use crate::support::{Sandbox, assert_all_ok, gpu, run};
+
+/// Every matmul variant that this adapter can run at f32 accuracy.
+fn exact_variants() -> &'static str {
+    if gpu().capabilities.tensor_cores { "gpu,cpu,gpu-f16x3" } else { "gpu,cpu" }
+}
+
+#[test]
+fn a_quick_run_measures_and_draws_everything() {
+    let report = run("primitives", &[]);
+    for case in &report.cases {
+        assert!(case.check.is_some() && case.is_ok() || case.status == Status::Skipped, "{case:?}");
+    }
+    for op in Op::ALL {
+        let measured = |case: &Case| case.is_ok() && case.key.to_string().contains(op.name());
+        assert!(report.cases.iter().any(measured), "{op:?}");
+    }
+    let figures: Vec<_> =
+        figure::of_report(&report, None).into_iter().map(|figure| figure.name).collect();
+    for name in
+        ["bandwidth", "matmul", "roofline", "latency", "batching", "transfers", "matmul-error"]
+    {
+        assert!(figures.iter().any(|figure| figure == name), "{name} is not in {figures:?}");
+    }
+    let timer = report.cases.iter().find(|case| Op::of(case) == Some(Op::Timer)).unwrap();
+    assert!(timer.metric("timer_resolution").unwrap() <= timer.seconds().unwrap());
+}
+
+#[test]
+fn vectors_of_odd_lengths_are_right_and_counted_honestly() {
+    let mut random = generate::generator(3, 0);
+    let lengths =
+        [1, 4097, 16385, random.random_range(2..1000), random.random_range(70_000..99_000)];
+    for n in lengths {
+        let ops = if n < 5000 { "copy,vadd,saxpy,sum,scan" } else { "sum,scan" };
+        let report = run("primitives", &[("n", &n.to_string()), ("op", ops)]);
+        assert_all_ok(&report);
+        for case in &report.cases {
+            let elements = f64::from(n) * case.key.number("batch").unwrap_or(1.0);
+            let each = (case.work.flops / elements, case.work.bytes / elements);
+            match Op::of(case).unwrap() {
+                Op::Vadd => assert_eq!(each, (1.0, 12.0)),
+                Op::Saxpy => assert_eq!(each, (2.0, 12.0)),
+                Op::Copy => assert_eq!(each, (0.0, 8.0)),
+                _ => {}
+            }
+        }
+    }
+}
+
+#[test]
+fn the_single_pass_scan_carries_across_runs_of_blocks() {
+    let sandbox = Sandbox::new();
+    let n = if gpu().capabilities.software { 2_200_003 } else { 9_000_001 };
+    let line = format!(
+        "run primitives --op scan --n {n} --variant single-pass,baseline --runs 1 --warmup 1 --out r"
+    );
+    // llvmpipe cuts long loops short, so a workgroup must not have to wait for another thread.
+    assert!(sandbox.command(&line).env("LP_NUM_THREADS", "1").output().unwrap().status.success());
+    let statuses: Vec<_> = sandbox.cases("r").iter().map(|case| case["status"].clone()).collect();
+    assert_eq!(statuses, ["ok", "ok"]);
+}
+
+#[test]
+fn matmuls_of_odd_thin_and_deep_shapes_are_right() {
+    let mut random = generate::generator(5, 0);
+    let mut shapes = vec!["1".to_owned(), "2x3x70001".to_owned(), "131x1x9".to_owned()];
+    shapes.extend(
+        (0..2).map(|_| [(); 3].map(|()| random.random_range(1..150).to_string()).join("x")),
+    );
+    if !gpu().capabilities.software {
+        shapes.extend(
+            ["1x4096x4096", "4099x7x1025", "1023x777x1531", "2048", "2561x3001x40"]
+                .map(String::from),
+        );
+    }
+    let f16 = if gpu().capabilities.tensor_cores { ",gpu-f16" } else { "" };
+    let variants = format!("{},baseline{f16}", exact_variants());
+    assert_all_ok(&run("primitives", &[("matmul", &shapes.join(",")), ("variant", &variants)]));
+}
+
+#[test]
+fn badly_scaled_inputs_keep_f32_accuracy() {
+    let report = run(
+        "primitives",
+        &[("matmul", "40x36x300"), ("data", "scaled"), ("variant", exact_variants())],
+    );
+    assert_all_ok(&report);
+    assert!(report.cases.iter().all(|case| case.metric("rms_error").unwrap() < 3e-7));
+}
+
+#[test]
+fn the_verifiers_notice_one_bad_element() {
+    let shape = Shape { m: 150, n: 170, k: 40 };
+    for data in [Data::Uniform, Data::Scaled] {
+        let Inputs { a, b, .. } = Inputs::generate(shape, data, 1).unwrap();
+        let element =
+            |at: usize| (0..40).map(|k| a[at / 170 * 40 + k] * b[k * 170 + at % 170]).sum();
+        let right: Vec<f32> = (0..150 * 170).map(element).collect();
+        assert_eq!(matmul::check(shape, [&a, &b], None, &right, 1).wrong(), None);
+        // Most of these lie outside the sample.
+        for at in (0..right.len()).step_by(1013) {
+            for bad in [f32::NAN, right[at] * -1000.0] {
+                let mut c = right.clone();
+                c[at] = bad;
+                assert!(
+                    matmul::check(shape, [&a, &b], None, &c, 1).wrong().is_some(),
+                    "{data:?} {at} {bad}"
+                );
+            }
+        }
+    }
+    let x = [1.0, 2.0, 3.0];
+    assert_eq!(vector::check(Op::Scan, [&x, &[]], &[1.0, 3.0, 6.0]).wrong(), None);
+    assert!(vector::check(Op::Scan, [&x, &[]], &[0.0, 1.0, 3.0]).wrong().is_some());
+    assert!(vector::check(Op::Sum, [&x, &[]], &[6.001]).wrong().is_some());
+    assert!(
+        vector::check(Op::Vadd, [&x, &x], &[2.0, f32::NAN, 6.0])
+            .wrong()
+            .unwrap()
+            .contains("element 1")
+    );
+}
+
+#[test]
+fn the_tile_sweep_carries_its_tiles_as_parameters() {
+    let planned = |options: &[(&str, &str)]| {
+        let job = crate::support::job("primitives", options);
+        let (gpu, cancel) = (Some(&gpu().capabilities), &Default::default());
+        let request =
+            kernelscope::workloads::Request { job: &job, seed: 1, quick: true, gpu, cancel };
+        kernelscope::workloads::find("primitives").unwrap().open(&request).unwrap().cases()
+    };
+    let options = [("tile-sweep", "light"), ("matmul", "70x50x33")];
+    let (light, full) = (planned(&options), planned(&[("tile-sweep", "full"), options[1]]));
+    assert!(light.len() > 10 && light.iter().all(|key| full.contains(key)));
+
+    // Compiling them all would take a software adapter too long.
+    let mut earlier = Report::default();
+    earlier.header.spec =
+        Some(crate::support::brief_spec(crate::support::job("primitives", &options)));
+    earlier.header.planned = light.iter().skip(1).step_by(7).cloned().collect();
+    let report =
+        crate::support::try_run(kernelscope::engine::Plan::rerun(&earlier, None).unwrap()).unwrap();
+    assert_all_ok(&report);
+    assert!(report.cases.iter().all(|case| case.key.size("tile_m").is_ok()));
+    assert!(figure::findings("primitives", &report.select_all()).contains("the best tile is"));
+}
+
+#[test]
+fn a_size_that_the_adapter_cannot_hold_is_skipped() {
+    let report = run("primitives", &[("bytes", "4294967296"), ("op", "upload")]);
+    assert_eq!(report.cases[0].status, Status::Skipped);
+    assert!(report.cases[0].reason.as_ref().unwrap().contains("4 GiB"));
+}
+
+#[test]
+fn bad_options_are_refused_with_their_cause() {
+    let sandbox = Sandbox::new();
+    for (options, cause) in [
+        ("--op fft", "the operations are"),
+        ("--matmul 3x4", "MxNxK"),
+        ("--matmul 0", "at least 1"),
+        ("--matmul 99999x99999x1", "2^30"),
+        ("--n 0", "at least 1"),
+        ("--bytes 6", "multiples of 4"),
+        ("--op sum --matmul 8", "--matmul applies to none"),
+        ("--op upload --variant cpu", "no case"),
+    ] {
+        sandbox.expect_refusal(&format!("run primitives {options}"), cause);
+    }
+}
+
+fn timed(key: CaseKey, seconds: f64, flops: f64, bytes: f64) -> Case {
+    let mut case = Case::new(key);
+    case.push_round(Round { samples: vec![seconds], ..Round::default() });
+    case.work = Work { flops, bytes, working_set: bytes, items: 0.0 };
+    case.kernel_hash = Some(String::new());
+    case
+}
+
+fn probed(adapter: &str, cases: Vec<Case>) -> Report {
+    let probes = vec![Probes { bandwidth: Some(1e9), flop_rate: Some(1e10), ..Probes::default() }];
+    let mut report = Report { cases, probes, ..Report::default() };
+    report.header.environment.adapter = Some(adapter.to_owned());
+    report
+}
+
+#[test]
+fn ceilings_come_from_primitives_or_else_from_probes() {
+    let primitive = |op: &str| CaseKey::new("primitives", "gpu").with("op", op);
+    let other = |seconds, flops, bytes| timed(CaseKey::new("fft", "gpu"), seconds, flops, bytes);
+    let plain =
+        probed("A", vec![other(4.0, 1e9, 1e9), other(2.0, 1e10, 1e3), other(1e-3, 1.0, 1e6)]);
+    let measured = vec![
+        timed(primitive("copy"), 0.5, 0.0, 1e9),
+        timed(primitive("copy"), 1e-4, 0.0, 1e6),
+        timed(primitive("fma"), 1.0, 4e10, 0.0),
+    ];
+    let shares = |ceilings: Ceilings| -> Vec<_> {
+        plain
+            .cases
+            .iter()
+            .map(|case| ceilings.share(case).map(|share| (share.fraction, share.limit)).unwrap())
+            .collect()
+    };
+    let f32_units = Limit::Arithmetic(Arithmetic::F32);
+    let from_probes = [(0.25, Limit::Memory), (0.5, f32_units), (1.0, Limit::Memory)];
+    assert_eq!(shares(Ceilings::of(&plain)), from_probes);
+    let (same, another) = (probed("A", measured.clone()), probed("B", measured));
+    assert_eq!(shares(Ceilings::of_all(&[&plain, &another])), from_probes);
+    assert_eq!(
+        shares(Ceilings::of_all(&[&plain, &same])),
+        [(0.125, Limit::Memory), (0.125, f32_units), (0.1, Limit::Cache)]
+    );
+
+    let mut on_cpu = plain.cases[0].clone();
+    on_cpu.kernel_hash = None;
+    assert_eq!(Ceilings::of(&plain).share(&on_cpu), None);
+
+    let Body::Chart(chart) =
+        roofline::of(&[&same, &plain, &probed("B", plain.cases.clone())]).unwrap().body
+    else {
+        panic!()
+    };
+    assert_eq!(chart.series.iter().find(|series| series.name == "fft").unwrap().points.len(), 3);
+}

@@ -1,22 +1,95 @@
-//! The primitives workload.
+//! What an adapter can really do: overheads, bandwidth, arithmetic and matmul.
 
-use anyhow::{Result, bail};
+mod catalogue;
+mod figures;
+mod findings;
+pub mod matmul;
+mod op;
+mod overhead;
+mod peak;
+mod program;
+pub mod roofline;
+mod session;
+mod transfer;
+pub mod vector;
 
-use super::{Declaration, Request, Session, Workload};
+use anyhow::Result;
+use matmul::{Data, Method, Shape, Target};
+pub use op::Op;
+use rayon::prelude::*;
+use vector::Scheme;
+
+use super::{
+    Declaration, OptionKind, Request, Session, Side, Span, Variant, Workload, WorkloadOption,
+};
 use crate::figure::Figure;
+use crate::files;
 use crate::gpu::Shader;
-use crate::report::Selection;
+use crate::report::{Better, Metric, Selection};
+
+pub const ID: &str = "primitives";
+const SINGLE_PASS: &str = "single-pass";
+/// Recording, submitting and waiting, with the data already on the GPU.
+const SUBMIT_TO_DONE: Span = Span::wall("wall").unbatched();
+/// The largest relative error of one f32 operation.
+const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 
 pub struct Primitives;
 
 static DECLARATION: Declaration = Declaration {
-    id: "primitives",
+    id: ID,
     title: "Primitives",
-    summary: "",
-    options: &[],
-    variants: &[],
-    metrics: &[],
-    in_suite: false,
+    summary: "What this GPU can really do: latency, bandwidth, arithmetic and matmul.",
+    options: &[
+        WorkloadOption::new(
+            "op",
+            "Operations",
+            OptionKind::Value("NAME[,NAME]"),
+            "all",
+            "Any of compile, timer, dispatch, batch, fma, copy, vadd, saxpy, sum, scan, create, upload, readback, matmul",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "matmul",
+            "Matmul shapes",
+            OptionKind::Value("N|MxNxK[,...]"),
+            "512 to 8192",
+            "Sides of square matmuls, or any M x N x K",
+        )
+        .prominent(),
+        WorkloadOption::new("n", "Vector lengths", OptionKind::Value("N[,N]"), "1024 to 2^26", "Elements in the vector operations"),
+        WorkloadOption::new("bytes", "Buffer bytes", OptionKind::Value("N[,N]"), "4 KiB to 256 MiB", "Bytes to create, upload and read back"),
+        WorkloadOption::new(
+            "data",
+            "Matmul data",
+            OptionKind::Choice(&Data::NAMES),
+            "uniform",
+            "Matmul inputs: uniform, badly scaled by row, column and element, or skewed along k",
+        ),
+        WorkloadOption::new(
+            "tile-sweep",
+            "Matmul tile sweep",
+            OptionKind::Choice(&["light", "full"]),
+            "none",
+            "Sweep the tile sizes of the tuned matmul",
+        )
+        .prominent(),
+    ],
+    variants: &[
+        Variant { name: "gpu", side: Side::Gpu, about: "The best f32 kernel for each operation" },
+        Variant { name: "cpu", side: Side::Cpu, about: "Vector operations and matmul on all cores" },
+        Variant { name: Method::Baseline.variant(), side: Side::Gpu, about: "The plain 16x16 matmul tile, and the three-pass scan" },
+        Variant { name: Method::F16.variant(), side: Side::Gpu, about: "Matmul of f16 inputs with f32 sums, on cooperative matrices" },
+        Variant { name: Method::F16x3.variant(), side: Side::Gpu, about: "Matmul at f32 accuracy from three f16 products" },
+        Variant { name: SINGLE_PASS, side: Side::Gpu, about: "The single-pass scan, even where gpu would not choose it" },
+    ],
+    metrics: &[
+        Metric::new("wall_seconds", "submit to done", "s", Better::Lower),
+        Metric::new("timer_resolution", "resolution", "s", Better::Neither),
+        Metric::new("rms_error", "rms error", "", Better::Lower).of_accuracy(),
+        Metric::new("max_error", "max error", "", Better::Lower).of_accuracy(),
+    ],
+    in_suite: true,
 };
 
 impl Workload for Primitives {
@@ -24,19 +97,46 @@ impl Workload for Primitives {
         &DECLARATION
     }
 
-    fn open(&self, _: &Request<'_>) -> Result<Box<dyn Session>> {
-        bail!("this workload is not built yet")
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::PrimitivesSession::open(request)?))
     }
 
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::of(cases)
     }
 
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::of(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
-        Ok(Vec::new())
+        let mut programs = Vec::new();
+        for arithmetic in peak::MEASURED {
+            programs.push(peak::Peak::new(arithmetic, true).program()?);
+        }
+        for op in Op::ALL.into_iter().filter(|op| op.is_vector()) {
+            for scheme in [false, true].map(|single_pass| Scheme { reads: 16, single_pass }) {
+                programs
+                    .push(vector::program(vector::Problem { op, n: 1 << 20, batch: 1 }, scheme)?);
+            }
+        }
+        let target = Target { software: false, workgroup_bytes: 48 << 10 };
+        for method in Method::ALL.into_iter().filter(|method| *method != Method::Cpu) {
+            for shape in [Shape::square(4096), Shape { m: 7, n: 33, k: 9999 }] {
+                programs.push(matmul::program(method, shape, None, target)?);
+            }
+        }
+        let shaders = programs.into_iter().flat_map(program::Program::shaders);
+        Ok(shaders.chain([overhead::shader(256, 1)?]).collect())
     }
+}
+
+fn poison(output: &mut [f32]) {
+    output.par_chunks_mut(1 << 16).for_each(|block| block.fill(f32::NAN));
+}
+
+fn hash_inputs(inputs: [&[f32]; 2]) -> String {
+    let [first, second] = inputs.map(|values| move || files::hash(bytemuck::cast_slice(values)));
+    let (first, second) = rayon::join(first, second);
+    files::hash((first + &second).as_bytes())
 }

@@ -1,0 +1,7 @@
+// The least work that can be verified: each thread adds to its own word.
+@group(0) @binding(0) var<storage, read_write> counts: array<u32>;
+
+@compute @workgroup_size({{ threads }})
+fn main(@builtin(local_invocation_index) thread: u32) {
+    counts[thread] += {{ increment }}u;
+}

@@ -1,0 +1,87 @@
+// Repacks A and B for `matmul_tensor.wgsl`, as blocks of 16 lines by 16 steps of k. A line is a row
+// of A or a column of B. All blocks at one depth lie together, and the padding is zero.
+//
+// With `halves`, each line is scaled into f16's range, and each depth appears twice: the high
+// halves, then the low ones. An earlier pass, `measuring`, finds the scales.
+enable f16;
+{% include "primitives/launch.wgsl" %}
+{% include "primitives/matmul_scale.wgsl" %}
+{% set scalar = "f32" if halves else "f16" %}
+
+@group(0) @binding(0) var<storage, read_write> packed_a: array<vec4<f16>>;
+@group(0) @binding(1) var<storage, read_write> packed_b: array<vec4<f16>>;
+@group(0) @binding(2) var<storage, read> a: array<{{ scalar if k % 4 else "vec4<" ~ scalar ~ ">" }}>;
+@group(0) @binding(3) var<storage, read> b: array<{{ scalar }}>;
+{% if halves %}
+// The bits of the largest magnitude in each line of A, then of B.
+@group(0) @binding(4) var<storage, read_write> largest: array<{{ "atomic<u32>" if measuring else "u32" }}>;
+{% endif %}
+
+alias Values = vec4<{{ scalar }}>;
+
+{% for name, lines, bands, first_line in [["a", m, a_bands, 0], ["b", n, b_bands, a_bands * 16]] %}
+// Four steps of k along one line.
+fn read_{{ name }}(line: u32, first_k: u32) -> Values {
+    let ks = first_k + vec4u(0, 1, 2, 3);
+    let inside = min(line, {{ lines - 1 }});
+{% if name == "a" and k % 4 == 0 %}
+    let values = a[inside * {{ k // 4 }} + min(first_k / 4, {{ k // 4 - 1 }})];
+{% else %}
+    let at = inside * {{ k if name == "a" else 1 }} + min(ks, vec4u({{ k - 1 }})) * {{ 1 if name == "a" else n }};
+    let values = Values({{ name }}[at.x], {{ name }}[at.y], {{ name }}[at.z], {{ name }}[at.w]);
+{% endif %}
+    return select(Values(), values, (ks < vec4u({{ k }})) & vec4(line < {{ lines }}));
+}
+
+// A thread takes one vector from each of `turns` blocks along k.
+fn visit_{{ name }}(i: u32) {
+    let vector = i % 64;
+    let band = i / 64 % {{ bands }};
+    let first_depth = i / {{ 64 * bands }} * {{ turns }};
+    if first_depth >= {{ depths }} {
+        return;
+    }
+    // Eight lines' first 16 bytes, then their second, which workgroup memory takes without conflicts.
+    let line = band * 16 + vector / 32 * 8 + vector / 2 % 8;
+    let k = vector / 16 % 2 * 8 + vector % 2 * 4;
+{% for turn in range(turns) %}
+    let values{{ turn }} = read_{{ name }}(line, (first_depth + {{ turn }}) * 16 + k);
+{% endfor %}
+{% if measuring %}
+    var most = Values();
+{% for turn in range(turns) %}
+    most = max(most, abs(values{{ turn }}));
+{% endfor %}
+    atomicMax(&largest[{{ first_line }} + line], bitcast<u32>(max(max(most.x, most.y), max(most.z, most.w))));
+{% else %}
+{% if halves %}
+    let scale = scale_for(largest[{{ first_line }} + line]);
+{% endif %}
+{% for turn in range(turns) %}
+    if first_depth + {{ turn }} < {{ depths }} {
+        let at = ((first_depth + {{ turn }}) * {{ bands * (2 if halves else 1) }} + band) * 64 + vector;
+{% if halves %}
+        let scaled = values{{ turn }} * scale;
+        // Rounded on the bits, since a compiler may drop a conversion to f16 and back.
+        let high = bitcast<vec4f>((bitcast<vec4u>(scaled) + 0x1000) & vec4u(0xffffe000));
+        packed_{{ name }}[at] = vec4<f16>(high);
+        packed_{{ name }}[at + {{ bands * 64 }}] = vec4<f16>(scaled - high);
+{% else %}
+        packed_{{ name }}[at] = values{{ turn }};
+{% endif %}
+    }
+{% endfor %}
+{% endif %}
+}
+{% endfor %}
+
+// The argument is the number of workgroups that A needs.
+@compute @workgroup_size(256)
+fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
+    let group = group_number(place);
+    if group < launch.argument {
+        visit_a(group * 256 + thread);
+    } else {
+        visit_b((group - launch.argument) * 256 + thread);
+    }
+}

@@ -1,0 +1,181 @@
+//! The cases that a job's options ask for.
+
+use anyhow::{Result, ensure};
+
+use super::matmul::{Data, Method, Shape, Tile};
+use super::{ID, Op, SINGLE_PASS, peak};
+use crate::report::CaseKey;
+use crate::workloads::Request;
+
+pub const MAX_ELEMENTS: usize = 1 << 30;
+pub const MAX_BATCH: usize = 256;
+
+struct Catalogue<'r> {
+    request: &'r Request<'r>,
+    elements: Option<Vec<usize>>,
+    bytes: Option<Vec<usize>>,
+    shapes: Option<Vec<Shape>>,
+    data: Option<Data>,
+    /// Whether the tile sweep is the full one, if there is a sweep.
+    full_sweep: Option<bool>,
+    cases: Vec<CaseKey>,
+}
+
+pub fn cases(request: &Request<'_>) -> Result<Vec<CaseKey>> {
+    let job = request.job;
+    let mut catalogue = Catalogue {
+        request,
+        elements: job.sizes("n", 1..=MAX_ELEMENTS)?,
+        bytes: job.sizes("bytes", 4..=4 * MAX_ELEMENTS)?,
+        shapes: job.list("matmul")?,
+        data: job.options.get("data").map(|name| Data::named(name)).transpose()?,
+        full_sweep: job.options.get("tile-sweep").map(|tier| tier == "full"),
+        cases: Vec::new(),
+    };
+    let whole_words = catalogue.bytes.iter().flatten().all(|bytes| bytes % 4 == 0);
+    ensure!(whole_words, "--bytes must be multiples of 4, since buffers are copied in words");
+
+    // An option that concerns some operations asks for those.
+    let given = |op: &Op| op.options().iter().any(|name| job.options.contains_key(*name));
+    let implied: Vec<_> = Op::ALL.into_iter().filter(given).collect();
+    let ops = match job.list::<Op>("op")? {
+        Some(ops) => ops,
+        None if implied.is_empty() => Op::ALL.to_vec(),
+        None => implied,
+    };
+    for name in job.options.keys().filter(|name| *name != "op") {
+        let used = ops.iter().any(|op| op.options().contains(&name.as_str()));
+        ensure!(used, "--{name} applies to none of the operations that --op names");
+    }
+    Op::ALL.into_iter().filter(|op| ops.contains(op)).for_each(|op| catalogue.add(op));
+    Ok(catalogue.cases)
+}
+
+fn key(op: Op, variant: &str) -> CaseKey {
+    CaseKey::new(ID, variant).with("op", op.name())
+}
+
+impl Catalogue<'_> {
+    /// Those of `offered` that were asked for; or else those that run by default.
+    fn variants(
+        &self,
+        offered: &[&'static str],
+        by_default: impl Fn(&str) -> bool,
+    ) -> Vec<&'static str> {
+        let asked = &self.request.job.variants;
+        let wanted = |name: &&str| {
+            if asked.is_empty() {
+                by_default(name)
+            } else {
+                asked.iter().any(|asked| asked == name)
+            }
+        };
+        offered.iter().copied().filter(wanted).collect()
+    }
+
+    fn powers_of_two(&self, quick: &[u32], full: &[u32]) -> Vec<usize> {
+        if self.request.quick { quick } else { full }.iter().map(|power| 1 << power).collect()
+    }
+
+    fn add(&mut self, op: Op) {
+        let gpu = key(op, "gpu");
+        let cases = match op {
+            Op::Matmul => return self.add_matmuls(),
+            _ if op.is_vector() => return self.add_vectors(op),
+            _ if self.variants(&["gpu"], |_| true).is_empty() => return,
+            Op::Compile => {
+                ["cold", "cached"].map(|source| gpu.clone().with("kind", source)).to_vec()
+            }
+            Op::Timer => vec![gpu],
+            Op::Dispatch => [1, 256].map(|threads| gpu.clone().with("threads", threads)).to_vec(),
+            Op::Batch => {
+                let sizes = self.powers_of_two(&[0, 2, 4, 8], &[0, 1, 2, 3, 4, 5, 6, 7, 8]);
+                sizes.into_iter().map(|batch| gpu.clone().with("batch", batch)).collect()
+            }
+            Op::Fma => {
+                let offered = |kind: &_| {
+                    self.request.gpu.is_some_and(|gpu| peak::require(*kind, gpu).is_ok())
+                };
+                peak::MEASURED
+                    .into_iter()
+                    .filter(offered)
+                    .map(|kind| gpu.clone().with("kind", kind.name()))
+                    .collect()
+            }
+            _ => {
+                let sizes = self.bytes.clone();
+                let sizes = sizes.unwrap_or_else(|| {
+                    self.powers_of_two(&[12, 16, 20], &[12, 14, 16, 18, 20, 22, 24, 26, 28])
+                });
+                sizes.into_iter().map(|bytes| gpu.clone().with("bytes", bytes)).collect()
+            }
+        };
+        self.cases.extend(cases);
+    }
+
+    fn add_vectors(&mut self, op: Op) {
+        let quick: &[u32] =
+            if self.request.lacks_real_gpu() { &[10, 14, 18] } else { &[10, 16, 22] };
+        // Closer steps where most GPUs' caches end.
+        let full = [10, 12, 14, 16, 18, 19, 20, 21, 22, 23, 24, 26];
+        let offered: &[_] =
+            if op == Op::Scan { &["gpu", "baseline", SINGLE_PASS, "cpu"] } else { &["gpu", "cpu"] };
+        let variants = self.variants(offered, |name| matches!(name, "gpu" | "cpu"));
+        let sizes = self.elements.clone().unwrap_or_else(|| self.powers_of_two(quick, &full));
+        for (index, n) in sizes.into_iter().enumerate() {
+            self.cases.extend(variants.iter().map(|variant| key(op, variant).with("n", n)));
+            let batched = !matches!(op, Op::Sum | Op::Scan) && (index == 0 || !self.request.quick);
+            if batched && variants.contains(&"gpu") {
+                self.cases.push(key(op, "gpu").with("n", n).with("batch", MAX_BATCH));
+            }
+        }
+    }
+
+    fn add_matmuls(&mut self) {
+        let tensor_cores = self.request.gpu.is_some_and(|gpu| gpu.tensor_cores);
+        let sweeping = self.full_sweep.is_some();
+        let by_default = |name: &str| match Method::of_variant(name) {
+            _ if sweeping => name == "gpu",
+            Some(Method::F16 | Method::F16x3) => tensor_cores,
+            _ => true,
+        };
+        let variants = self.variants(&Method::ALL.map(Method::variant), by_default);
+        let small = self.request.lacks_real_gpu();
+        let sides: &[usize] = match (sweeping, self.request.quick) {
+            (true, _) if small => &[128],
+            (true, true) => &[1024],
+            (true, false) => &[4096],
+            (false, true) if small => &[64, 128],
+            (false, true) => &[512, 1024],
+            (false, false) if small => &[128, 256, 512, 1024, 4096, 8192],
+            (false, false) => &[512, 1024, 2048, 4096, 8192],
+        };
+        let shapes = self
+            .shapes
+            .clone()
+            .unwrap_or_else(|| sides.iter().map(|&side| Shape::square(side)).collect());
+        let mut problems: Vec<_> =
+            shapes.iter().map(|&shape| (shape, self.data.unwrap_or(Data::Uniform))).collect();
+        if !sweeping && self.shapes.is_none() && self.data.is_none() {
+            problems.insert(2, (shapes[1], Data::Scaled));
+        }
+        for (shape, data) in problems {
+            for method in variants.iter().filter_map(|name| Method::of_variant(name)) {
+                let mut key = key(Op::Matmul, method.variant())
+                    .with("m", shape.m)
+                    .with("n", shape.n)
+                    .with("k", shape.k);
+                if data != Data::Uniform {
+                    if method == Method::F16 && self.data.is_none() {
+                        continue;
+                    }
+                    key = key.with("data", data.name());
+                }
+                let tiles =
+                    self.full_sweep.map(|full| Tile::sweep(method, full)).unwrap_or_default();
+                self.cases.push(key.clone());
+                self.cases.extend(tiles.into_iter().map(|tile| tile.add_to(key.clone())));
+            }
+        }
+    }
+}

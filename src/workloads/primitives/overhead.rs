@@ -1,0 +1,120 @@
+//! What work costs before it does anything: compiling, dispatching and the timer itself.
+
+use anyhow::Result;
+use minijinja::context;
+
+use super::SUBMIT_TO_DONE;
+use crate::engine::Exec;
+use crate::gpu::{Bound, Kernel, Shader};
+use crate::report::{Clock, Work};
+use crate::skip;
+use crate::workloads::{Span, Trial, Verification};
+
+/// Dispatches that the timer's resolution is read from.
+const TIMER_READINGS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overhead {
+    /// Source that no cache has seen, to the end of its first dispatch.
+    ColdCompile,
+    /// The same for source that the driver has compiled before.
+    CachedCompile,
+    Timer,
+    Dispatch,
+    /// This many dispatches in one command buffer.
+    Batch(u32),
+}
+
+pub fn shader(threads: usize, increment: u32) -> Result<Shader> {
+    Shader::render("primitives/count.wgsl", context! { threads, increment })
+}
+
+pub struct OverheadTrial {
+    overhead: Overhead,
+    threads: usize,
+    counts: wgpu::Buffer,
+    bound: Bound,
+    /// What every count should be by now.
+    expected: u32,
+}
+
+impl OverheadTrial {
+    pub fn new(overhead: Overhead, threads: usize, exec: &mut Exec<'_>) -> Result<Self> {
+        if overhead == Overhead::Timer && !exec.gpu()?.timestamps_work() {
+            skip!("this adapter has no working timestamps");
+        }
+        let counts = exec.buffer::<u32>(threads)?;
+        let bound = exec.bind(&shader(threads, 1)?, &[&counts])?;
+        Ok(Self { overhead, threads, counts, bound, expected: 0 })
+    }
+
+    fn dispatches(&self) -> u32 {
+        if let Overhead::Batch(dispatches) = self.overhead { dispatches } else { 1 }
+    }
+
+    /// The largest step that all readings of the timer are multiples of.
+    fn timer_resolution(&self, exec: &mut Exec<'_>) -> Result<f64> {
+        let tick = f64::from(exec.gpu()?.queue.get_timestamp_period()) * 1e-9;
+        let mut step = 0;
+        for reading in 0..TIMER_READINGS {
+            // Varied lengths, so that a steady GPU does not pass for a coarse timer.
+            let work = |exec: &mut Exec<'_>| {
+                (0..=reading % 8).try_for_each(|_| exec.dispatch(&self.bound, &(), [1; 3]))
+            };
+            let mut ticks = (exec.measure(Clock::Device, work)?.seconds / tick).round() as u64;
+            while ticks > 0 {
+                (step, ticks) = (ticks, step % ticks);
+            }
+        }
+        Ok(step as f64 * tick)
+    }
+}
+
+impl Trial for OverheadTrial {
+    fn spans(&self) -> Vec<Span> {
+        let device = Span::DEVICE.unbatched();
+        match self.overhead {
+            Overhead::ColdCompile | Overhead::CachedCompile | Overhead::Dispatch => {
+                vec![SUBMIT_TO_DONE]
+            }
+            Overhead::Timer | Overhead::Batch(_) => vec![device, SUBMIT_TO_DONE],
+        }
+    }
+
+    fn work(&self) -> Work {
+        Work { items: self.dispatches().into(), ..Work::default() }
+    }
+
+    fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
+        self.expected = 0;
+        exec.fill(&self.counts, 0)
+    }
+
+    fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
+        // Drivers keep their caches on disk, so a cold constant must not come from the run's seed.
+        let increment = if self.overhead == Overhead::ColdCompile { rand::random() } else { 1 };
+        if matches!(self.overhead, Overhead::ColdCompile | Overhead::CachedCompile) {
+            let (gpu, shader) = (exec.gpu()?, exec.untimed(|_| shader(self.threads, increment))?);
+            self.bound = Kernel::compile(gpu, &shader)?.bind(gpu, &[&self.counts])?;
+        }
+        for _ in 0..self.dispatches() {
+            exec.dispatch(&self.bound, &(), [1; 3])?;
+            self.expected = self.expected.wrapping_add(increment);
+        }
+        Ok(())
+    }
+
+    fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
+        let mut verification = Verification::new(self.threads, self.threads, "counters");
+        for (thread, count) in exec.read::<u32>(&self.counts, self.threads)?.into_iter().enumerate()
+        {
+            if count != self.expected {
+                verification.offend(format_args!("thread {thread}"), self.expected, count);
+            }
+        }
+        if self.overhead == Overhead::Timer {
+            verification.metric("timer_resolution", self.timer_resolution(exec)?);
+        }
+        Ok(verification)
+    }
+}

@@ -1,0 +1,140 @@
+//! The peak rate of multiply-adds in each kind of arithmetic.
+
+use anyhow::Result;
+use half::f16;
+use minijinja::context;
+
+use super::program::{Loaded, Program};
+use crate::ceiling::Arithmetic;
+use crate::engine::Exec;
+use crate::gpu::{Capabilities, Shader};
+use crate::report::Work;
+use crate::skip;
+use crate::workloads::{Span, Trial, Verification};
+
+/// Few enough that f16 still counts them exactly.
+const STEPS: usize = 1024;
+const SCALAR_CHAINS: usize = 16;
+const TENSOR_CHAINS: usize = 8;
+
+pub const MEASURED: [Arithmetic; 4] =
+    [Arithmetic::F32, Arithmetic::F16, Arithmetic::F64, Arithmetic::Tensor];
+
+/// Skips the case unless the adapter has this arithmetic.
+pub fn require(arithmetic: Arithmetic, gpu: &Capabilities) -> Result<()> {
+    match arithmetic {
+        Arithmetic::F16 if !gpu.f16 => skip!("this adapter has no f16"),
+        Arithmetic::F64 if !gpu.f64 => skip!("this adapter has no f64"),
+        Arithmetic::Tensor | Arithmetic::TensorX3 if !gpu.tensor_cores => {
+            skip!("this adapter has no f16 cooperative matrices")
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Peak {
+    pub arithmetic: Arithmetic,
+    groups: usize,
+    /// Steps in one turn of the loop.
+    unrolled: usize,
+}
+
+impl Peak {
+    pub fn new(arithmetic: Arithmetic, software: bool) -> Self {
+        let groups = match arithmetic {
+            _ if software => 16,
+            Arithmetic::Tensor => 1 << 12,
+            _ => 1 << 14,
+        };
+        Self {
+            arithmetic,
+            groups,
+            unrolled: if software || arithmetic == Arithmetic::Tensor { 8 } else { 64 },
+        }
+    }
+
+    fn on_tensor_cores(self) -> bool {
+        self.arithmetic == Arithmetic::Tensor
+    }
+
+    /// One for each thread, or a 16 x 16 matrix for each of eight subgroups.
+    fn outputs(self) -> usize {
+        self.groups * 256 * if self.on_tensor_cores() { 8 } else { 1 }
+    }
+
+    /// The multiply-adds that go into one output.
+    fn terms(self) -> usize {
+        STEPS * if self.on_tensor_cores() { 16 * TENSOR_CHAINS } else { SCALAR_CHAINS }
+    }
+
+    fn expected(self, output: usize) -> usize {
+        let starts = (0..SCALAR_CHAINS).map(|chain| chain + output % 256).sum();
+        self.terms() + if self.on_tensor_cores() { 0 } else { starts }
+    }
+
+    pub fn program(self) -> Result<Program> {
+        let mut program = Program::with_output(self.outputs());
+        let ones = program.input::<f32>(256 * TENSOR_CHAINS);
+        let shader = match self.on_tensor_cores() {
+            true => Shader::render(
+                "primitives/peak_tensor.wgsl",
+                context! { chains => TENSOR_CHAINS, unrolled => self.unrolled },
+            ),
+            false => {
+                let (scalar, unrolled) = (self.arithmetic.name(), self.unrolled);
+                Shader::render(
+                    "primitives/peak.wgsl",
+                    context! { scalar, chains => SCALAR_CHAINS, unrolled },
+                )
+            }
+        };
+        program.pass(shader?.unchecked(), &[Program::OUTPUT, ones], self.groups, STEPS);
+        Ok(program)
+    }
+
+    pub fn trial(self, loaded: Loaded, exec: &mut Exec<'_>) -> Result<impl Trial + use<>> {
+        match self.on_tensor_cores() {
+            true => loaded.upload(exec, &[&[f16::ONE; 256 * TENSOR_CHAINS]])?,
+            false => loaded.upload(exec, &[&[1.0_f32; 4]])?,
+        }
+        Ok(PeakTrial { peak: self, loaded })
+    }
+}
+
+struct PeakTrial {
+    peak: Peak,
+    loaded: Loaded,
+}
+
+impl Trial for PeakTrial {
+    fn spans(&self) -> Vec<Span> {
+        vec![Span::DEVICE]
+    }
+
+    fn work(&self) -> Work {
+        Work {
+            flops: 2.0 * self.peak.terms() as f64 * self.peak.outputs() as f64,
+            ..Work::default()
+        }
+    }
+
+    fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
+        self.loaded.poison(exec)
+    }
+
+    fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
+        self.loaded.run_sliced(exec)
+    }
+
+    fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
+        let outputs = exec.read::<f32>(self.loaded.output(), self.peak.outputs())?;
+        let expected: [f32; 256] = std::array::from_fn(|thread| self.peak.expected(thread) as f32);
+        let mut verification = Verification::new(outputs.len(), outputs.len(), "sums");
+        if let Some(i) = (0..outputs.len()).find(|&i| outputs[i] != expected[i % 256]) {
+            verification.offend(format_args!("sum {i}"), expected[i % 256], outputs[i]);
+        }
+        self.peak.arithmetic.declare(&mut verification)?;
+        Ok(verification)
+    }
+}

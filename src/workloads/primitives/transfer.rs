@@ -1,0 +1,76 @@
+//! Creating buffers, and moving data between the host and the GPU.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::Op;
+use crate::engine::Exec;
+use crate::host;
+use crate::report::Work;
+use crate::workloads::{Span, Trial, Verification, generate};
+
+pub struct TransferTrial {
+    op: Op,
+    buffer: wgpu::Buffer,
+    /// What the far side should hold after a run.
+    expected: Vec<f32>,
+    received: Vec<f32>,
+}
+
+impl TransferTrial {
+    pub fn new(op: Op, bytes: usize, seed: u64, exec: &mut Exec<'_>) -> Result<Self> {
+        let count = bytes / 4;
+        let buffer = exec.buffer::<f32>(count)?;
+        host::require_memory(3.0 * bytes as f64)?;
+        let expected =
+            if op == Op::Create { vec![0.0; count] } else { generate::uniform(count, seed) };
+        if op == Op::Readback {
+            exec.upload(&buffer, 0, &expected)?;
+        }
+        exec.finish()?;
+        Ok(Self { op, buffer, expected, received: vec![0.0; count] })
+    }
+}
+
+impl Trial for TransferTrial {
+    fn spans(&self) -> Vec<Span> {
+        vec![Span::HOST]
+    }
+
+    fn work(&self) -> Work {
+        let moved = if self.op == Op::Create { 0 } else { 4 * self.expected.len() };
+        Work { bytes: moved as f64, ..Work::default() }
+    }
+
+    fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
+        match self.op {
+            Op::Readback => super::poison(&mut self.received),
+            _ => exec.poison(&self.buffer)?,
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
+        match self.op {
+            Op::Upload => exec.upload(&self.buffer, 0, &self.expected),
+            Op::Readback => exec.read_into(&self.buffer, 0, &mut self.received),
+            _ => {
+                let earlier =
+                    std::mem::replace(&mut self.buffer, exec.buffer::<f32>(self.expected.len())?);
+                exec.untimed(|_| Ok(drop(earlier)))
+            }
+        }
+    }
+
+    fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
+        if self.op != Op::Readback {
+            exec.read_into(&self.buffer, 0, &mut self.received)?;
+        }
+        let mut verification = Verification::new(self.expected.len(), self.expected.len(), "words");
+        let pairs = self.expected.par_iter().zip(&self.received);
+        if let Some(i) = pairs.position_first(|(sent, received)| sent != received) {
+            verification.offend(format_args!("word {i}"), self.expected[i], self.received[i]);
+        }
+        Ok(verification)
+    }
+}
