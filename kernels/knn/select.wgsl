@@ -19,7 +19,7 @@ const MARGIN = {{ margin }};
 var<workgroup> nearest: array<Key, {{ shares }} * TEAM>;
 var<workgroup> queued: atomic<u32>;
 var<workgroup> queue: array<u32, TEAM>;
-var<workgroup> partial: array<vec2f, (TEAM + 1) * LANES>;
+var<workgroup> partial: array<f32, (TEAM + 1) * LANES>;
 var<workgroup> keys: array<Key, TEAM>;
 
 // The bits of a tile's columns that come before `column`.
@@ -40,8 +40,9 @@ fn candidates_in(tile: u32, slot: u32) -> vec4u {
     return bits;
 }
 
-// Each thread sums its part of several candidates at once, to keep many loads in flight.
-fn sum_products(row: u32, count: u32, thread: u32) {
+// The distance to this thread's candidate. Each thread sums its part of several candidates at once,
+// to keep many loads in flight.
+fn score(row: u32, count: u32, thread: u32) -> f32 {
     let lane = thread % LANES;
 {% for turn in range(lanes) %}
     let entry{{ turn }} = thread / LANES + {{ turn }} * (TEAM / LANES);
@@ -60,9 +61,20 @@ fn sum_products(row: u32, count: u32, thread: u32) {
         sums{{ turn }} = accumulate(sums{{ turn }}, a, b{{ turn }});
 {% endfor %}
     }
+    // One component at a time: less workgroup memory lets more rows run at once.
+    var total = vec2f();
+{% for part in "xy" %}
+    workgroupBarrier();
 {% for turn in range(lanes) %}
-    partial[lane * (TEAM + 1) + entry{{ turn }}] = sums{{ turn }};
+    partial[lane * (TEAM + 1) + entry{{ turn }}] = sums{{ turn }}.{{ part }};
 {% endfor %}
+    workgroupBarrier();
+{% for lane in range(lanes) %}
+    total.{{ part }} += partial[{{ lane }} * (TEAM + 1) + thread];
+{% endfor %}
+{% endfor %}
+    // Between close rows 1 - cos cancels to noise, while half the squared gap stays accurate.
+    return select(1 - total.x, total.y / 2, total.x > 0.5);
 }
 
 // Adds to the dot product and the squared difference, in one order for every candidate.
@@ -72,15 +84,6 @@ fn accumulate(sums: vec2f, a: vec4f, b: vec4f) -> vec2f {
         fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sums.x)))),
         fma(gap.w, gap.w, fma(gap.z, gap.z, fma(gap.y, gap.y, fma(gap.x, gap.x, sums.y)))),
     );
-}
-
-fn distance_of(entry: u32) -> f32 {
-    var sums = vec2f();
-{% for lane in range(lanes) %}
-    sums += partial[{{ lane }} * (TEAM + 1) + entry];
-{% endfor %}
-    // Between close rows 1 - cos cancels to noise, while half the squared gap stays accurate.
-    return select(1 - sums.x, sums.y / 2, sums.x > 0.5);
 }
 
 // Moves every key, old or new, straight to its rank.
@@ -173,9 +176,7 @@ fn main(
             queue[thread] = other;
         }
         workgroupBarrier();
-        sum_products(row, count, thread);
-        workgroupBarrier();
-        let key = select(key_of(distance_of(thread), other), NO_NEIGHBOUR, other == row);
+        let key = select(key_of(score(row, count, thread), other), NO_NEIGHBOUR, other == row);
         keys[thread] = key;
         workgroupBarrier();
         merge(key, count, thread);

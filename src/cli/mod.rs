@@ -75,6 +75,11 @@ enum Verdict {
 }
 
 pub fn main() -> ExitCode {
+    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // Mesa's layer for ordering adapters would print an error, and we order them ourselves.
+        // SAFETY: no other thread has started yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
     let arguments = Arguments::parse();
     let outcome = match arguments.command {
         None => crate::ui::launch(arguments.files, arguments.adapter).map(|()| Verdict::Fine),

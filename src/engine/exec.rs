@@ -52,6 +52,7 @@ pub struct Exec<'g> {
     pending_seconds: f64,
     laps: Option<Laps>,
     compile_seconds: f64,
+    buffer_bytes: u64,
     kernel_hashes: IndexSet<String>,
     input_hash: Option<String>,
 }
@@ -66,6 +67,7 @@ impl<'g> Exec<'g> {
             pending_seconds: 0.0,
             laps: None,
             compile_seconds: 0.0,
+            buffer_bytes: 0,
             kernel_hashes: IndexSet::new(),
             input_hash: None,
         })
@@ -109,7 +111,9 @@ impl<'g> Exec<'g> {
 
     /// A zeroed buffer for `count` values of `T`.
     pub fn buffer<T>(&mut self, count: usize) -> Result<wgpu::Buffer> {
-        self.gpu()?.buffer((count as u64).saturating_mul(size_of::<T>() as u64))
+        let buffer = self.gpu()?.buffer((count as u64).saturating_mul(size_of::<T>() as u64))?;
+        self.buffer_bytes += buffer.size();
+        Ok(buffer)
     }
 
     pub fn buffer_from<T: NoUninit>(&mut self, values: &[T]) -> Result<wgpu::Buffer> {
@@ -323,12 +327,17 @@ impl<'g> Exec<'g> {
         self.laps = None;
         self.pending_seconds = 0.0;
         self.compile_seconds = 0.0;
+        self.buffer_bytes = 0;
         self.kernel_hashes.clear();
         self.input_hash = None;
     }
 
     pub(super) fn compile_seconds(&self) -> f64 {
         self.compile_seconds
+    }
+
+    pub(super) fn buffer_bytes(&self) -> u64 {
+        self.buffer_bytes
     }
 
     /// The hashes of the case's kernels together, and of its input.

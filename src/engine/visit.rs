@@ -48,6 +48,7 @@ impl<'g> Visitor<'g> {
         let mut trial = session.prepare(key, &mut self.exec)?;
         let compiling = self.exec.compile_seconds();
         let setup = start.elapsed().as_secs_f64() - compiling;
+        let buffer_bytes = self.exec.buffer_bytes();
         case.work = trial.work();
 
         // The verified run comes after the warm-up, so that state left by a run is caught too.
@@ -60,6 +61,7 @@ impl<'g> Visitor<'g> {
         (case.kernel_hash, case.input_hash) = self.exec.hashes();
         if case.kernel_hash.is_some() {
             case.set_metric("compile_seconds", compiling);
+            case.set_metric("gpu_memory", buffer_bytes as f64);
         }
         let pictures = trial.pictures()?;
         for picture in pictures.iter().filter(|picture| picture.stored) {

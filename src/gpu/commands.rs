@@ -193,6 +193,8 @@ impl<'g> Commands<'g> {
         let (pass, encoder) = (self.pass.take(), self.encoder.take());
         // Errors in abandoned commands concern nobody.
         self.gpu.scoped(|| drop((pass, encoder))).ok();
+        // wgpu reports a lost device only when it is next polled.
+        self.gpu.wait(None).ok();
         self.gate = None;
         self.timed_stage = None;
         self.device_seconds.clear();

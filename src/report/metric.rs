@@ -69,10 +69,12 @@ const COMMON: &[Metric] = &[
     Metric::new("flop_rate", "arithmetic", "FLOP/s", Better::Higher),
     Metric::new("bandwidth", "bandwidth", "B/s", Better::Higher),
     Metric::new("item_rate", "items", "/s", Better::Higher),
+    Metric::new("gpu_memory", "GPU memory", "B", Better::Lower),
     Metric::new("setup_seconds", "set-up", "s", Better::Neither),
     Metric::new("compile_seconds", "compiling", "s", Better::Neither),
     Metric::new("verify_seconds", "verifying", "s", Better::Neither),
 ];
 
-/// Metrics about the harness, not the kernel. Tables leave them to the inspector.
-pub const OVERHEAD_METRICS: [&str; 3] = ["setup_seconds", "compile_seconds", "verify_seconds"];
+/// Metrics about preparing a case, not running it. Tables leave them to the inspector.
+pub const OVERHEAD_METRICS: [&str; 4] =
+    ["gpu_memory", "setup_seconds", "compile_seconds", "verify_seconds"];

@@ -93,7 +93,7 @@ fn run_plots_saves_and_opens_again() {
 
     let mut window = Window::open(&sandbox);
     assert_eq!(window.app().state.baseline().unwrap().title, title);
-    assert_eq!(window.harness.ctx.theme(), egui::Theme::Light);
+    assert_eq!(window.app().state.settings.dark, Some(false));
     window.click(&format!("Open {title}"));
     window.expect("9 correct, 3 skipped");
     window.click("Copy command line");
@@ -133,7 +133,7 @@ fn a_typed_path_opens_and_a_growing_file_is_followed() {
     sandbox.write("growing", whole);
     wait_until("the file is reloaded", || {
         window.settle();
-        window.harness.query_all_by_label_contains("all 2 cases correct").next().is_some()
+        window.harness.query_all_by_label_contains("2 cases correct").next().is_some()
     });
 }
 

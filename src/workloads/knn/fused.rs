@@ -72,7 +72,11 @@ pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 3]> 
     };
     Ok([
         Shader::render("knn/normalise.wgsl", context! { d, packing })?,
-        Shader::render(&format!("knn/filter_{packing}.wgsl"), context! { d, unroll })?.unchecked(),
+        Shader::render(
+            &format!("knn/filter_{packing}.wgsl"),
+            context! { d, unroll, wide => tune("WIDE", 2) },
+        )?
+        .unchecked(),
         Shader::render("knn/select.wgsl", select)?.unchecked(),
     ])
 }
