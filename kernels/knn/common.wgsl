@@ -3,7 +3,6 @@
 const D = {{ d }}u;
 // The vec4s in a row of `unit`, which is padded with zeros.
 const QUADS = (D + 3) / 4;
-const DEPTH_TILES = (D + 15) / 16;
 // The threads that work on one row.
 const TEAM = 32u;
 // The rows in a tile, and the columns in one vec4u of the mask.

@@ -10,12 +10,13 @@ var<immediate> step: Step;
 @group(0) @binding(1) var<storage, read> bars: array<f32>;
 @group(0) @binding(2) var<storage, read_write> mask: array<vec2u>;
 
-// WGSL cannot look inside a matrix, so 32 rows of scores at a time pass through here, column by
+// WGSL cannot look inside a matrix, so 32 by 32 scores at a time pass through here, column by
 // column. The padding keeps both the stores and the loads free of bank conflicts.
 const STRIDE = 36u;
-var<workgroup> scores: array<f32, 4 * {{ wide * 16 }} * STRIDE>;
+var<workgroup> scores: array<f32, 4 * 32 * STRIDE>;
 
-const BAND = DEPTH_TILES * 256;
+const BAND = {{ depth_tiles * 256 }}u;
+{% set unroll = [depth_tiles, 4] | min %}
 
 @compute @workgroup_size(128)
 fn main(
@@ -31,7 +32,7 @@ fn main(
 {% for i in range(4) %}{% for j in range(4) %}
     var sum{{ i }}{{ j }} = coop_mat16x16<f32, C>();
 {% endfor %}{% endfor %}
-    for (var depth = 0u; depth < DEPTH_TILES; depth += {{ unroll }}) {
+    for (var depth = 0u; depth < {{ depth_tiles }}; depth += {{ unroll }}) {
 {% for part in range(unroll) %}
 {% for i in range(4) %}
         let rows{{ part }}{{ i }} = coopLoadT<coop_mat16x16<f16, A>>(&packed[rows_at + {{ i }} * BAND + {{ part * 256 }}], 16u);
@@ -47,19 +48,18 @@ fn main(
         columns_at += {{ unroll * 256 }};
     }
 
-    let mine = subgroup * {{ wide * 16 }} * STRIDE;
+    let mine = subgroup * 32 * STRIDE;
 {% for down in range(2) %}
     {
         let bar = bars[first_row + {{ down * 32 }} + lane] * (F16_SCALE * F16_SCALE);
         var bits = vec2u();
-{% for across in range(4 // wide) %}
-{% for i in range(2) %}{% for j in range(wide) %}
-        coopStore(sum{{ down * 2 + i }}{{ across * wide + j }}, &scores[mine + {{ j * 16 }} * STRIDE + {{ i * 16 }}], STRIDE);
+{% for across in range(2) %}
+{% for i in range(2) %}{% for j in range(2) %}
+        coopStore(sum{{ down * 2 + i }}{{ across * 2 + j }}, &scores[mine + {{ j * 16 }} * STRIDE + {{ i * 16 }}], STRIDE);
 {% endfor %}{% endfor %}
         subgroupBarrier();
-{% for column in range(wide * 16) %}
-{% set bit = across * wide * 16 + column %}
-        bits[{{ bit // 32 }}] |= select(0u, {{ 2 ** (bit % 32) }}u, scores[mine + {{ column }} * STRIDE + lane] >= bar);
+{% for column in range(32) %}
+        bits[{{ across }}] |= select(0u, {{ 2 ** column }}u, scores[mine + {{ column }} * STRIDE + lane] >= bar);
 {% endfor %}
         subgroupBarrier();
 {% endfor %}

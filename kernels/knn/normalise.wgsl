@@ -75,7 +75,7 @@ fn main(
 {% if packing == "f16" %}
         // Rounded by hand: WGSL lets the conversion truncate, which would double the error.
         let rounded = bitcast<f32>((bitcast<u32>(value * F16_SCALE) + 0x1000) & 0xffffe000);
-        packed[(place / 16 * DEPTH_TILES + i / 16) * 256 + place % 16 * 16 + i % 16] = f16(rounded);
+        packed[(place / 16 * {{ depth_tiles }} + i / 16) * 256 + place % 16 * 16 + i % 16] = f16(rounded);
 {% elif packing == "f32" %}
         packed[(place / TILE * 4 * QUADS + i) * TILE + place % TILE] = value;
 {% endif %}

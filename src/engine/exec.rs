@@ -276,7 +276,7 @@ impl<'g> Exec<'g> {
     }
 
     /// The wall clock, less the waits for the window and the untimed work.
-    fn now(&self) -> f64 {
+    pub(super) fn now(&self) -> f64 {
         let waited = self.commands.as_ref().map_or(0.0, |commands| commands.gate_seconds);
         self.epoch.elapsed().as_secs_f64() - waited - self.untimed_seconds
     }

@@ -1,7 +1,5 @@
 //! One round of one case: prepare, warm up, verify, sample.
 
-use std::time::Instant;
-
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 
@@ -43,20 +41,20 @@ impl<'g> Visitor<'g> {
         key: &CaseKey,
     ) -> Result<(Case, Vec<Picture>)> {
         let mut case = Case::new(key.clone());
-        let start = Instant::now();
         self.exec.begin_case();
+        let start = self.exec.now();
         let mut trial = session.prepare(key, &mut self.exec)?;
         let compiling = self.exec.compile_seconds();
-        let setup = start.elapsed().as_secs_f64() - compiling;
+        let setup = self.exec.now() - start - compiling;
         let buffer_bytes = self.exec.buffer_bytes();
         case.work = trial.work();
 
         // The verified run comes after the warm-up, so that state left by a run is caught too.
         let headline = trial.spans()[0];
         let (timing, counts) = self.warm_up(&mut *trial, headline)?;
-        let start = Instant::now();
+        let start = self.exec.now();
         trial.verify(&mut self.exec)?.record(&mut case);
-        case.set_metric("verify_seconds", start.elapsed().as_secs_f64());
+        case.set_metric("verify_seconds", self.exec.now() - start);
         case.set_metric("setup_seconds", setup);
         (case.kernel_hash, case.input_hash) = self.exec.hashes();
         if case.kernel_hash.is_some() {
@@ -144,14 +142,9 @@ impl<'g> Visitor<'g> {
             let counts = counts && self.policy.is_slow(first.seconds);
             let head_start = if counts { first.seconds } else { 0.0 };
             let mut next = counts.then_some(first);
-            let (mut samples, start) = (Vec::new(), Instant::now());
+            let (mut samples, start) = (Vec::new(), self.exec.now() - head_start);
             while next.is_some()
-                || !self.policy.is_enough(
-                    &samples,
-                    head_start + start.elapsed().as_secs_f64(),
-                    index,
-                    headline,
-                )
+                || !self.policy.is_enough(&samples, self.exec.now() - start, index, headline)
             {
                 let timing = match next.take() {
                     Some(timing) => timing,

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use kernelscope::{import, saved_runs};
 
-use crate::support::{Sandbox, cases_in, wait_until};
+use crate::support::{Sandbox, assert_all_ok, cases_in, wait_until};
 
 /// A child that ends with the test, however that ends.
 struct Owned(Child);
@@ -113,9 +113,6 @@ fn a_run_survives_resizing_hiding_and_closing() {
 
     assert_eq!(display.close(&window, "ctrl+q", &mut app), Some(0));
     let report = import::open(&path).unwrap();
-    assert!(
-        report.can_resume()
-            && report.notes.is_empty()
-            && report.cases.iter().all(|case| case.is_ok())
-    );
+    assert!(report.can_resume() && report.notes.is_empty(), "{:?}", report.notes);
+    assert_all_ok(&report);
 }

@@ -24,8 +24,10 @@ const MASK_BYTES: usize = 32 << 20;
 /// A band's packed rows should stay in the GPU's cache.
 const BAND_BYTES: usize = 12 << 20;
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+/// The blocks of 16 dimensions in a packed f16 row. Fewer than four to a turn of the filter's loop
+/// leave the tensor cores waiting for loads, so longer rows are padded to fours.
+fn depth_tiles(d: usize) -> usize {
+    d.div_ceil(16).next_multiple_of(if d > 48 { 4 } else { 1 })
 }
 
 /// The arithmetic of the filter.
@@ -55,7 +57,7 @@ impl Precision {
     fn packed_row_bytes(self, d: usize) -> usize {
         match self {
             Self::F32 => 4 * d.next_multiple_of(4),
-            Self::F16 => 2 * d.next_multiple_of(16),
+            Self::F16 => 32 * depth_tiles(d),
         }
     }
 }
@@ -63,29 +65,26 @@ impl Precision {
 /// Normalise, filter and select. Runtime checks would cost the looped ones much of their speed.
 pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 3]> {
     let packing = if precision == Precision::F16 { "f16" } else { "f32" };
-    let unroll = (1..=tune("UNROLL", 4)).rev().find(|step| d.div_ceil(16).is_multiple_of(*step));
+    let depth_tiles = depth_tiles(d);
     let select = context! {
         d,
-        lanes => d.div_ceil(4).next_power_of_two().min(tune("LANES", if d <= 64 { 4 } else { 8 })),
+        lanes => d.div_ceil(4).next_power_of_two().min(if d <= 64 { 4 } else { 8 }),
         shares => k.div_ceil(TEAM).next_power_of_two(),
         margin => format!("{:e}", precision.margin(d)),
     };
     Ok([
-        Shader::render("knn/normalise.wgsl", context! { d, packing })?,
-        Shader::render(
-            &format!("knn/filter_{packing}.wgsl"),
-            context! { d, unroll, wide => tune("WIDE", 2) },
-        )?
-        .unchecked(),
+        Shader::render("knn/normalise.wgsl", context! { d, packing, depth_tiles })?,
+        Shader::render(&format!("knn/filter_{packing}.wgsl"), context! { d, depth_tiles })?
+            .unchecked(),
         Shader::render("knn/select.wgsl", select)?.unchecked(),
     ])
 }
 
 /// The bands of columns. One that is g times what came before lets about g * k pairs a row through.
 fn bands(n: usize, k: usize, widest: usize) -> Vec<Range<u32>> {
-    let growth = tune("GROWTH", (24 / k).clamp(1, 7) * 10);
+    let growth = (30 / k).clamp(1, 7);
     let next_end = |&end: &usize| {
-        let wanted = end + (end * growth / 10).clamp(TEAM, widest);
+        let wanted = end + (end * growth).clamp(TEAM, widest);
         (end < n).then(|| {
             if wanted < TILE as usize { wanted } else { wanted.next_multiple_of(TILE as usize) }
         })
@@ -124,16 +123,12 @@ impl Fused {
         let (n, tile) = (problem.n(), TILE as usize);
         let row_bytes = precision.packed_row_bytes(problem.d);
         // One tile of rows against a band is the smallest slice, so a slow adapter gets narrow ones.
-        let band_bytes = if exec.gpu()?.capabilities.software {
-            BAND_BYTES / 16
-        } else {
-            tune("BAND", 12) << 20
-        };
+        let band_bytes =
+            if exec.gpu()?.capabilities.software { BAND_BYTES / 16 } else { BAND_BYTES };
         let bands = bands(n, problem.k, (band_bytes / row_bytes).clamp(tile, 1 << 15));
         let widest = bands.iter().map(column_tiles).max().unwrap_or(1) as usize;
         let tile_bytes = tile * tile / 8;
-        let mask_tiles =
-            (widest * n.div_ceil(tile)).min((tune("MASK", MASK_BYTES >> 20) << 20) / tile_bytes);
+        let mask_tiles = (widest * n.div_ceil(tile)).min(MASK_BYTES / tile_bytes);
 
         let mut order: Vec<_> = (0..n as u32).collect();
         order.shuffle(&mut generator(0, 0));
