@@ -99,9 +99,20 @@ impl<'g> Exec<'g> {
         self.finish()?;
         let start = Instant::now();
         let kernel = self.gpu()?.kernel(shader)?;
-        self.compile_seconds += start.elapsed().as_secs_f64();
-        self.kernel_hashes.insert(shader.hash());
+        self.count_kernel(shader, start.elapsed().as_secs_f64());
         Ok(kernel)
+    }
+
+    /// Counts a kernel as the case's, though another process may have compiled it.
+    pub fn count_kernel(&mut self, shader: &Shader, compile_seconds: f64) {
+        self.compile_seconds += compile_seconds;
+        self.kernel_hashes.insert(shader.hash());
+    }
+
+    /// Keeps the window's frames off the GPU during `wait`, which must be brief.
+    pub fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
+        self.finish()?;
+        self.commands()?.apart_from_frames(wait)
     }
 
     /// Compiles a kernel and binds whole buffers to it.

@@ -42,6 +42,14 @@ pub fn run(
         sessions.push(guarded(|| plan.workload(&job.workload)?.open(&request))?);
     }
 
+    for session in &sessions {
+        for read in session.files_read() {
+            let clash = plan.out.as_ref().is_some_and(|out| crate::files::same_file(out, &read));
+            ensure!(!clash, "{} is an input; writing the result would destroy it", read.display());
+        }
+        session.check_resumption(&report)?;
+    }
+
     let header = &mut report.header;
     let environment = host::environment(capabilities);
     if plan.resuming {

@@ -183,8 +183,7 @@ impl<'g> Visitor<'g> {
         if self.policy.cold_cache {
             self.evict_caches(span)?;
         }
-        let runs = |exec: &mut Exec<'_>| (0..batch).try_for_each(|_| trial.run(span, exec));
-        let mut timing = self.exec.measure(span.clock, runs)?;
+        let mut timing = trial.measure(span, batch, &mut self.exec)?;
         for seconds in timing.stages.values_mut().chain([&mut timing.seconds]) {
             // Picoseconds are finer than any clock, and keep the file short.
             *seconds = (*seconds / f64::from(batch) * 1e12).round() / 1e12;

@@ -57,6 +57,12 @@ impl<'g> Commands<'g> {
         Ok(())
     }
 
+    pub fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
+        self.enter_gate()?;
+        let _gate = self.gate.take();
+        Ok(wait())
+    }
+
     /// The encoder, outside any pass.
     pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;

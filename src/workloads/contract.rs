@@ -3,10 +3,12 @@
 //! A [`Workload`] opens a [`Session`] for one run; the session lists its cases, and makes a fresh
 //! [`Trial`] for each round of each case.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::{Declaration, Verification};
-use crate::engine::Exec;
+use crate::engine::{Exec, Timing};
 use crate::figure::Figure;
 use crate::gpu::picture::Picture;
 use crate::gpu::{Capabilities, Shader};
@@ -87,6 +89,16 @@ pub trait Session {
         Vec::new()
     }
 
+    /// Files that the job's inputs name in turn, which no output may overwrite.
+    fn files_read(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Refuses to continue a result that those files no longer match.
+    fn check_resumption(&self, _earlier: &Report) -> Result<()> {
+        Ok(())
+    }
+
     /// Picks which of the `waiting` cases runs next, from the results so far. `None` ends the
     /// search, and the rest are `skipped`.
     fn choose_next(
@@ -142,6 +154,11 @@ pub trait Trial {
 
     /// Does the span's work once.
     fn run(&mut self, span: Span, exec: &mut Exec<'_>) -> Result<()>;
+
+    /// Times `runs` runs together. Only a trial that lives in another process overrides this.
+    fn measure(&mut self, span: Span, runs: u32, exec: &mut Exec<'_>) -> Result<Timing> {
+        exec.measure(span.clock, |exec| (0..runs).try_for_each(|_| self.run(span, exec)))
+    }
 
     /// Compares the output of one headline run after [`Trial::reset`] with an f64 reference.
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification>;

@@ -5,13 +5,13 @@ use std::fmt::Display;
 use anyhow::Result;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::report::{Case, Check, Offender, Status};
 
 const OFFENDERS_KEPT: usize = 8;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Verification {
     check: Option<Check>,
     wrong: Option<String>,
@@ -64,7 +64,8 @@ impl Verification {
     }
 
     pub fn metric(&mut self, name: &str, value: f64) {
-        self.metrics.push((name.to_owned(), value));
+        // JSON has no NaN or infinity.
+        self.metrics.extend(value.is_finite().then(|| (name.to_owned(), value)));
     }
 
     /// Keeps small data for the workload's figures, which read it with [`Case::detail`].
