@@ -1,6 +1,9 @@
 // Sparse f32 dot products, one pair of rows to a thread.
 {% include "shared/grid.wgsl" %}
 
+const ABSENT_LEFT = 0xffffffffu;
+const ABSENT_RIGHT = 0xfffffffeu;
+
 // Twin of `device::DotArguments`.
 struct Arguments {
     first: u32,
@@ -11,8 +14,8 @@ struct Arguments {
 
 var<immediate> arguments: Arguments;
 @group(0) @binding(0) var<storage> spans: array<vec2u>;
-@group(0) @binding(1) var<storage> dims: array<u32>;
-@group(0) @binding(2) var<storage> weights: array<f32>;
+@group(0) @binding(1) var<storage> dims: array<vec4u>;
+@group(0) @binding(2) var<storage> weights: array<vec4f>;
 @group(0) @binding(3) var<storage> pairs: array<vec2u>;
 {% if filter %}
 // Twin of `device::Survivor`.
@@ -34,18 +37,46 @@ fn margin(left: vec2u, right: vec2u) -> f32 {
 @group(0) @binding(4) var<storage, read_write> scores: array<f32>;
 {% endif %}
 
+// Four dimensions from one load. Those outside the row become `absent`, which is above any real one.
+fn block_of(block: u32, row: vec2u, absent: u32) -> vec4u {
+    let inside = (vec4u(0, 1, 2, 3) + 4 * block - row.x) < vec4u(row.y - row.x);
+    return select(vec4u(absent), dims[block], inside);
+}
+
+// Merges the rows by blocks of four, since neighbouring threads' loads are far apart and so dear.
 fn sparse_dot(left: vec2u, right: vec2u) -> f32 {
-    var a = left.x;
-    var b = right.x;
+    if left.x == left.y || right.x == right.y {
+        return 0.0;
+    }
+    var a = left.x / 4;
+    var b = right.x / 4;
+    var xs = block_of(a, left, ABSENT_LEFT);
+    var ys = block_of(b, right, ABSENT_RIGHT);
     var sum = 0.0;
-    while a < left.y && b < right.y {
-        let x = dims[a];
-        let y = dims[b];
-        if x == y {
-            sum += weights[a] * weights[b];
+    loop {
+        let shared_with = array(vec4(xs.x) == ys, vec4(xs.y) == ys, vec4(xs.z) == ys, vec4(xs.w) == ys);
+        if any(shared_with[0] | shared_with[1] | shared_with[2] | shared_with[3]) {
+            let x = weights[a];
+            let y = weights[b];
+{% for k in range(4) %}
+            if any(shared_with[{{ k }}]) {
+                sum += x[{{ k }}] * dot(select(vec4f(), y, shared_with[{{ k }}]), vec4f(1));
+            }
+{% endfor %}
         }
-        a += u32(x <= y);
-        b += u32(y <= x);
+        let last_x = xs.w;
+        let last_y = ys.w;
+        a += u32(last_x <= last_y);
+        b += u32(last_y <= last_x);
+        if 4 * a >= left.y || 4 * b >= right.y {
+            break;
+        }
+        if last_x <= last_y {
+            xs = block_of(a, left, ABSENT_LEFT);
+        }
+        if last_y <= last_x {
+            ys = block_of(b, right, ABSENT_RIGHT);
+        }
     }
     return sum;
 }

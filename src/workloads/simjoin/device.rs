@@ -13,7 +13,7 @@ use crate::gpu::{Bound, Capabilities, Shader, fold};
 const GROUP: u32 = 128;
 /// Workgroups in one unit of sliced work; fewer would leave a GPU idle.
 const GROUPS_PER_UNIT: u32 = 32;
-const PROBE_GROUP: u32 = 256;
+const PROBE_GROUP: u32 = 128;
 /// The rows whose sums one workgroup holds. They fit the least workgroup memory of any adapter.
 const TILE_ROWS: u32 = 3584;
 const MAX_GRID_ROWS: usize = 65_535;
@@ -93,8 +93,8 @@ impl DeviceRows {
 /// Whether candidates would come sooner from the GPU, whose work grows with the tiles of all pairs
 /// where the CPU's grows with the hits. The costs were measured on a data-centre card.
 pub fn probing_pays(gpu: &Capabilities, index: &Index) -> bool {
-    const CPU_SECONDS_PER_HIT: f64 = 3e-9;
-    const SECONDS_PER_TILE: f64 = 5e-9;
+    const CPU_SECONDS_PER_HIT: f64 = 8e-9;
+    const SECONDS_PER_TILE: f64 = 8e-9;
     const SECONDS_PER_ENTRY_SENT: f64 = 2e-9;
     const SECONDS_TO_START: f64 = 1e-3;
     let rows = index.outlines.len() as f64;

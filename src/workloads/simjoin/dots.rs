@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::device::{DeviceRows, DotArguments, dispatch_dots, dots_shader};
 use super::problem::Problem;
+use super::rows::PREFETCHED;
 use crate::engine::{Exec, Pace};
 use crate::gpu::Bound;
 use crate::outcome::Cancel;
@@ -111,10 +112,13 @@ impl<'s> DotTrial<'s> {
     fn on_cpu(&self, scores: &mut [f32], parallel: bool, cancel: &Cancel) -> Result<()> {
         let (unit, DotInput { pairs, weights, .. }) = (&self.problem.unit, self.input);
         let task = |(scores, pairs): (&mut [f32], &[[u32; 2]])| {
-            scores
-                .iter_mut()
-                .zip(pairs)
-                .for_each(|(score, &pair)| *score = unit.dot(weights, pair));
+            for (scores, pairs) in scores.chunks_mut(PREFETCHED).zip(pairs.chunks(PREFETCHED)) {
+                unit.prefetch(weights, pairs);
+                scores
+                    .iter_mut()
+                    .zip(pairs)
+                    .for_each(|(score, &pair)| *score = unit.dot(weights, pair));
+            }
             cancel.check()
         };
         match parallel {

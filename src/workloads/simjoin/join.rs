@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::Corpus;
 use super::device::{DeviceJoin, Survivor};
 use super::index::Index;
-use super::rows::UnitRows;
+use super::rows::{PREFETCHED, UnitRows};
 use crate::engine::Exec;
 use crate::{skip, units};
 
@@ -124,7 +124,8 @@ impl Join {
         let (unit, cancel) = (&self.rows, exec.cancel());
         self.pieces.par_iter_mut().with_max_len(1).try_for_each(|piece| {
             piece.matches.clear();
-            piece.candidates.chunks(1024).try_for_each(|candidates| {
+            piece.candidates.chunks(PREFETCHED).try_for_each(|candidates| {
+                unit.prefetch(&unit.weights, candidates);
                 piece
                     .matches
                     .extend(candidates.iter().filter_map(|&rows| matched(unit, rows, least)));

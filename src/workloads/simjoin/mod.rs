@@ -8,6 +8,7 @@ mod findings;
 mod index;
 mod join;
 mod join_trial;
+mod listing;
 pub mod pairs;
 pub mod parity;
 mod problem;
@@ -18,6 +19,7 @@ mod session;
 use anyhow::Result;
 pub use corpus::Corpus;
 pub use join::Pair;
+pub use listing::Listing;
 pub use problem::Problem;
 
 use super::OptionKind::{Choice, Input, Output, Value};

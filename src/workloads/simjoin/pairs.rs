@@ -50,9 +50,7 @@ impl PairDetails {
         Self {
             rows: pair.rows,
             score: pair.score,
-            labels: pair
-                .rows
-                .map(|row| corpus.labels.get(row as usize).cloned().unwrap_or_default()),
+            labels: pair.rows.map(|row| corpus.label(row).to_owned()),
             lengths: pair.rows.map(|row| unit.length(row)),
             shared_count: places.len(),
             shared: places.iter().take(most_dimensions).map(describe).collect(),

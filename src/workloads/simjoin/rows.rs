@@ -19,6 +19,9 @@ pub struct UnitRows {
     renumbered: Vec<u32>,
 }
 
+/// How many pairs to prefetch at a time.
+pub const PREFETCHED: usize = 32;
+
 /// Cuts `values` into consecutive parts of these lengths.
 pub fn split<T>(mut values: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.map_while(|length| values.split_off_mut(..length)).collect()
@@ -99,6 +102,17 @@ impl UnitRows {
         let mut sum = W::default();
         self.for_each_shared(pair, |a, b| sum = sum + weights[a] * weights[b]);
         sum
+    }
+
+    /// Starts loading these pairs' rows. Their cache misses then overlap, which they cannot behind
+    /// the unpredictable end of each dot product.
+    pub fn prefetch<W: Copy>(&self, weights: &[W], pairs: &[[u32; 2]]) {
+        for &row in pairs.as_flattened() {
+            let [start, end] = self.spans[row as usize];
+            for at in [start, end.wrapping_sub(1)].map(|at| at as usize) {
+                std::hint::black_box((self.dims.get(at).copied(), weights.get(at).copied()));
+            }
+        }
     }
 
     /// Visits the places of the two rows' entries for each dimension that they share.

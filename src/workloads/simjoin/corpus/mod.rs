@@ -122,6 +122,11 @@ impl Corpus {
         self.starts.len() - 1
     }
 
+    /// Empty where there is none.
+    pub fn label(&self, row: u32) -> &str {
+        self.labels.get(row as usize).map_or("", String::as_str)
+    }
+
     /// The number of pairs i < j.
     pub fn all_pairs(&self) -> f64 {
         self.rows() as f64 * (self.rows() as f64 - 1.0) / 2.0
