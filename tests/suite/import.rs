@@ -1,1 +1,403 @@
-//! Tests of import.
+//! Other tools' results: what they hold, and what happens when they are cut short or damaged.
+
+use std::path::{Path, PathBuf};
+
+use kernelscope::report::{Better, Report, Status, file};
+use kernelscope::{figure, import, table};
+use proptest::prelude::*;
+
+use crate::inputs::{damaged, gzip, seeded};
+use crate::support::Sandbox;
+
+const FIXTURES: [&str; 6] =
+    ["gbench.json", "nvbench.json", "tuner_cache.json", "t4.json", "rlx_fft.json", "rlx_umap.csv"];
+
+fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn fixture(name: &str) -> String {
+    std::fs::read_to_string(in_project("tests/fixtures").join(name)).unwrap().replace('\r', "")
+}
+
+/// Opens the content under a name that says nothing about it.
+fn try_open(content: impl AsRef<[u8]>) -> Result<Report, String> {
+    import::open(&Sandbox::new().write("résultat (2)", content))
+        .map_err(|error| format!("{error:#}"))
+}
+
+fn open(content: impl AsRef<[u8]>) -> Report {
+    try_open(content).unwrap()
+}
+
+/// Each case's name with its time, or else its status.
+fn outline(report: &Report) -> Vec<String> {
+    let outcome = |case: &kernelscope::report::Case| match case.seconds() {
+        Some(seconds) => format!("{}: {:e}", case.key, seconds as f32),
+        None => format!("{}: {}", case.key, case.status.name()),
+    };
+    report.cases.iter().map(outcome).collect()
+}
+
+#[test]
+fn google_benchmark_repetitions_are_samples_and_aggregates_stand_in_for_them() {
+    let report = open(fixture("gbench.json"));
+    assert_eq!(
+        outline(&report),
+        [
+            "gbench arg1=64 threads=2 Sort: 3e-6",
+            "gbench arg1=8 Copy: 4e-3",
+            "gbench Broken: failed",
+            "gbench Empty: failed",
+            "gbench Later: skipped"
+        ]
+    );
+    let [sort, copy, broken, ..] = &report.cases[..] else { panic!() };
+    assert_eq!((sort.samples().count(), sort.metric("swaps")), (3, Some(20.0)));
+    assert!((copy.reported.unwrap().relative_stdev.unwrap() - 0.1).abs() < 1e-12);
+    assert_eq!(broken.reason.as_deref(), Some("out of \"memory\""));
+    let facts = format!("{:?}", report.header.environment.facts());
+    assert!(facts.contains("8 CPUs at 3000 MHz") && !facts.contains("private-host"), "{facts}");
+    assert!(report.complete && report.notes.is_empty() && report.header.started.is_some());
+    assert!(report.select_all().tally().contains("2 not verified by kernelscope"));
+}
+
+#[test]
+fn nvbench_keeps_its_noise_its_units_and_the_samples_beside_it() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("out.json", fixture("nvbench.json"));
+    let report = import::open(&path).unwrap();
+    assert_eq!(
+        outline(&report),
+        [
+            "nvbench T=F32 Size=64 device=0 copy: 3.75e-1",
+            "nvbench T=I8 Size=64 device=0 copy: skipped",
+            "nvbench device=0 idle: 3e-6"
+        ]
+    );
+    let reported = report.cases[0].reported.unwrap();
+    assert_eq!((reported.relative_stdev, reported.count), (Some(0.02), Some(2)));
+    assert_eq!(report.metric("nv/cold/bw/global/bytes_per_second").unit, "B/s");
+    assert_eq!(report.header.environment.adapter.as_deref(), Some("Example GPU"));
+    assert!(report.notes[0].contains("raw samples"));
+
+    std::fs::create_dir(sandbox.path("out.json-bin")).unwrap();
+    sandbox.write("out.json-bin/0.bin", [0.25_f32, 0.5].map(f32::to_le_bytes).concat());
+    let report = import::open(&path).unwrap();
+    assert_eq!(report.cases[0].samples().collect::<Vec<_>>(), [0.25, 0.5]);
+    assert!(report.notes.is_empty());
+}
+
+#[test]
+fn a_tuner_cache_and_its_t4_twin_have_the_same_keys() {
+    let [cache, t4] = ["tuner_cache.json", "t4.json"].map(|name| open(fixture(name)));
+    let statuses =
+        |report: &Report| report.cases.iter().map(|case| case.status.name()).collect::<Vec<_>>();
+    assert_eq!(statuses(&cache), ["ok", "failed", "failed", "skipped", "ok"]);
+    assert_eq!(statuses(&t4), ["ok", "failed", "wrong", "skipped", "ok"]);
+    for (a, b) in cache.cases.iter().zip(&t4.cases) {
+        assert_eq!((&a.key, a.seconds(), a.rounds()), (&b.key, b.seconds(), b.rounds()));
+    }
+    assert_eq!(outline(&cache)[0], "tuning block=16 tile=1: 2.5e-3");
+    assert_eq!(cache.cases[0].metrics(), t4.cases[0].metrics());
+    assert_eq!(cache.cases[0].metric("compile_seconds"), Some(0.9));
+    assert_eq!(cache.metric("GFLOP/s").better, Better::Higher);
+    assert_eq!(
+        (t4.cases[4].metric("energy"), &*t4.metric("energy").label),
+        (Some(7.0), "energy (J)")
+    );
+
+    let in_seconds = open(fixture("t4.json").replace("miliseconds", "seconds"));
+    assert_eq!(in_seconds.cases[0].seconds(), Some(2.5));
+    let unnamed = open(fixture("t4.json").replace("timeunit", "other"));
+    assert!(unnamed.notes[0].contains("read as milliseconds"));
+    let revisited = open(fixture("t4.json").replace("\"block\": 64", "\"block\": 16"));
+    assert_eq!(revisited.cases[4].key.to_string(), "tuning tile=1 block=16 repeat=2");
+}
+
+#[test]
+fn the_rlx_sweeps_open_in_our_own_panels() {
+    let fft = open(fixture("rlx_fft.json"));
+    assert_eq!(
+        outline(&fft),
+        [
+            "fft n=64 batch=1 direction=forward device=cpu rustfft: 4e-6",
+            "fft n=64 batch=8 direction=inverse device=metal rlx_op_fft: 5e-4",
+            "fft n=256 batch=8 direction=forward device=metal butterfly_compiled: skipped"
+        ]
+    );
+    assert_eq!(fft.cases[1].metric("max_error"), Some(9.5e-7));
+    let umap = open(fixture("rlx_umap.csv"));
+    assert_eq!(
+        outline(&umap),
+        [
+            "knn n=1 d=64 k=0 cpu: skipped",
+            "knn n=16 d=64 k=15 cpu: 7.5e-4",
+            "knn n=16 d=64 k=15 wgpu: failed",
+            "knn n=64 d=64 k=15 wgpu: failed",
+            "knn n=64 d=64 k=15 cpu: 2.5e-3"
+        ]
+    );
+    assert_eq!(umap.cases[1].metric("pairwise_seconds"), Some(0.25e-3));
+    assert_eq!(umap.cases[2].reason.as_deref(), Some("err: shapes [16, 64] and \"x differ"));
+    assert!(!figure::of_report(&umap, None).is_empty());
+}
+
+fn write_criterion(sandbox: &Sandbox, folder: &str, value: &str, sample: &[u8]) {
+    std::fs::create_dir_all(sandbox.path(folder)).unwrap();
+    let about = format!(
+        r#"{{"value_str":"{value}","throughput":{{"Bytes":64}},"full_id":"hash/fast/{value}"}}"#
+    );
+    sandbox.write(&format!("{folder}/benchmark.json"), about);
+    sandbox.write(&format!("{folder}/sample.json"), sample);
+}
+
+const SAMPLE: &[u8] = br#"{"iters":[1,2,4],"times":[10,60,80]}"#;
+
+#[test]
+fn a_criterion_folder_gives_its_latest_run_or_a_named_baseline() {
+    let sandbox = Sandbox::new();
+    write_criterion(&sandbox, "c/hash_fast/128/new", "128", SAMPLE);
+    write_criterion(&sandbox, "c/hash_fast/128/base", "128", b"[[1],[999]]");
+    write_criterion(&sandbox, "c/hash_fast/128/main", "128", &gzip(b"[[2],[100]]"));
+    write_criterion(&sandbox, "c/hash_fast/32/new", "32", b"[[1,2],[4,8]]");
+    write_criterion(&sandbox, "c/hash_fast/64/new", "64", br#"{"iters":[1,2"#);
+    let open = |name: &str| import::open(&sandbox.path(name)).map_err(|error| format!("{error:#}"));
+    let latest = open("c").unwrap();
+    assert_eq!(
+        outline(&latest),
+        ["criterion value=32 hash/fast: 4e-9", "criterion value=128 hash/fast: 2e-8"]
+    );
+    assert_eq!(latest.cases[0].metric("bandwidth").map(f64::round), Some(16e9));
+    assert!(latest.notes[0].contains("sample.json") && latest.notes[1].ends_with("main"));
+    assert_eq!(outline(&open("c@main").unwrap()), ["criterion value=128 hash/fast: 5e-8"]);
+    assert_eq!(open("c/hash_fast/32/new/sample.json").unwrap().cases.len(), 1);
+    assert!(open("c@base").unwrap_err().contains("copy of the latest"));
+    assert!(import::open(&Sandbox::new().path("")).is_err());
+}
+
+#[test]
+fn every_way_of_saving_a_result_gives_the_same_cases() {
+    for name in FIXTURES {
+        let text = fixture(name);
+        let wide = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let mut forms: Vec<Vec<u8>> = vec![gzip(text.as_bytes()), wide];
+        let mut texts = vec![
+            format!("\u{feff}{text}"),
+            text.replace('\n', "\r\n"),
+            text.replace('\n', "\r"),
+            text.replace('\n', "\n\n \n"),
+            format!("Run of 4 March\n\n{text}"),
+        ];
+        if let Some((header, rows)) = text.split_once('\n').filter(|_| name.ends_with(".csv")) {
+            texts.extend([
+                rows.to_owned(),
+                text.replace(',', "\t"),
+                text.replace(',', ";").replace('.', ","),
+                text.to_uppercase(),
+                text.replace(',', ", ").replace('\n', ",\n") + ",,,\n",
+                format!(
+                    "label,{header}\n{}",
+                    rows.lines().map(|row| format!("x,{row}\n")).collect::<String>()
+                ),
+                text.replace(
+                    "16,15,64,cpu,0.25,0.5,0.75,ok",
+                    r#""16.0","15","6.4e1","cpu","0.25","0.5","0.75","ok""#,
+                ),
+            ]);
+        } else {
+            texts.push(text.replace('\n', ""));
+        }
+        forms.extend(texts.into_iter().map(Vec::from));
+        let clean = open(&text);
+        for form in forms {
+            let report = open(&form);
+            let shown = String::from_utf8_lossy(&form);
+            assert_eq!(
+                (outline(&report), &report.notes),
+                (outline(&clean), &clean.notes),
+                "{shown}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_file_cut_anywhere_gives_its_complete_cases_and_says_so() {
+    for name in ["nvbench.json", "tuner_cache.json", "t4.json", "rlx_fft.json"] {
+        let (text, mut most) = (fixture(name), 0);
+        let whole = outline(&open(&text));
+        for end in 1..text.trim_end().len() {
+            match try_open(&text[..end]) {
+                Ok(report) => {
+                    assert!(report.cases.len() >= most && !report.complete, "{name} at {end}");
+                    most = report.cases.len();
+                    assert_eq!(outline(&report), whole[..most], "{name} at {end}");
+                    assert!(report.notes.concat().contains("cut short"), "{name} at {end}");
+                }
+                Err(error) => assert_eq!(most, 0, "{name} at {end}: {error}"),
+            }
+        }
+        assert_eq!(most, whole.len());
+    }
+    let csv = fixture("rlx_umap.csv");
+    let torn = open(&csv[..csv.len() - 6]);
+    assert_eq!((torn.cases.len(), torn.notes.concat().contains("line 6")), (4, true));
+    let zipped = gzip(fixture("tuner_cache.json").as_bytes());
+    let torn = open(&zipped[..zipped.len() - 20]);
+    assert!(!torn.cases.is_empty() && torn.notes.concat().contains("gzip data is cut short"));
+}
+
+#[test]
+fn one_bad_row_costs_only_itself() {
+    for (name, good, bad, line) in [
+        (
+            "gbench.json",
+            r#""real_time": 0, "time_unit": "ns"},
+    {"name": "Later""#,
+            r#""real_time": "soon"},
+    {"name": "Later""#,
+            19,
+        ),
+        ("gbench.json", r#"{"name": "Empty","#, r#"{"name": "Empty" ]"#, 19),
+        ("nvbench.json", r#""summaries": null,"#, r#""summaries": nul,"#, 0),
+        ("tuner_cache.json", r#""CompilationFailedConfig""#, r#""Compil"#, 7),
+        ("tuner_cache.json", r#""block": 32, "tile": 1,"#, "", 8),
+        ("t4.json", r#""compile""#, r#""unheard of""#, 5),
+        ("rlx_fft.json", r#""n_fft": 256"#, r#""n_fft": -1"#, 6),
+        ("rlx_umap.csv", "16,15,64,cpu", "sixteen,15,64,cpu", 3),
+    ] {
+        let (whole, report) = (open(fixture(name)), open(fixture(name).replace(good, bad)));
+        assert_eq!(report.cases.len(), whole.cases.len() - 1, "{bad}: {:?}", report.notes);
+        assert!(outline(&report).iter().all(|case| outline(&whole).contains(case)), "{bad}");
+        let expected = if line > 0 {
+            format!("1 entry was left out (line {line}:")
+        } else {
+            "1 entry".to_owned()
+        };
+        assert!(report.notes.concat().contains(&expected), "{bad}: {:?}", report.notes);
+    }
+}
+
+#[test]
+fn what_is_no_result_is_refused_with_its_cause() {
+    let deep = format!("{{\"benchmarks\": [{}", "[".repeat(100_000));
+    for (content, cause) in [
+        (&b""[..], "empty"),
+        (b"1,2\n3,4\n", "not a result file"),
+        (b"{\"hello\": 1}", "not a result file"),
+        (b"\x89PNG\0\0\0\0", "not a result file"),
+        (b"{\"results\": [{\"command\": \"ls\"}]}", "it has no configuration"),
+        (b"{\"context\": {\"date\": oops}}", "line 1: the JSON is damaged"),
+        (b"n,k,d,backend,e2e_ms\n", "no column status"),
+        (deep.as_bytes(), "nested past the limit of 200"),
+        (&gzip(&vec![b' '; 1 << 20]).repeat(65), "inflates past the limit"),
+    ] {
+        let error = try_open(content).map(drop).expect_err(cause);
+        assert!(error.contains(cause), "expected \"{cause}\" in {error}");
+    }
+    let sandbox = Sandbox::new();
+    std::fs::File::create(sandbox.path("huge"))
+        .unwrap()
+        .set_len(import::MAX_RESULT_BYTES + 1)
+        .unwrap();
+    sandbox.expect_refusal("show huge", "past the limit of 2 GiB");
+}
+
+#[test]
+fn the_shared_samples_give_their_right_answers() {
+    let folder = in_project("../shared/samples");
+    let Ok(answers) = std::fs::read_to_string(folder.join("README.md")) else { return };
+    let open = |name: &str| import::open(&folder.join("results").join(name)).unwrap();
+    let mut checked = 0;
+    for line in answers.lines() {
+        let ["", file, cases, not_ok, fastest, ""] =
+            line.split('|').map(str::trim).collect::<Vec<_>>()[..]
+        else {
+            continue;
+        };
+        let Ok(fastest) = fastest.parse::<f64>() else { continue };
+        let report = open(file.split('`').nth(1).unwrap());
+        let ok = report.select_all().count(Status::Ok);
+        assert_eq!(
+            [report.cases.len(), report.cases.len() - ok].map(|n| n.to_string()),
+            [cases, not_ok],
+            "{file}"
+        );
+        let least = report.cases.iter().filter_map(|case| case.seconds()).fold(f64::MAX, f64::min);
+        assert!((least / fastest - 1.0).abs() < 1e-8, "{file}: {least}");
+        assert_eq!(
+            report.notes.is_empty(),
+            !file.contains("unclosed"),
+            "{file}: {:?}",
+            report.notes
+        );
+        checked += 1;
+    }
+    assert_eq!(checked, 12);
+
+    let times = |name: &str| -> std::collections::HashMap<_, _> {
+        open(name).cases.into_iter().map(|case| (case.key.clone(), case.seconds())).collect()
+    };
+    let [a100, a4000] =
+        ["A100", "A4000"].map(|card| times(&format!("kerneltuner/convolution_{card}.json.gz")));
+    assert!(a100 == times("t4/convolution_A100_T4.json.gz"));
+    let best = |times: &std::collections::HashMap<_, Option<f64>>| {
+        let timed = times.iter().filter_map(|(key, time)| Some((Clone::clone(key), (*time)?)));
+        timed.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
+    };
+    assert_eq!(format!("{:.2}", a4000[&best(&a100).0].unwrap() / best(&a4000).1), "1.66");
+    let again = times("nvbench/v1_cmp.json");
+    for (key, time) in times("nvbench/v1_ref.json") {
+        assert!(time.zip(again[&key]).is_none_or(|(a, b)| (b / a - 1.0).abs() < 0.0024), "{key}");
+    }
+}
+
+/// Every format, with a real run as our own.
+fn result_files() -> Vec<Vec<u8>> {
+    let sandbox = Sandbox::new();
+    let options = [("rows", "40"), ("npairs", "10"), ("threshold", "1,0.5")];
+    file::save(&crate::support::run("simjoin", &options), &sandbox.path("own")).unwrap();
+    let texts = FIXTURES.map(fixture).into_iter().chain([sandbox.read("own")]);
+    texts.map(Vec::from).chain([gzip(fixture("t4.json").as_bytes())]).collect()
+}
+
+fn assert_sound(report: &Report) {
+    for case in &report.cases {
+        assert!(
+            case.seconds().is_none_or(|seconds| case.is_ok() && seconds.is_finite()),
+            "{}",
+            case.key
+        );
+    }
+    table::of_cases(&report.select_all()).to_text();
+    for workload in report.workloads() {
+        figure::findings(workload, &report.select(workload));
+    }
+    figure::of_report(report, None);
+}
+
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    #[test]
+    fn a_damaged_result_is_refused_or_sound(
+        file in proptest::sample::select(result_files()).prop_flat_map(damaged)
+    ) {
+        try_open(file).iter().for_each(assert_sound);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn a_damaged_criterion_case_costs_only_itself(sample in damaged(SAMPLE.to_vec())) {
+        let sandbox = Sandbox::new();
+        write_criterion(&sandbox, "1/new", "1", SAMPLE);
+        write_criterion(&sandbox, "2/new", "2", &sample);
+        let report = import::open(&sandbox.path("")).unwrap();
+        prop_assert_eq!(report.cases.len() + report.notes.len(), 2);
+        assert_sound(&report);
+    }
+}

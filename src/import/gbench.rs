@@ -1,0 +1,163 @@
+//! Google Benchmark's JSON.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use jiter::JsonValue;
+use rayon::prelude::*;
+
+use super::draft::{self, Draft};
+use super::json::{Json, text_parameter};
+use super::scan::Document;
+use crate::report::{Better, Case, CaseKey, Report, Status};
+use crate::stats;
+
+const WORKLOAD: &str = "gbench";
+/// How files without `run_type` mark their aggregates.
+const AGGREGATES: [&str; 6] = ["mean", "median", "stddev", "cv", "BigO", "RMS"];
+/// Numbers in a row that are not counters.
+const BOOKKEEPING: [&str; 12] = [
+    "name",
+    "run_name",
+    "label",
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+    "real_time",
+    "cpu_time",
+    "aggregate_name",
+];
+
+struct Row {
+    run: String,
+    aggregate: Option<String>,
+    outcome: Result<f64, (Status, String)>,
+    repetitions: Option<f64>,
+    label: Option<String>,
+    metrics: Vec<(String, f64)>,
+}
+
+pub fn read(document: &Document<'_>) -> Result<Report> {
+    let mut draft = Draft::of("Google Benchmark", document);
+    if let Some(context) = document.top.fields.get("context") {
+        describe(&mut draft, context);
+    }
+    let mut runs = IndexMap::<_, Vec<_>>::new();
+    let rows = draft.read_rows(&document.top.rows, read_row);
+    rows.iter().for_each(|row| runs.entry(row.run.as_str()).or_default().push(row));
+    let runs: Vec<_> = runs.into_iter().collect();
+    let cases: Vec<_> = runs.par_iter().filter_map(|(name, rows)| case(name, rows)).collect();
+    draft.declare("bytes_per_second", "bandwidth", "B/s", Better::Higher);
+    draft.declare("items_per_second", "items", "/s", Better::Higher);
+    draft.declare("cpu_seconds", "CPU time", "s", Better::Lower);
+    draft.declare_rates(&cases);
+    draft.finish(cases)
+}
+
+fn describe(draft: &mut Draft<'_>, context: &JsonValue<'_>) {
+    // People share results, so the host's name and the program's path stay behind.
+    draft.describe("", context, &["host_name", "executable", "num_cpus", "mhz_per_cpu"]);
+    let header = &mut draft.report.header;
+    header.started = draft::timestamp(context.text("date"));
+    let clock =
+        context.number("mhz_per_cpu").map(|mhz| format!(" at {mhz} MHz")).unwrap_or_default();
+    header.environment.cpu = context.number("num_cpus").map(|count| format!("{count} CPUs{clock}"));
+    for cache in context.items("caches") {
+        if let (Some(level), Some(kind), Some(size)) =
+            (cache.number("level"), cache.text("type"), cache.number("size"))
+        {
+            let label = format!("L{level} {} cache", kind.to_lowercase());
+            header.environment.details.insert(label, crate::units::quantity(size, "B"));
+        }
+    }
+}
+
+fn read_row(row: &JsonValue<'_>) -> Result<Row> {
+    let name = row.required_text("name")?;
+    let split = name.rsplit_once('_');
+    let suffixed = match row.text("run_type") {
+        Some(kind) if kind.eq_ignore_ascii_case("aggregate") => split.or(Some((name, ""))),
+        Some(_) => None,
+        None => split.filter(|(_, suffix)| AGGREGATES.contains(suffix)),
+    };
+    let aggregate =
+        suffixed.map(|(_, suffix)| row.text("aggregate_name").unwrap_or(suffix).to_lowercase());
+    let run = row.text("run_name").or(suffixed.map(|(run, _)| run)).unwrap_or(name).to_owned();
+    let message = |field, otherwise: &str| row.text(field).unwrap_or(otherwise).to_owned();
+    // The earliest files have no unit, and are in nanoseconds.
+    let scale = row
+        .get("time_unit")
+        .map_or(Ok(1e-9), |unit| draft::seconds_in(&unit.as_parameter().to_string()))?;
+    let outcome = if row.flag("error_occurred") {
+        Err((Status::Failed, message("error_message", "an error occurred")))
+    } else if row.flag("skipped") {
+        Err((Status::Skipped, message("skip_message", "skipped")))
+    } else if aggregate.is_some() {
+        // A fit of complexity has no time.
+        Ok(row.number("real_time").unwrap_or(f64::NAN) * scale)
+    } else {
+        Ok(row.required_number("real_time")? * scale)
+    };
+    let counters = row
+        .fields()
+        .filter(|(name, _)| !BOOKKEEPING.iter().any(|known| name.eq_ignore_ascii_case(known)));
+    let counters = counters.filter_map(|(name, value)| Some((name.to_owned(), value.as_number()?)));
+    let cpu = row.number("cpu_time").map(|time| ("cpu_seconds".to_owned(), time * scale));
+    Ok(Row {
+        run,
+        aggregate,
+        outcome,
+        repetitions: row.number("repetitions").filter(|count| *count > 1.0),
+        label: row.text("label").map(str::to_owned),
+        metrics: cpu.into_iter().chain(counters).collect(),
+    })
+}
+
+/// `Sort/64/threads:2/real_time` is the variant `Sort` with three parameters.
+fn key(name: &str) -> CaseKey {
+    let mut parts = name.split('/');
+    let mut key = CaseKey::new(WORKLOAD, parts.next().unwrap_or_default());
+    for (part, place) in parts.zip(1..) {
+        let (name, value) = match part.split_once(':') {
+            Some((name, value)) if !value.starts_with(':') => (name, value),
+            _ if ["real_time", "manual_time"].contains(&part) => ("timing", part),
+            _ => ("", part),
+        };
+        key = match name.is_empty() || key.params.contains_key(name) {
+            true => key.with(&format!("arg{place}"), text_parameter(part)),
+            false => key.with(name, text_parameter(value)),
+        };
+    }
+    key
+}
+
+/// One run's repetitions are its samples. Its aggregates count only where they are all there is.
+fn case(name: &str, rows: &[&Row]) -> Option<Case> {
+    if let Some((status, reason)) = rows.iter().find_map(|row| row.outcome.as_ref().err()) {
+        return Some(Case::not_ok(key(name), *status, reason));
+    }
+    let aggregate = |kind| rows.iter().copied().find(|row| row.aggregate.as_deref() == Some(kind));
+    let seconds = |row: &Row| row.outcome.as_ref().ok().copied();
+    let mut sources: Vec<_> = rows.iter().copied().filter(|row| row.aggregate.is_none()).collect();
+    let mut case = if sources.is_empty() {
+        let middle = aggregate("median").or(aggregate("mean"))?;
+        sources.push(middle);
+        let mean = seconds(aggregate("mean").unwrap_or(middle))?;
+        let noise = aggregate("stddev").and_then(seconds).map(|stdev| stdev / mean);
+        draft::reported(key(name), seconds(middle)?, noise, middle.repetitions)
+    } else {
+        draft::sampled(key(name), sources.iter().copied().filter_map(seconds).collect())
+    };
+    let mut metrics = IndexMap::<_, Vec<_>>::new();
+    for (name, value) in sources.iter().flat_map(|row| &row.metrics).filter(|_| case.is_ok()) {
+        metrics.entry(name).or_default().push(*value);
+    }
+    for (name, values) in metrics {
+        let finite = values.into_iter().filter(|value| value.is_finite());
+        draft::set_custom(&mut case, name, stats::median(finite).unwrap_or(f64::NAN));
+    }
+    case.details.extend(sources[0].label.clone().map(|label| ("label".to_owned(), label.into())));
+    Some(case)
+}

@@ -1,0 +1,130 @@
+//! Lenient access to JSON: keys in any letter case, and numbers that may be written as text.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, bail};
+use jiter::JsonValue;
+
+use crate::input;
+use crate::report::Value;
+
+pub trait Json<'j> {
+    fn value(&self) -> &JsonValue<'j>;
+
+    /// An object's fields; none for anything else.
+    fn fields<'a>(&'a self) -> impl Iterator<Item = (&'a str, &'a JsonValue<'j>)>
+    where
+        'j: 'a,
+    {
+        let fields: &[(Cow<'_, str>, _)] = match self.value() {
+            JsonValue::Object(fields) => fields,
+            _ => &[],
+        };
+        fields.iter().map(|(name, value)| (&**name, value))
+    }
+
+    /// A field, unless it is absent or null.
+    fn get(&self, name: &str) -> Option<&JsonValue<'j>> {
+        let (_, value) = self.fields().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        (*value != JsonValue::Null).then_some(value)
+    }
+
+    /// The items of an array field; none if there is no such array.
+    fn items(&self, name: &str) -> &[JsonValue<'j>] {
+        self.get(name).map_or(&[], Json::as_items)
+    }
+
+    fn as_items(&self) -> &[JsonValue<'j>] {
+        match self.value() {
+            JsonValue::Array(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// A text field that is not blank.
+    fn text<'a>(&'a self, name: &str) -> Option<&'a str>
+    where
+        'j: 'a,
+    {
+        match self.get(name)? {
+            JsonValue::Str(text) => Some(text.trim()).filter(|text| !text.is_empty()),
+            _ => None,
+        }
+    }
+
+    fn required_text<'a>(&'a self, name: &str) -> Result<&'a str>
+    where
+        'j: 'a,
+    {
+        self.text(name).with_context(|| format!("it has no {name}"))
+    }
+
+    fn as_number(&self) -> Option<f64> {
+        match self.value() {
+            JsonValue::Int(int) => Some(*int as f64),
+            JsonValue::Float(float) => Some(*float),
+            JsonValue::Str(text) => text.trim().parse().ok(),
+            _ => None,
+        }
+    }
+
+    fn number(&self, name: &str) -> Option<f64> {
+        self.get(name)?.as_number()
+    }
+
+    fn required_number(&self, name: &str) -> Result<f64> {
+        let value = self.get(name).with_context(|| format!("it has no {name}"))?;
+        value.as_number().with_context(|| {
+            format!(
+                "its {name}, {}, is not a number",
+                input::excerpt(&value.as_parameter().to_string())
+            )
+        })
+    }
+
+    fn flag(&self, name: &str) -> bool {
+        self.get(name) == Some(&JsonValue::Bool(true))
+            || self.text(name).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+    }
+
+    /// The numbers of an array, each times `scale`.
+    fn as_samples(&self, scale: f64) -> Result<Vec<f64>> {
+        let sample = |item: &JsonValue<'_>| match item.as_number() {
+            Some(number) if number.is_finite() && number >= 0.0 => Ok(number * scale),
+            _ => bail!("one of its samples is not a time"),
+        };
+        self.as_items().iter().map(sample).collect()
+    }
+
+    fn as_parameter(&self) -> Value {
+        match self.value() {
+            JsonValue::Int(int) => Value::Int(*int),
+            JsonValue::Float(float) => number_parameter(*float),
+            JsonValue::Bool(flag) => Value::Bool(*flag),
+            JsonValue::Str(text) => text_parameter(text),
+            other => Value::Text(String::from_utf8_lossy(&other.to_json()).into_owned()),
+        }
+    }
+}
+
+impl<'j> Json<'j> for JsonValue<'j> {
+    fn value(&self) -> &JsonValue<'j> {
+        self
+    }
+}
+
+/// Whole numbers become sizes, however they were written.
+pub fn number_parameter(number: f64) -> Value {
+    match number {
+        _ if !number.is_finite() => Value::Text(number.to_string()),
+        _ if number.fract() == 0.0 && number.abs() < 1e15 => Value::Int(number as i64),
+        _ => Value::Float(number),
+    }
+}
+
+pub fn text_parameter(text: &str) -> Value {
+    match Value::parse(text.trim()) {
+        Value::Float(number) => number_parameter(number),
+        other => other,
+    }
+}
