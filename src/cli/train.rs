@@ -1,12 +1,105 @@
 //! `kernelscope train`.
 
-use anyhow::{Result, bail};
+use std::io::IsTerminal;
+use std::path::PathBuf;
 
-use super::Verdict;
+use anyhow::{Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Verdict, print};
+use crate::figure::{export, palette};
+use crate::outcome::Cancel;
+use crate::workloads::fft::training::{self, Ending, Settings, Trained};
+use crate::{files, units};
+
+/// A log gets a line for every so many steps.
+const LOGGED_STEPS: u64 = 100;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    /// The checkpoint to write, for `run fft --weights`
+    #[arg(long, value_name = "OUT.safetensors")]
+    out: PathBuf,
+    /// The transform's length, a power of two
+    #[arg(long, default_value_t = Settings::DEFAULT.n)]
+    n: usize,
+    /// Learn an encoder and a decoder that undoes it
+    #[arg(long)]
+    pair: bool,
+    /// How far from exact each part of each twiddle may start
+    #[arg(long, default_value_t = Settings::DEFAULT.noise)]
+    noise: f64,
+    /// About how far a twiddle moves in the first steps
+    #[arg(long, value_name = "RATE", default_value_t = Settings::DEFAULT.learning_rate)]
+    learning_rate: f64,
+    /// The most steps to take
+    #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT.steps)]
+    steps: usize,
+    /// Fresh random signals in each step
+    #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT.batch)]
+    batch: usize,
+    /// The relative error at which to stop
+    #[arg(long, value_name = "ERROR", default_value_t = Settings::DEFAULT.target)]
+    target: f64,
+    /// The seed of the start and of the signals
+    #[arg(long, default_value_t = Settings::DEFAULT.seed)]
+    seed: u64,
+    /// Also draw the loss curve
+    #[arg(long, value_name = "FIGURE.png|.svg")]
+    plot: Option<PathBuf>,
+}
 
-pub fn execute(_: &Arguments) -> Result<Verdict> {
-    bail!("this command is not built yet")
+pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+    let Arguments { ref out, n, pair, noise, learning_rate, steps, batch, target, seed, ref plot } =
+        *arguments;
+    let settings = Settings { n, pair, noise, learning_rate, steps, batch, target, seed };
+    settings.check()?;
+    files::ensure_writable(out)?;
+    if let Some(plot) = plot {
+        let is_figure = matches!(files::extension(plot).as_str(), "png" | "svg");
+        ensure!(is_figure, "--plot must end in .png or .svg");
+        ensure!(!files::same_file(plot, out), "--plot and --out name the same file");
+        files::ensure_writable(plot)?;
+    }
+    let trained = train_with_progress(&settings)?;
+    print(&format!("{}\n", trained.summary()))?;
+    match (&trained.checkpoint, trained.ending) {
+        // An unfinished run must not replace a finished one.
+        (_, Ending::Stopped) if out.exists() => {
+            bail!("interrupted; {} is as it was", out.display())
+        }
+        (Some(checkpoint), _) => {
+            checkpoint.save(out)?;
+            eprintln!("Saved {}", out.display());
+        }
+        (None, _) => eprintln!("No checkpoint was saved"),
+    }
+    if let Some(plot) = plot {
+        export::save(&training::loss_curve(&trained.history, target), &palette::LIGHT, plot)?;
+    }
+    match trained.ending {
+        Ending::Converged | Ending::OutOfSteps => Ok(Verdict::Fine),
+        Ending::Diverged => Ok(Verdict::Finding),
+        Ending::Stopped => bail!("interrupted"),
+    }
+}
+
+fn train_with_progress(settings: &Settings) -> Result<Trained> {
+    let cancel = Cancel::default();
+    let on_signal = cancel.clone();
+    ctrlc::set_handler(move || on_signal.request())?;
+    let style = ProgressStyle::with_template("{bar:24} step {pos} of at most {len}, {msg}")?;
+    let bar = ProgressBar::new(settings.steps as u64).with_style(style);
+    let is_log = !std::io::stderr().is_terminal();
+    let trained = training::train(settings, &cancel, |score| {
+        let message = format!("relative error {}", units::quantity(score.error(), ""));
+        if is_log && bar.position().is_multiple_of(LOGGED_STEPS) {
+            eprintln!("step {}: {message}", bar.position());
+        }
+        bar.set_message(message);
+        bar.inc(1);
+    });
+    bar.finish_and_clear();
+    trained
 }

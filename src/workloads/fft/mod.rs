@@ -1,22 +1,136 @@
-//! The fft workload.
+//! How wrong and how fast each FFT is, with exact or learned twiddles.
 
-use anyhow::{Result, bail};
+pub mod accuracy;
+pub mod checkpoint;
+mod cpu;
+mod figures;
+mod findings;
+pub mod gpu;
+pub mod network;
+mod numbers;
+mod session;
+pub mod signal;
+mod sweep;
+pub mod training;
+mod trial;
+pub mod wav;
 
-use super::{Declaration, Request, Session, Workload};
+use anyhow::Result;
+pub use figures::deviation_map;
+use gpu::{Budget, Plan, Twiddles};
+use sweep::Method;
+
+use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
 use crate::figure::Figure;
 use crate::gpu::Shader;
-use crate::report::Selection;
+use crate::gpu::picture::{Shading, picture_shader};
+use crate::report::{Better, Metric, Selection};
 
 pub struct Fft;
 
+pub const ID: &str = "fft";
+const RELATIVE_ERROR: &str = "relative_error";
+const MAX_ERROR: &str = "max_error";
+const ROUND_TRIP_ERROR: &str = "round_trip_error";
+const NETWORK_ERROR: &str = "network_error";
+/// The detail that holds the relative error past which a row is wrong.
+const ERROR_BOUND: &str = "error_bound";
+
+const fn variant(method: Method, side: Side, about: &'static str) -> Variant {
+    Variant { name: method.name(), side, about }
+}
+
+const fn error(name: &'static str, label: &'static str) -> Metric {
+    Metric::new(name, label, "", Better::Lower).of_accuracy()
+}
+
 static DECLARATION: Declaration = Declaration {
-    id: "fft",
-    title: "Fft",
-    summary: "",
-    options: &[],
-    variants: &[],
-    metrics: &[],
-    in_suite: false,
+    id: ID,
+    title: "FFT accuracy",
+    summary: "Times batches of FFTs and measures their error against f64, with exact or learned twiddles.",
+    options: &[
+        WorkloadOption::new(
+            "n",
+            "Length",
+            OptionKind::Value("N[,N]"),
+            "a sweep",
+            "Points in each transform, from 2 to 16777216; cuts a recording into frames",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "batch",
+            "Batch",
+            OptionKind::Value("N[,N]"),
+            "fills --points",
+            "Rows transformed together; with --input, its leading rows",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "direction",
+            "Direction",
+            OptionKind::Choice(&["forward", "inverse", "both"]),
+            "both",
+            "The inverse is unnormalised. With --input, --output or --quick the default is forward",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "input",
+            "Signal file",
+            OptionKind::Input(&["npy", "csv", "wav"]),
+            "",
+            "Your own rows (.npy or CSV, batch x n, real or complex) or recording (.wav)",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "signal",
+            "Signal",
+            OptionKind::Value("NAME[,NAME]"),
+            "noise",
+            "noise, impulse, tones, chirp, wide-range, or all",
+        ),
+        WorkloadOption::new(
+            "samples",
+            "Samples",
+            OptionKind::Choice(&["complex", "real"]),
+            "complex",
+            "Whether generated signals are complex or real",
+        ),
+        WorkloadOption::new(
+            "points",
+            "Points in all",
+            OptionKind::Value("N"),
+            "suits the adapter",
+            "Sets each length's batch so that the case holds about this many points",
+        ),
+        WorkloadOption::new(
+            "weights",
+            "Learned twiddles",
+            OptionKind::Input(&["safetensors"]),
+            "",
+            "A checkpoint for the butterfly variants; it sets the length",
+        ),
+        WorkloadOption::new(
+            "output",
+            "Save spectrum",
+            OptionKind::Output(&["npy"]),
+            "",
+            "Write the verified spectrum, as batch x n complex64",
+        ),
+    ],
+    variants: &[
+        variant(Method::Cpu, Side::Cpu, "rustfft in f32, with the rows shared among the cores"),
+        variant(Method::Gpu, Side::Gpu, "A Stockham FFT for any length, with twiddles from f64"),
+        variant(Method::GpuSincos, Side::Gpu, "The same, with the shader's own sin and cos"),
+        variant(Method::ButterflyCpu, Side::Cpu, "The radix-2 network, exact or with --weights"),
+        variant(Method::ButterflyGpu, Side::Gpu, "That network on the GPU"),
+    ],
+    metrics: &[
+        error(RELATIVE_ERROR, "relative error"),
+        error(MAX_ERROR, "largest error"),
+        error(ROUND_TRIP_ERROR, "round trip"),
+        error(NETWORK_ERROR, "from f64 network"),
+    ],
+    in_suite: true,
 };
 
 impl Workload for Fft {
@@ -24,19 +138,28 @@ impl Workload for Fft {
         &DECLARATION
     }
 
-    fn open(&self, _: &Request<'_>) -> Result<Box<dyn Session>> {
-        bail!("this workload is not built yet")
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::FftSession::open(request)?))
     }
 
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::all(cases)
     }
 
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::all(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
-        Ok(Vec::new())
+        let error_map = trial::error_map_source(8, 8)?;
+        let mut shaders = vec![picture_shader(&error_map, [8, 8], Shading::Colour)?];
+        for (twiddles, real) in [(Twiddles::Tables, false), (Twiddles::Sincos, true)] {
+            // Copied in and out, mixed radix, Rader, in pieces, Bluestein, and each over several passes.
+            for n in [6, 360, 1009, 2048, 34, 8192, 4099] {
+                shaders.extend(Plan::new(n, &Budget::PORTABLE).shaders(twiddles, real)?);
+            }
+            shaders.extend(gpu::butterfly::shaders(512, real)?);
+        }
+        Ok(shaders)
     }
 }

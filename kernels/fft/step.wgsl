@@ -1,0 +1,41 @@
+// What every step of a transform shares: its buffers, its share of the work, and complex numbers.
+{% include "shared/grid.wgsl" %}
+
+// Mirrors `fft::gpu::Slice`.
+struct Slice {
+    first_lane: u32,
+    end_lane: u32,
+    source_row: u32,
+    target_row: u32,
+    // -1 conjugates the transform's input and output, which makes it the inverse.
+    sign: f32,
+}
+
+var<immediate> slice: Slice;
+@group(0) @binding(0) var<storage, read> source: array<{{ "f32" if ends.real else "vec2f" }}>;
+@group(0) @binding(1) var<storage, read_write> sink: array<vec2f>;
+@group(0) @binding(2) var<storage, read> table: array<vec2f>;
+
+fn times(a: vec2f, b: vec2f) -> vec2f {
+    return vec2f(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x));
+}
+
+fn times_minus_i(a: vec2f) -> vec2f {
+    return vec2f(a.y, -a.x);
+}
+
+fn conjugate(a: vec2f) -> vec2f {
+    return vec2f(a.x, -a.y);
+}
+
+fn load(index: u32) -> vec2f {
+{%- if ends.real %}
+    return vec2f(source[index], 0);
+{%- else %}
+    return source[index]{{ " * vec2f(1, slice.sign)" if ends.first else "" }};
+{%- endif %}
+}
+
+fn store(index: u32, value: vec2f) {
+    sink[index] = value{{ " * vec2f(1, slice.sign)" if ends.last else "" }};
+}

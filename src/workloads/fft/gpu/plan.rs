@@ -1,0 +1,87 @@
+//! How a length is cut into passes over memory.
+//!
+//! A length with small prime factors is transformed directly. Any other becomes a convolution: a
+//! transform, a filter and a transform back, whose two middle passes are one kernel.
+
+use anyhow::Result;
+use minijinja::context;
+use minijinja::value::Serde;
+
+use super::codelet::codelets;
+use super::pass::{Pass, Role};
+use super::{Budget, Ends, Program, Step};
+use crate::gpu::Shader;
+
+/// Where the twiddles between stages and passes come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Twiddles {
+    Tables,
+    /// The shader's own sin and cos.
+    Sincos,
+}
+
+pub struct Plan {
+    n: usize,
+    passes: Vec<Pass>,
+}
+
+impl Plan {
+    pub fn new(n: usize, budget: &Budget) -> Self {
+        let pass = |size, (length, span), role| Pass::new(n, size, length, span, role, budget);
+        let passes = if budget.is_smooth(n) {
+            let route = with_spans(budget.pass_lengths(n).into_iter().rev());
+            route.map(|leg| pass(n, leg, Role::Plain)).collect()
+        } else if budget.suits_rader(n) {
+            vec![pass(n - 1, (n - 1, 1), Role::PrimeConvolution)]
+        } else {
+            let size = budget.padded_size(n);
+            let lengths = budget.pass_lengths(size);
+            let way_back = with_spans(lengths.iter().copied().rev()).skip(1);
+            let route = with_spans(lengths.iter().copied()).chain(way_back);
+            let middle = lengths.len() - 1;
+            let role = |index: usize| Role::Chirp {
+                enters: index == 0,
+                filters: index == middle,
+                leaves: index == 2 * middle,
+            };
+            route.enumerate().map(|(index, leg)| pass(size, leg, role(index))).collect()
+        };
+        Self { n, passes }
+    }
+
+    /// The most twiddles that any value is multiplied by on its way through.
+    pub fn twiddle_depth(&self) -> usize {
+        self.passes.iter().map(Pass::twiddle_depth).sum()
+    }
+
+    pub fn shaders(&self, twiddles: Twiddles, real: bool) -> Result<Vec<Shader>> {
+        let shader = |(index, pass): (usize, &Pass)| {
+            let context = context! {
+                n => self.n,
+                pass => Serde(pass),
+                ends => Serde(Ends::of(index, self.passes.len(), real)),
+                codelets => Serde(codelets(pass.radices())),
+                sincos => twiddles == Twiddles::Sincos,
+            };
+            // The checks would clear workgroup memory for nothing.
+            Ok(Shader::render("fft/pass.wgsl", context)?.unchecked())
+        };
+        self.passes.iter().enumerate().map(shader).collect()
+    }
+
+    pub fn program(&self, twiddles: Twiddles, real: bool) -> Result<Program> {
+        let step = |(pass, shader): (&Pass, Shader)| Step {
+            shader,
+            table: pass.tables.values(),
+            lanes_per_row: pass.columns,
+            lanes_per_group: pass.lanes,
+        };
+        let steps = self.passes.iter().zip(self.shaders(twiddles, real)?).map(step).collect();
+        Ok(Program { steps, scratch_pitch: self.passes[0].target_pitch })
+    }
+}
+
+/// Each length with the product of those before it.
+fn with_spans(lengths: impl Iterator<Item = usize>) -> impl Iterator<Item = (usize, usize)> {
+    lengths.scan(1, |span, length| Some((length, std::mem::replace(span, *span * length))))
+}

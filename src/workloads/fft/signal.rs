@@ -1,0 +1,157 @@
+//! The rows to transform: generated, or read from the user's file.
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use num_complex::{Complex, Complex64};
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::numbers::{narrow, root};
+use super::wav;
+use crate::input::{self, Array};
+use crate::workloads::generate;
+use crate::{files, host};
+
+pub const NOISE: &str = "noise";
+pub const GENERATED: [&str; 5] = [NOISE, "impulse", "tones", "chirp", "wide-range"];
+
+/// Rows of `n` real or complex points.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signal {
+    pub values: Vec<f32>,
+    pub n: usize,
+    pub real: bool,
+    /// In hertz, for a recording.
+    pub sample_rate: Option<u32>,
+}
+
+/// Some whole rows of a signal or a spectrum.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub values: &'a [f32],
+    pub n: usize,
+    pub real: bool,
+}
+
+impl<'a> Rows<'a> {
+    pub fn complex(points: &'a [Complex<f32>], n: usize) -> Self {
+        Self { values: bytemuck::cast_slice(points), n, real: false }
+    }
+
+    fn pitch(&self) -> usize {
+        if self.real { self.n } else { 2 * self.n }
+    }
+
+    pub fn count(&self) -> usize {
+        self.values.len() / self.pitch()
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[rows.start * self.pitch()..rows.end * self.pitch()], ..*self }
+    }
+
+    /// Fills `out` with as many points as it holds.
+    pub fn copy_to<T: From<f32>>(&self, out: &mut [Complex<T>]) {
+        if self.real {
+            for (out, &value) in out.iter_mut().zip(self.values) {
+                *out = Complex::new(value.into(), 0.0.into());
+            }
+        } else {
+            for (out, &[re, im]) in out.iter_mut().zip(self.values.as_chunks().0) {
+                *out = Complex::new(re.into(), im.into());
+            }
+        }
+    }
+}
+
+impl Signal {
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { values: &self.values, n: self.n, real: self.real }
+    }
+
+    /// One of [`GENERATED`]. Every row differs, so that a row out of place shows.
+    pub fn generate(name: &str, n: usize, batch: usize, real: bool, seed: u64) -> Result<Self> {
+        let parts = if real { 1 } else { 2 };
+        let mut values = generate::uniform(n * batch * parts, seed);
+        let shape: fn([f64; 3], usize, usize, Complex64) -> Complex64 = match name {
+            NOISE => return Ok(Self { values, n, real, sample_rate: None }),
+            "impulse" => {
+                |[place, ..], n, at, _| f64::from(at == (place * n as f64) as usize).into()
+            }
+            // One on a bin, and two fainter ones between bins.
+            "tones" => |[first, second, third], n, at, _| {
+                let between = |rate: f64| Complex64::cis(TAU * (rate * at as f64).fract());
+                root((first * n as f64) as usize * at, n).conj()
+                    + 1e-2 * between(second)
+                    + 1e-4 * between(third)
+            },
+            "chirp" => |[start, ..], n, at, _| {
+                root(at * at + 2 * (start * n as f64) as usize * at, 2 * n).conj()
+            },
+            // Noise that fades by 160 dB along the row.
+            "wide-range" => |_, n, at, noise| noise * 10_f64.powf(4.0 - 8.0 * at as f64 / n as f64),
+            _ => bail!("there is no signal \"{name}\"; there are {}", GENERATED.join(", ")),
+        };
+        values.par_chunks_mut(n * parts).enumerate().for_each(|(row, values)| {
+            let draws = generate::generator(!seed, row as u64).random();
+            values.par_chunks_mut(parts).with_min_len(4096).enumerate().for_each(|(at, point)| {
+                let noise = Complex64::new(point[0].into(), point[parts - 1].into());
+                let value = narrow(shape(draws, n, at, noise));
+                point.copy_from_slice(&[value.re, value.im][..parts]);
+            });
+        });
+        Ok(Self { values, n, real, sample_rate: None })
+    }
+
+    /// A WAV file's channels, a matrix's rows, or the one signal in a list or a single column.
+    pub fn read(path: &Path) -> Result<Self> {
+        let failure = || format!("cannot read {}", path.display());
+        if matches!(files::extension(path).as_str(), "wav" | "wave") {
+            return input::read_bytes(path)
+                .and_then(|bytes| wav::parse(&bytes))
+                .with_context(failure);
+        }
+        let array = Array::read(path, None)?;
+        let n = match array.shape[..] {
+            [n] | [n, 1] | [_, n] => n,
+            _ => bail!("{} has the shape {:?}, not batch x n", path.display(), array.shape),
+        };
+        let real = !array.complex;
+        Ok(Self { values: array.into_f32().with_context(failure)?, n, real, sample_rate: None })
+    }
+
+    /// Whether it runs along time, so that it may be cut into frames.
+    pub fn is_recording(&self) -> bool {
+        self.sample_rate.is_some() || self.rows().count() == 1
+    }
+
+    /// The rows that [`Signal::framed`] would give.
+    pub fn frame_count(&self, n: usize) -> usize {
+        self.rows().count() * self.n.div_ceil(n)
+    }
+
+    /// Each row cut into rows of `n`, of which the last is padded with zeros.
+    pub fn framed(&self, n: usize) -> Result<Self> {
+        let pitch = self.rows().pitch();
+        let framed_pitch = pitch / self.n * self.n.next_multiple_of(n);
+        host::require_memory(4.0 * framed_pitch as f64 * self.rows().count() as f64)?;
+        let mut values = vec![0.0; framed_pitch * self.rows().count()];
+        for (framed, row) in values.chunks_mut(framed_pitch).zip(self.values.chunks(pitch)) {
+            framed[..pitch].copy_from_slice(row);
+        }
+        Ok(Self { values, n, ..*self })
+    }
+
+    /// Refuses values so large that an f32 spectrum of `n` points could overflow.
+    pub fn check_headroom(&self, n: usize) -> Result<()> {
+        let largest = self.values.par_iter().map(|value| value.abs()).reduce(|| 0.0, f32::max);
+        ensure!(
+            (largest * 4.0 * n as f32).is_finite(),
+            "the input reaches {largest:e}, so its spectrum could overflow f32; scale it down"
+        );
+        Ok(())
+    }
+}
