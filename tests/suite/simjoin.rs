@@ -77,7 +77,7 @@ fn the_default_run_is_verified_and_has_every_figure() {
         ["time", "stages", "throughput", "funnel", "f32-error", "near-threshold", "parity"]
     );
     let findings = figure::findings("simjoin", &report.select_all());
-    assert!(findings.contains("identical to the CPU's at every threshold"), "{findings}");
+    assert!(findings.contains("identical pairs at every threshold"), "{findings}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use eframe::egui::{self, RichText, Ui};
 
 use super::{Extra, PanelView};
 use crate::figure::Ink;
+use crate::report::Selection;
 use crate::ui::derived::Derived;
 use crate::ui::state::{OpenResult, ResultId};
 use crate::ui::table::TableView;
@@ -38,18 +39,20 @@ impl Extra for Panel {
         if joins.is_empty() {
             return;
         }
-        widgets::card(ui, |ui| {
-            for (threshold, cases) in &joins {
-                ui.horizontal_wrapped(|ui| {
-                    ui.label(widgets::strong(format!("Parity at t = {threshold}"), 13.0));
-                    for case in cases.iter() {
-                        let Badge { verdict, ink, text } = Badge::of(case);
-                        ui.add_space(theme::GAP);
-                        widgets::badge(ui, &format!("{}: {verdict}", case.key.variant), ink);
-                        ui.weak(text);
-                    }
-                });
+        let row = |ui: &mut Ui, (threshold, cases): &(f64, Selection<'_>)| {
+            ui.label(widgets::strong(format!("Parity at t = {threshold}"), 13.0));
+            for case in cases.iter() {
+                let Badge { verdict, ink, text } = Badge::of(case);
+                widgets::badge(ui, &format!("{}: {verdict}", case.key.variant), ink);
+                ui.weak(text);
             }
+            ui.end_row();
+        };
+        let grid = egui::Grid::new("parity").spacing([theme::GAP, 4.0]);
+        widgets::card(ui, |ui| {
+            egui::ScrollArea::horizontal().id_salt("parity").show(ui, |ui| {
+                grid.show(ui, |ui| joins.iter().for_each(|join| row(ui, join)));
+            });
         });
         widgets::gap(ui);
     }

@@ -1,9 +1,7 @@
 //! The join's figures.
 
-use indexmap::IndexMap;
-
 use super::join::STAGES;
-use super::parity::{Badge, Drift, ERROR_BIN, NearPair};
+use super::parity::{BINS_PER_STEP, Badge, Drift, NearPair};
 use super::{by_threshold, verify_step};
 use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
 use crate::report::{Case, Selection};
@@ -13,17 +11,25 @@ type Joins<'a> = [(f64, Selection<'a>)];
 
 pub fn all(cases: &Selection<'_>) -> Vec<Figure> {
     let joins = by_threshold(cases);
-    let drift = most_telling_drift(&joins);
-    let figures = [
-        time(cases, &joins),
-        stages(&joins),
+    let drift = |(t, cases): &(f64, Selection<'_>)| {
+        Some((*t, cases.iter().find_map(|case| case.detail::<Drift>("drift"))?))
+    };
+    let drifts: Vec<_> = joins.iter().filter_map(drift).collect();
+    let most_changed =
+        drifts.iter().max_by_key(|(_, drift)| drift.dropped.len() + drift.added.len());
+    // Side by side, more bars than those of two thresholds leave no room for their names.
+    let by_stage = match joins.len() {
+        ..=2 => vec![stages(&joins, None)],
+        _ => cases.variants().into_iter().map(|variant| stages(&joins, Some(variant))).collect(),
+    };
+    let others = [
         throughput(&verify_step(cases)),
         funnel(&joins),
-        drift.as_ref().and_then(|(threshold, drift)| errors(*threshold, drift)),
-        drift.as_ref().and_then(|(threshold, drift)| near(*threshold, drift)),
-        parity(&joins),
+        drifts.last().and_then(|(threshold, drift)| errors(*threshold, drift)),
+        most_changed.and_then(|(threshold, drift)| near(*threshold, drift)),
+        parity(cases, &joins),
     ];
-    figures.into_iter().flatten().collect()
+    [time(cases, &joins)].into_iter().chain(by_stage).chain(others).flatten().collect()
 }
 
 fn point(x: usize, y: f64, case: usize) -> Point {
@@ -39,12 +45,23 @@ fn time(cases: &Selection<'_>, joins: &Joins<'_>) -> Option<Figure> {
         .filter(|_| joins.len() > 1)
 }
 
-fn stages(joins: &Joins<'_>) -> Option<Figure> {
+/// For every variant together, or for only one.
+fn stages(joins: &Joins<'_>, only: Option<&str>) -> Option<Figure> {
     let timed =
         joins.iter().rev().flat_map(|(t, cases)| cases.cases.iter().map(move |case| (t, case)));
-    let timed: Vec<_> = timed.filter(|(_, (_, case))| case.is_ok()).collect();
-    let names = timed.iter().map(|(t, (_, case))| format!("{t} {}", case.key.variant));
-    let x = Axis::categories("threshold and variant", names);
+    let is_shown = |case: &Case| case.is_ok() && only.is_none_or(|only| case.key.variant == only);
+    let timed: Vec<_> = timed.filter(|(_, (_, case))| is_shown(case)).collect();
+    let names = timed.iter().map(|(t, (_, case))| match (only, joins.len()) {
+        (Some(_), _) => t.to_string(),
+        (None, 1) => case.key.variant.clone(),
+        (None, _) => format!("{t} {}", case.key.variant),
+    });
+    let label = match (only, joins) {
+        (Some(_), _) => "threshold".to_owned(),
+        (None, [(t, _)]) => format!("variant, at t = {t}"),
+        (None, _) => "threshold and variant".to_owned(),
+    };
+    let x = Axis::categories(&label, names);
     let mut chart = Chart::new(x, Axis::new("time", "s", Scale::Linear));
     for (ink, stage) in STAGES.into_iter().enumerate() {
         let bar = |(x, &(_, &(id, case))): (usize, &(_, &(usize, &Case)))| {
@@ -58,7 +75,11 @@ fn stages(joins: &Joins<'_>) -> Option<Figure> {
     }
     let caption =
         "From rows in memory to pairs. The GPU filters in f32; scoring is in f64 on the CPU.";
-    Figure::of_chart("stages", "Join time by stage", caption, chart)
+    let (name, title) = match only {
+        Some(variant) => (format!("stages-{variant}"), format!("Join time by stage, {variant}")),
+        None => ("stages".to_owned(), "Join time by stage".to_owned()),
+    };
+    Figure::of_chart(&name, &title, caption, chart)
 }
 
 fn throughput(cases: &Selection<'_>) -> Option<Figure> {
@@ -103,22 +124,17 @@ fn funnel(joins: &Joins<'_>) -> Option<Figure> {
     Figure::of_chart("funnel", "From all pairs to matches", caption, chart)
 }
 
-/// The threshold at which f32 changed the most pairs, or else the lowest.
-fn most_telling_drift(joins: &Joins<'_>) -> Option<(f64, Drift)> {
-    let cases = joins.iter().flat_map(|(t, cases)| cases.iter().map(move |case| (*t, case)));
-    let drifts = cases.filter_map(|(t, case)| Some((t, case.detail::<Drift>("drift")?)));
-    drifts.max_by_key(|(_, drift)| drift.dropped.len() + drift.added.len())
-}
-
 fn errors(threshold: f64, drift: &Drift) -> Option<Figure> {
-    let x = Axis::new("f32 score less exact score", "", Scale::Linear);
+    let x = Axis::new("error, in f32 steps of 6e-8", "", Scale::Linear);
     let mut chart = Chart::new(x, Axis::new("pairs", "", Scale::Log10));
-    let bars =
-        drift.errors.iter().map(|&(bin, count)| Point::new(bin as f64 * ERROR_BIN, count as f64));
+    // An empty neighbour gives a lone bar its width.
+    let neighbour = drift.errors.last().map(|&(bin, _)| (bin.saturating_add(1), 0));
+    let bins = drift.errors.iter().copied().chain(neighbour);
+    let bars = bins.map(|(bin, count)| Point::new(bin as f64 / BINS_PER_STEP, count as f64));
     chart.add(Series::new("", Ink::Series(2), Style::Bars, bars.collect()));
-    let caption = format!(
-        "Over the pairs that gpu-f32 found at t = {threshold}. A bar is one f32 step wide."
-    );
+    chart.guides.extend([-1.0, 1.0].map(|x| Guide::Vertical { x, label: String::new() }));
+    let caption =
+        format!("The f32 score less the exact one, over the pairs found at t = {threshold}.");
     Figure::of_chart("f32-error", "f32 error", &caption, chart)
 }
 
@@ -149,24 +165,22 @@ fn near(threshold: f64, drift: &Drift) -> Option<Figure> {
     Figure::of_chart("near-threshold", "Scores near the threshold", caption, chart)
 }
 
-fn parity(joins: &Joins<'_>) -> Option<Figure> {
-    let variants = ["gpu-f32", "gpu"];
-    let x = Axis::categories("threshold", joins.iter().rev().map(|(threshold, _)| threshold));
-    let mut chart = Chart::new(x, Axis::categories("variant", variants));
-    let mut verdicts = IndexMap::new();
-    for (x, (_, cases)) in joins.iter().rev().enumerate() {
-        for &(id, case) in &cases.cases {
-            let Some(y) = variants.iter().position(|name| *name == case.key.variant) else {
-                continue;
-            };
-            let Badge { verdict, ink, text } = Badge::of(case);
-            let series = verdicts
-                .entry(verdict)
-                .or_insert_with(|| Series::new(verdict, ink, Style::Points, Vec::new()));
-            series.points.push(Point { note: Some(text), ..point(x, y as f64, id) });
-        }
+fn parity(cases: &Selection<'_>, joins: &Joins<'_>) -> Option<Figure> {
+    let name = |(t, cases): &(f64, Selection<'_>)| match cases.variant("gpu").iter().next() {
+        Some(case) => format!("{t}: {}", Badge::of(case).verdict),
+        None => t.to_string(),
+    };
+    let x = Axis::categories("threshold, and the verdict on gpu", joins.iter().rev().map(name));
+    let mut chart = Chart::new(x, Axis::new("pairs found", "", Scale::Linear));
+    for variant in cases.variants() {
+        let bar = |(x, (_, cases)): (usize, &(f64, Selection<'_>))| {
+            let &(id, case) = cases.cases.iter().find(|(_, case)| case.key.variant == variant)?;
+            let note = (variant != "cpu").then(|| Badge::of(case).text);
+            Some(Point { note, ..point(x, case.metric("pairs").filter(|_| case.is_ok())?, id) })
+        };
+        let bars = joins.iter().rev().enumerate().filter_map(bar).collect();
+        chart.add(Series::new(variant, Ink::of_variant(cases, variant), Style::Bars, bars));
     }
-    chart.series.extend(verdicts.into_values());
     let caption = "Identical means the same pairs with the same score bits.";
     Figure::of_chart("parity", "Parity with the CPU", caption, chart)
 }

@@ -1,6 +1,5 @@
 //! Is the GPU faster here, and does it give the same answer?
 
-use super::parity::Badge;
 use super::{by_threshold, verify_step};
 use crate::report::Selection;
 use crate::units;
@@ -21,14 +20,10 @@ pub fn all(cases: &Selection<'_>) -> Vec<String> {
         joins.iter().filter_map(|(t, cases)| Some((t, metric(cases, "gpu", "pairs")?))).collect();
     match gpu[..] {
         [(_, pairs)] if joins.len() == 1 => {
-            clauses.push(format!(
-                "the GPU's {} pairs are identical to the CPU's",
-                units::count(pairs as i64)
-            ));
+            clauses.push(format!("{} identical pairs on both", units::count(pairs as i64)));
         }
         [_, _, ..] if gpu.len() == joins.len() => {
-            clauses
-                .push("the GPU's pairs are identical to the CPU's at every threshold".to_owned());
+            clauses.push("identical pairs at every threshold".to_owned());
         }
         _ => {}
     }
@@ -38,7 +33,10 @@ pub fn all(cases: &Selection<'_>) -> Vec<String> {
         rounded.iter().filter(|case| case.is_ok()).max_by(|a, b| share(a).total_cmp(&share(b)))
     {
         clauses.push(match worst.key.number("threshold").filter(|_| share(&worst) > 0.0) {
-            Some(t) => format!("f32 alone has {} at t = {t}", Badge::of(worst).text),
+            Some(t) => format!(
+                "f32 alone changes {} of the pairs at t = {t}",
+                units::quantity(share(&worst), "%")
+            ),
             None => "f32 alone finds the same pairs".to_owned(),
         });
     }
@@ -48,7 +46,7 @@ pub fn all(cases: &Selection<'_>) -> Vec<String> {
             .map(|ratio| format!(" ({} with the upload)", units::quantity(ratio, "x")));
         let ratio = units::quantity(ratio, "x");
         clauses.push(format!(
-            "the GPU verifies at {ratio} the speed of all cores{}",
+            "GPU verifies at {ratio} the speed of all cores{}",
             uploaded.unwrap_or_default()
         ));
     }
@@ -61,8 +59,8 @@ fn winners(joins: &[(f64, Selection<'_>)]) -> Vec<String> {
     let ratios: Vec<_> =
         joins.iter().filter_map(|(t, cases)| Some((*t, speed_up(cases, "gpu")?))).collect();
     let outcome = |ratio: f64| match ratio {
-        _ if ratio > LEVEL => "the GPU wins the join",
-        _ if ratio < 1.0 / LEVEL => "the CPU wins the join",
+        _ if ratio > LEVEL => "GPU wins the join",
+        _ if ratio < 1.0 / LEVEL => "CPU wins the join",
         _ => "CPU and GPU join equally fast",
     };
     let clause = |run: &[(f64, f64)]| {

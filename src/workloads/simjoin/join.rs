@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::Corpus;
@@ -10,6 +10,7 @@ use super::device::{DeviceJoin, Survivor};
 use super::index::Index;
 use super::rows::{PREFETCHED, UnitRows};
 use crate::engine::Exec;
+use crate::outcome::Cancel;
 use crate::{skip, units};
 
 pub const MAX_PAIRS: usize = 50_000_000;
@@ -17,6 +18,10 @@ pub const MAX_PAIRS: usize = 50_000_000;
 pub const BATCH_CANDIDATES: usize = 1 << 23;
 /// A score this far below the threshold still matches, so that identical rows do at 1.
 const TOLERANCE: f64 = 1e-12;
+
+const TASKS_PER_THREAD: usize = 16;
+/// Fewer candidates are not worth a task.
+const LEAST_SHARE: usize = 2048;
 
 /// The stages of a join's time, in order.
 pub const STAGES: [&str; 6] = ["normalise", "index", "upload", "candidates", "filter", "score"];
@@ -41,8 +46,7 @@ pub struct Join {
     /// In ascending order of their rows.
     pub pairs: Vec<Pair>,
     pub candidates: u64,
-    /// The candidates that passed the GPU's filter.
-    pub survivors: u64,
+
     pieces: Vec<Piece>,
     filtered: Vec<Survivor>,
 }
@@ -89,7 +93,7 @@ impl Join {
     /// Normalises and indexes the rows.
     pub fn prepare(&mut self, corpus: &Corpus, threshold: f64, exec: &mut Exec<'_>) -> Result<()> {
         self.pairs.clear();
-        (self.candidates, self.survivors) = (0, 0);
+        self.candidates = 0;
         exec.stage("normalise")?;
         self.rows.fill(corpus);
         exec.stage("index")?;
@@ -102,7 +106,7 @@ impl Join {
         let (index, cancel) = (&self.index, exec.cancel());
         let batch = index.run_from(first, self.rows.spans.len(), BATCH_CANDIDATES);
         let most: usize = index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
-        let share = (most / (16 * rayon::current_num_threads())).max(2048);
+        let share = (most / (TASKS_PER_THREAD * rayon::current_num_threads())).max(LEAST_SHARE);
         let next = |last: &Range<usize>| {
             (last.end < batch.end).then(|| index.run_from(last.end, batch.end, share))
         };
@@ -118,21 +122,26 @@ impl Join {
         Ok(batch.end)
     }
 
-    fn batch_on_cpu(&mut self, first: usize, least: f64, exec: &mut Exec<'_>) -> Result<usize> {
-        let next = self.probe(first, exec)?;
-        exec.stage("score")?;
-        let (unit, cancel) = (&self.rows, exec.cancel());
+    /// Adds those of the pieces' candidates that match.
+    fn score(&mut self, least: f64, cancel: &Cancel) -> Result<()> {
+        let unit = &self.rows;
         self.pieces.par_iter_mut().with_max_len(1).try_for_each(|piece| {
             piece.matches.clear();
             piece.candidates.chunks(PREFETCHED).try_for_each(|candidates| {
                 unit.prefetch(&unit.weights, candidates);
-                piece
-                    .matches
-                    .extend(candidates.iter().filter_map(|&rows| matched(unit, rows, least)));
+                let scored = candidates.iter().map(|&rows| Pair { rows, score: unit.score(rows) });
+                piece.matches.extend(scored.filter(|pair| pair.score >= least));
                 cancel.check()
             })
         })?;
         self.pieces.iter().for_each(|piece| self.pairs.extend_from_slice(&piece.matches));
+        Ok(())
+    }
+
+    fn batch_on_cpu(&mut self, first: usize, least: f64, exec: &mut Exec<'_>) -> Result<usize> {
+        let next = self.probe(first, exec)?;
+        exec.stage("score")?;
+        self.score(least, exec.cancel())?;
         Ok(next)
     }
 
@@ -156,31 +165,34 @@ impl Join {
         };
         exec.stage("filter")?;
         device.filter(count, least, &mut self.filtered, exec)?;
-        self.survivors += self.filtered.len() as u64;
 
         exec.stage("score")?;
         let known = self.rows.spans.len() as u32;
-        anyhow::ensure!(
+        ensure!(
             self.filtered.iter().all(|survivor| survivor.rows.iter().all(|&row| row < known)),
             "the GPU returned a row that does not exist"
         );
         self.filtered.par_sort_unstable_by_key(|Survivor { rows: [i, j], .. }| {
             u64::from(*i) << 32 | u64::from(*j)
         });
-        let (unit, exact, start) = (&self.rows, device.exact, self.pairs.len());
-        let scored = self.filtered.par_iter().with_min_len(512).map(|&Survivor { rows, score }| {
+        if device.exact {
+            let share =
+                self.filtered.len().div_ceil(TASKS_PER_THREAD * rayon::current_num_threads());
+            let shares = self.filtered.par_chunks(share.max(LEAST_SHARE));
+            self.pieces.resize_with(shares.len(), Piece::default);
+            self.pieces.par_iter_mut().zip(shares).for_each(|(piece, survivors)| {
+                piece.candidates.clear();
+                piece.candidates.extend(survivors.iter().map(|survivor| survivor.rows));
+            });
+            self.score(least, exec.cancel())?;
+        } else {
             // `clamp` keeps a NaN, which must reach the verifier.
-            let score = if exact { unit.score(rows) } else { f64::from(score.clamp(-1.0, 1.0)) };
-            Pair { rows, score }
-        });
-        self.pairs.par_extend(scored);
-        if exact {
-            self.pairs.extract_if(start.., |pair| pair.score < least).for_each(drop);
+            let rounded = |&Survivor { rows, score }: &Survivor| Pair {
+                rows,
+                score: score.clamp(-1.0, 1.0).into(),
+            };
+            self.pairs.extend(self.filtered.iter().map(rounded));
         }
         Ok(next)
     }
-}
-
-fn matched(unit: &UnitRows, rows: [u32; 2], least: f64) -> Option<Pair> {
-    Some(Pair { rows, score: unit.score(rows) }).filter(|pair| pair.score >= least)
 }

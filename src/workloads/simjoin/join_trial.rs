@@ -91,7 +91,6 @@ impl Trial for JoinTrial<'_> {
             parity::check_identical(&exact.pairs, &join.pairs, &mut out);
         }
         if let Some(device) = &self.device {
-            out.detail("survivors", &join.survivors)?;
             out.detail("probed_on_gpu", &device.probes())?;
         }
         if out.wrong().is_none() {

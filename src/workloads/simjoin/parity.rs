@@ -9,9 +9,10 @@ use crate::report::{Case, Status};
 use crate::workloads::Verification;
 use crate::{stats, units};
 
-/// f32 errors are counted in bins of this width, which is f32's spacing just below 1.
-pub const ERROR_BIN: f64 = f32::EPSILON as f64 / 2.0;
-const BINS_EACH_SIDE: i64 = 64;
+/// f32's spacing just below 1.
+const STEP: f64 = f32::EPSILON as f64 / 2.0;
+pub const BINS_PER_STEP: f64 = 2.0;
+const BINS_EACH_SIDE: i64 = 128;
 const NEAR_KEPT: usize = 150;
 
 /// Each pair that either sorted list has, with the score that each gives it.
@@ -54,7 +55,7 @@ pub struct NearPair {
 /// What f32 did to a join, kept for the figures.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Drift {
-    /// How many scores erred by each multiple of [`ERROR_BIN`].
+    /// How many scores erred by each whole number of bins.
     pub errors: Vec<(i64, u64)>,
     /// Of each kind, those nearest the threshold.
     pub kept: Vec<NearPair>,
@@ -88,7 +89,8 @@ pub fn check_rounded(
             continue;
         }
         gap = stats::worst(gap, error.abs());
-        let bin = ((error / ERROR_BIN).round() as i64).clamp(-BINS_EACH_SIDE, BINS_EACH_SIDE);
+        let bin =
+            ((error / STEP * BINS_PER_STEP).round() as i64).clamp(-BINS_EACH_SIDE, BINS_EACH_SIDE);
         bins[(bin + BINS_EACH_SIDE) as usize] += u64::from(rounded.is_some());
         dropped += u64::from(rounded.is_none());
         added += u64::from(listed.is_none());
