@@ -1,6 +1,6 @@
 //! A chart as data.
 
-use super::{Axis, Ink};
+use super::{Axis, Ink, Scale};
 use crate::report::{Case, Selection};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +66,21 @@ impl Chart {
         if !series.points.is_empty() {
             self.series.push(series);
         }
+    }
+
+    /// Turns categories along x into a list down y, the first at the top, so that long names fit.
+    /// Series are set slightly apart, since equal values would hide each other.
+    pub fn on_its_side(mut self) -> Self {
+        let Scale::Categories(names) = &mut self.x.scale else { return self };
+        names.reverse();
+        let (last, count) = (names.len() as f64 - 1.0, self.series.len() as f64);
+        for (index, series) in self.series.iter_mut().enumerate() {
+            let shift = ((count - 1.0) / 2.0 - index as f64) * (0.7 / count).min(0.16);
+            for point in &mut series.points {
+                (point.x, point.y, point.range) = (point.y, last - point.x + shift, None);
+            }
+        }
+        Self { x: self.y, y: self.x, ..self }
     }
 
     /// Adds a line for each variant: `metric` against the parameter `x`.

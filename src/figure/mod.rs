@@ -2,6 +2,7 @@
 
 mod axis;
 mod chart;
+pub mod explorer;
 pub mod export;
 pub mod heatmap;
 pub mod marks;
@@ -59,18 +60,19 @@ impl Figure {
     }
 }
 
-/// The figures of one workload's cases: its own, then the pictures stored with them.
+/// The figures of one workload's cases: its own or else the explorer's, then the stored pictures.
 pub fn of_cases(
     workload: &str,
     cases: &Selection<'_>,
     baseline: Option<&Selection<'_>>,
 ) -> Vec<Figure> {
-    let own = |cases: &Selection<'_>| {
-        workloads::find(workload).map(|found| found.figures(cases)).unwrap_or_default()
-    };
-    let mut figures = own(cases);
-    if let Some(baseline) = baseline.filter(|baseline| !baseline.cases.is_empty()) {
-        figures = overlay::with_baseline(figures, &own(baseline), cases, baseline);
+    let baseline = baseline.filter(|baseline| !baseline.cases.is_empty());
+    let found = workloads::find(workload);
+    let mut figures = found.map(|found| found.figures(cases)).unwrap_or_default();
+    if figures.is_empty() {
+        figures = explorer::figures(cases, baseline);
+    } else if let Some((found, baseline)) = found.zip(baseline) {
+        figures = overlay::with_baseline(figures, &found.figures(baseline), cases, baseline);
     }
     let thumbnails =
         cases.iter().flat_map(|case| case.thumbnails.iter().map(move |picture| (case, picture)));

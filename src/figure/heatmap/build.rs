@@ -50,7 +50,7 @@ impl Layout {
     }
 
     /// The names of the key's problem, or of its panel.
-    pub(super) fn title(&self, key: &CaseKey, facets: usize) -> String {
+    pub(crate) fn title(&self, key: &CaseKey, facets: usize) -> String {
         let setting = |name: &String| Some(setting_text(name, &*value_of(key, name)?));
         self.facets[..facets].iter().filter_map(setting).collect::<Vec<_>>().join(" · ")
     }

@@ -92,6 +92,17 @@ impl Layout {
         self
     }
 
+    /// Whether the parameter is an axis or a facet.
+    pub fn places(&self, name: &str) -> bool {
+        [&self.x, &self.y].into_iter().chain(&self.facets).any(|placed| placed == name)
+    }
+
+    /// Whether the parameter is accounted for, so that nothing is reduced over it.
+    pub fn uses(&self, name: &str) -> bool {
+        let fixed = self.fixed.iter().map(|(fixed, _)| fixed);
+        self.places(name) || fixed.chain(&self.aliases).any(|used| used == name)
+    }
+
     /// Whether the case has the fixed values.
     pub fn keeps(&self, key: &CaseKey) -> bool {
         self.fixed.iter().all(|(name, value)| value_of(key, name).as_deref() == Some(value))

@@ -16,8 +16,7 @@ pub fn reduced_parameters<'k>(
     layout: &Layout,
 ) -> Vec<String> {
     let mut varying = varying(keys);
-    varying.retain(|name| !layout.aliases.contains(name));
-    varying.retain(|name| *name != layout.x && *name != layout.y && !layout.facets.contains(name));
+    varying.retain(|name| !layout.uses(name));
     varying
 }
 

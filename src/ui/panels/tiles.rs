@@ -1,8 +1,97 @@
-//! The tiles panel.
+//! The tile sweep's panel: axes of the user's choosing, and the matmul's tiles as a second sweep.
 
-use super::Extra;
+use std::sync::Arc;
+
+use eframe::egui::{self, Ui};
+
+use super::{Extra, PanelView};
+use crate::figure::{self, Body};
+use crate::report::{Job, RunSpec};
+use crate::ui::derived::Derived;
+use crate::ui::explorer::Explorer;
+use crate::ui::figures::{Drawable, Gallery};
+use crate::ui::state::Version;
+use crate::ui::{Command, widgets};
+use crate::workloads::{self, OptionKind};
+
+/// The workload that owns the matmul, and its option that sweeps the tiles.
+const MATMUL: (&str, &str) = ("primitives", "tile-sweep");
 
 #[derive(Default)]
-pub struct Panel {}
+pub struct Panel {
+    explorer: Explorer,
+    exploring: bool,
+    matmul: Derived<Version, Vec<Drawable>>,
+    gallery: Gallery,
+}
 
-impl Extra for Panel {}
+impl Extra for Panel {
+    fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        widgets::card(ui, |ui| {
+            ui.horizontal_wrapped(|ui| {
+                if view.result.is_some() {
+                    ui.checkbox(&mut self.exploring, "Choose the axes and metric");
+                    ui.separator();
+                }
+                matmul_buttons(ui, view);
+            });
+        });
+        widgets::gap(ui);
+    }
+
+    fn draws_figures(&self) -> bool {
+        self.exploring
+    }
+
+    fn results(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        if self.exploring {
+            ui.push_id("explorer", |ui| self.explorer.results(ui, view));
+        }
+        ui.push_id("matmul", |ui| self.matmul_heatmaps(ui, view));
+    }
+}
+
+fn matmul_buttons(ui: &mut Ui, view: &PanelView<'_>) {
+    let (workload, option) = MATMUL;
+    let options =
+        workloads::find(workload).into_iter().flat_map(|found| found.declaration().options);
+    let kind = options.into_iter().find(|known| known.name == option).map(|known| known.kind);
+    let Some(OptionKind::Choice(tiers)) = kind else { return };
+    ui.weak("A second sweep, of the tuned matmul's tile sizes:");
+    for &tier in tiers {
+        let button = egui::Button::new(format!("Sweep matmul ({tier})"));
+        if ui.add_enabled(view.state.run.is_none(), button).clicked() {
+            let mut job = Job::new(workload);
+            job.options.insert(option.to_owned(), tier.to_owned());
+            let quick = view.state.settings.forms.get(view.workload).is_some_and(|form| form.quick);
+            view.remote.send(Command::Run(RunSpec { quick, ..RunSpec::new(vec![job]) }));
+        }
+    }
+}
+
+impl Panel {
+    fn matmul_heatmaps(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        let (workload, option) = MATMUL;
+        let is_sweep =
+            |spec: &RunSpec| spec.jobs.iter().any(|job| job.options.contains_key(option));
+        let result = view.state.shown(workload);
+        let Some(result) =
+            result.filter(|result| result.report.header.spec.as_ref().is_some_and(is_sweep))
+        else {
+            return;
+        };
+        let built = self.matmul.get(view.remote, result.version(), || {
+            let report = Arc::clone(&result.report);
+            move || {
+                let mut figures = figure::of_cases(workload, &report.select(workload), None);
+                figures.retain(|figure| matches!(figure.body, Body::Heatmap(_)));
+                figures.into_iter().map(Drawable::from).collect()
+            }
+        });
+        let Some((_, figures)) = built.filter(|((id, _), _)| *id == result.id) else { return };
+        let selected = view.state.selected.filter(|(id, _)| *id == result.id).map(|(_, case)| case);
+        if let Some(case) = self.gallery.show(ui, figures, &[], selected, view.state, view.remote) {
+            view.remote.send(Command::Select(Some((result.id, case))));
+        }
+    }
+}

@@ -4,7 +4,7 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::catalogue::Geometry;
-use super::problem::Problem;
+use super::problem::{Mode, Problem};
 use super::taps::{Plan, Taps};
 use crate::gpu::{Capabilities, Shader};
 use crate::{skip, units};
@@ -48,8 +48,11 @@ impl Lanes {
         let vector = 1 << channels.trailing_zeros().min(2);
         // Nothing depends on the real subgroup size, so take the usual one where there is a choice.
         let count = 32.min(subgroup_sizes.1).max(subgroup_sizes.0).max(4) as usize;
+        // A wide filter has enough loads in flight already, and runs short of registers.
+        let floats = if matches!(problem.mode, Mode::Bicubic | Mode::Lanczos3) { 2 } else { 4 };
         // A software adapter has no latency to hide, and compiles slowly.
-        let parts = if software { 1 } else { (knob("KS_FLOATS").unwrap_or(4) / vector).max(1) };
+        let parts =
+            if software { 1 } else { (knob("KS_FLOATS").unwrap_or(floats) / vector).max(1) };
         Self { count, vector, parts, pixel: channels / vector }
     }
 
@@ -119,22 +122,24 @@ pub fn shader(plan: &Plan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Re
     advances.dedup();
     advances.retain(|&advance| advance < down.count);
     let context = context! {
-        value => ["f32", "vec2f", "vec4f"][lanes.vector / 2],
-        lanes => lanes.count,
-        parts => lanes.parts,
-        pixel => lanes.pixel,
-        planes,
-        source_row => from.width * lanes.pixel,
-        target_row => to.width * lanes.pixel,
-        staged => staged_bytes / (4 * lanes.vector),
-        taps_across => across.count,
-        taps_down => down.count,
-        record_across => record_size(across),
-        record_down => record_size(down),
-        weighted => !mode.copies(),
-        looped => across.count.max(down.count) > MOST_UNROLLED_TAPS,
-        advances,
-    };
+           value => ["f32", "vec2f", "vec4f"][lanes.vector / 2],
+           lanes => lanes.count,
+           parts => lanes.parts,
+           pixel => lanes.pixel,
+           planes,
+           source_row => from.width * lanes.pixel,
+           target_row => to.width * lanes.pixel,
+           staged => staged_bytes / (4 * lanes.vector),
+           taps_across => across.count,
+           taps_down => down.count,
+           record_across => record_size(across),
+           record_down => record_size(down),
+           weighted => !mode.copies(),
+           looped => across.count.max(down.count) > MOST_UNROLLED_TAPS,
+           advances,
+    ahead => if staged_bytes == 0 && from.height <= to.height { knob("KS_AHEAD").unwrap_or(0) } else { 0 },
+    early => knob("KS_EARLY").is_some(),
+       };
     let shader = Shader::render("tiles/resize.wgsl", context)?;
     Ok(if knob("KS_CHECKED").is_some() { shader } else { shader.unchecked() })
 }

@@ -5,18 +5,24 @@ use super::kernel::Lanes;
 use super::taps::Plan;
 use crate::gpu::Capabilities;
 
-/// Planes that keep a large GPU busy, a few times over.
-const PLANES_WANTED: usize = 16_384;
+/// Planes that keep a large GPU busy.
+const PLANES_WANTED: usize = 6000;
 
 pub fn on_gpu(plan: &Plan, goal: Goal, gpu: &Capabilities) -> Geometry {
     let problem = &plan.problem;
     let lanes = Lanes::of(problem, gpu.subgroup_sizes, gpu.software);
     let planes = 4.min(gpu.limits.max_compute_invocations_per_workgroup / lanes.count as u32);
     let one_row_each = lanes.tiles_across(problem, 1) * problem.to.rows();
-    let rows = match goal {
-        Goal::Latency => 1,
-        Goal::Throughput => (one_row_each / PLANES_WANTED).clamp(1, 8),
+    let (taps, step) = (plan.down.count, problem.from.height as f64 / problem.to.height as f64);
+    // More rows spread the cost of filling the window, but scatter the traffic to memory.
+    let most_rows = match taps {
+        _ if goal == Goal::Latency => 1,
+        1 => 4,
+        _ if step >= taps as f64 - 0.5 => 1,
+        2 | 3 => 4,
+        _ => 8,
     };
+    let rows = (one_row_each / PLANES_WANTED).clamp(1, most_rows);
     Geometry::in_place(planes, 1 << rows.ilog2(), 1)
 }
 
