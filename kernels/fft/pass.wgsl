@@ -16,11 +16,20 @@ fn root(power: u32, order: u32) -> vec2f {
 }
 {%- endif %}
 
+{#- A number in a `fft::gpu::tables::Grid`. Two constant rows share one load. #}
+{%- macro look_up(grid, row, column) -%}
+  {%- if row is number -%}
+    pairs[{{ grid.offset + row // 2 * grid.columns }} + {{ column }}].{{ "zw" if row % 2 else "xy" }}
+  {%- else -%}
+    table[2 * ({{ grid.offset }} + {{ row }} / 2 * {{ grid.columns }} + {{ column }}) + {{ row }} % 2]
+  {%- endif -%}
+{%- endmacro %}
+
 {%- macro twiddle(roots, row, column) -%}
   {%- if sincos -%}
     root({{ row }} * {{ roots.step }} * {{ column }}, {{ roots.order }})
   {%- else -%}
-    table[{{ roots.offset }} + {{ row }} * {{ roots.columns }} + {{ column }}]
+    {{ look_up(roots, row, column) }}
   {%- endif -%}
 {%- endmacro %}
 
@@ -71,13 +80,13 @@ fn main(
       {%- set u = s ~ "_" ~ round %}
       {%- for i in points %}
         {%- set place = "place" ~ u ~ " + " ~ i * stride %}
-        {%- if pass.order is not none %}
-    x{{ u }}_{{ i }} = load(from{{ u }} + u32(table[{{ pass.order }} + {{ place }}].x));
-        {%- elif not (ends.first and pass.chirp is not none) %}
+        {%- if pass.orders %}
+    x{{ u }}_{{ i }} = load(from{{ u }} + u32({{ look_up(pass.orders[0], i, "t" ~ u) }}.x));
+        {%- elif not (ends.first and pass.chirp) %}
     x{{ u }}_{{ i }} = load(from{{ u }} + {{ place }});
         {%- elif i * stride < n %}
     if {{ "true" if (i + 1) * stride <= n else place ~ " < " ~ n }} {
-        x{{ u }}_{{ i }} = times(load(from{{ u }} + {{ place }}), table[{{ pass.chirp }} + {{ place }}]);
+        x{{ u }}_{{ i }} = times(load(from{{ u }} + {{ place }}), {{ look_up(pass.chirp, i, "place" ~ u) }});
     }
         {%- endif %}
       {%- endfor %}
@@ -106,8 +115,9 @@ fn main(
     {%- endfor %}
     {%- for round in range(stage.rounds) %}
       {%- set u = s ~ "_" ~ round %}
-      {%- if pass.order is not none and stage.radix == 1 %}
-    let read{{ u }} = lane{{ u }} * {{ layout.lane_pitch }} + u32(table[{{ pass.order }} + t{{ u }}].y);
+      {%- if pass.orders and stage.radix == 1 %}
+        {%- set row, column = [round, "thread"] if pass.lanes == 1 else ["t" ~ u ~ " / " ~ pass.threads, "t" ~ u ~ " % " ~ pass.threads] %}
+    let read{{ u }} = lane{{ u }} * {{ layout.lane_pitch }} + u32({{ look_up(pass.orders[1], row, column) }}.x);
       {%- else %}
     let read{{ u }} = lane{{ u }} * {{ layout.lane_pitch }} + t{{ u }} + t{{ u }} / {{ layout.block }} * {{ layout.padding }};
       {%- endif %}
@@ -145,13 +155,13 @@ fn main(
     x{{ u }}_{{ i }} = times(x{{ u }}_{{ i }}, {{ twiddle(stage.roots, i, "k" ~ u) }});
       {%- endfor %}
     {%- endif %}
-    {%- if stage.response is not none %}
+    {%- if stage.response %}
       {#- A convolution: the spectrum is filtered where it lies, and the way back begins. #}
     let spectrum{{ u }} = dft{{ stage.radix }}({% for i in points %}x{{ u }}_{{ i }}, {% endfor %});
       {%- for i in points %}
-    x{{ u }}_{{ i }} = conjugate(times(spectrum{{ u }}[{{ i }}], table[{{ stage.response + i * stride }} + place{{ u }}]));
+    x{{ u }}_{{ i }} = conjugate(times(spectrum{{ u }}[{{ i }}], {{ look_up(stage.response, i, "place" ~ u) }}));
       {%- endfor %}
-      {%- if pass.order is not none %}
+      {%- if pass.orders %}
     if stores{{ u }} & (t{{ u }} == 0) {
         let left_out = load(from{{ u }});
         store(to{{ u }}, left_out + spectrum{{ u }}[0]);
@@ -170,13 +180,13 @@ fn main(
         let start = column{{ u }} / {{ span }} * {{ span * pass.length }} + column{{ u }} % {{ span }} + t{{ u }} * {{ span }};
       {%- for i in points %}
         {%- set place = "start + " ~ i * stage.count * span %}
-        {%- if pass.order is not none %}
+        {%- if pass.orders %}
         store(to{{ u }} + {{ place }} + 1, conjugate(y{{ u }}[{{ i }}]));
-        {%- elif not (ends.last and pass.chirp is not none) %}
+        {%- elif not (ends.last and pass.chirp) %}
         store(to{{ u }} + {{ place }}, y{{ u }}[{{ i }}]);
         {%- elif i * stride < n %}
         if {{ "true" if (i + 1) * stride <= n else place ~ " < " ~ n }} {
-            store(to{{ u }} + {{ place }}, times(conjugate(y{{ u }}[{{ i }}]), table[{{ pass.chirp }} + {{ place }}]));
+            store(to{{ u }} + {{ place }}, times(conjugate(y{{ u }}[{{ i }}]), {{ look_up(pass.chirp, i, "place" ~ u) }}));
         }
         {%- endif %}
       {%- endfor %}

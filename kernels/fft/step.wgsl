@@ -15,6 +15,8 @@ var<immediate> slice: Slice;
 @group(0) @binding(0) var<storage, read> source: array<{{ "f32" if ends.real else "vec2f" }}>;
 @group(0) @binding(1) var<storage, read_write> sink: array<vec2f>;
 @group(0) @binding(2) var<storage, read> table: array<vec2f>;
+// The same buffer, two numbers at a time.
+@group(0) @binding(3) var<storage, read> pairs: array<vec4f>;
 
 fn times(a: vec2f, b: vec2f) -> vec2f {
     return vec2f(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x));

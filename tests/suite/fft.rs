@@ -32,7 +32,7 @@ const CRAMPED: Budget = Budget {
     wide_radix: 4,
     largest_prime: 7,
     thread_points: 4,
-    tile_points: 32,
+    tile_points: 8,
     single_pass: 48,
     strided_pass: 12,
     strided_tile_points: 48,
@@ -276,6 +276,9 @@ fn learned_twiddles_are_judged_against_the_same_network() {
         assert!(case.metric("network_error").unwrap() < 5e-7);
         assert!((0.05..0.3).contains(&case.metric("relative_error").unwrap()));
     }
+    let figures = figure::of_report(&report, None);
+    let map = figures.iter().find(|figure| figure.name == "twiddles").unwrap();
+    assert!(matches!(&map.body, Body::Heatmap(map) if map.cells().count() == 5 * 16));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::accuracy::{Deviations, Spectrum, typical_error};
 use super::signal::NOISE;
 use super::{MAX_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
+use crate::figure::heatmap::Heatmap;
 use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
 use crate::report::{Better, Case, Metric, Selection};
 use crate::units;
@@ -289,7 +290,20 @@ fn twiddles(cases: &Selection<'_>) -> Option<Figure> {
 }
 
 /// How far each learned twiddle lies from exact.
-pub fn deviation_map(_deviations: &Deviations) -> Option<Figure> {
-    let _ = Metric::new("distance", "distance from exact", "", Better::Neither);
-    None
+pub fn deviation_map(deviations: &Deviations) -> Option<Figure> {
+    let Deviations { butterflies_per_cell, stages } = deviations;
+    let labels = |count: usize, step: usize| {
+        (0..count).map(|index| index.saturating_mul(step).to_string()).collect()
+    };
+    let map = Heatmap::of_grid(
+        ("butterfly", labels(stages.first()?.len(), *butterflies_per_cell)),
+        ("stage", labels(stages.len(), 1)),
+        Metric::new("distance", "distance from exact", "", Better::Neither),
+        stages,
+    );
+    let caption = match butterflies_per_cell {
+        1 => "How far each butterfly's twiddle lies from exact.".to_owned(),
+        count => format!("The farthest from exact of each {count} butterflies' twiddles."),
+    };
+    Figure::of_heatmap("twiddles", "Learned twiddles", &caption, map)
 }

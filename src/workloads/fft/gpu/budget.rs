@@ -31,7 +31,7 @@ impl Budget {
         wide_radix: 8,
         largest_prime: 13,
         thread_points: 8,
-        tile_points: 256,
+        tile_points: 128,
         single_pass: 2048,
         strided_pass: 256,
         strided_tile_points: 1024,
@@ -55,7 +55,7 @@ impl Budget {
             wide_radix: 32,
             largest_prime: 31,
             thread_points: 12,
-            tile_points: 1024,
+            tile_points: 512,
             single_pass,
             strided_pass: strided_tile_points / 8,
             strided_tile_points,
@@ -74,7 +74,7 @@ impl Budget {
 
     /// The stages of a pass over rows of `size` points, smallest first.
     pub(super) fn radices(&self, length: usize, size: usize) -> Vec<usize> {
-        let most = if size > 4 * self.tile_points { self.wide_radix } else { self.radix };
+        let most = if size > 8 * self.tile_points { self.wide_radix } else { self.radix };
         even_factors(length, |radix| radix <= most || is_prime(radix))
     }
 

@@ -113,7 +113,7 @@ impl DeviceTransform {
             let bind = |(index, step): (usize, &Step)| {
                 let source = if index == 0 { &resident } else { &scratch[(index - 1) % 2] };
                 let target = if index + 1 == steps.len() { &output } else { &scratch[index % 2] };
-                exec.bind(&step.shader, &[source, target, &tables[index]])
+                exec.bind(&step.shader, &[source, target, &tables[index], &tables[index]])
             };
             let steps = steps.iter().enumerate().map(bind).collect::<Result<_>>()?;
             blocks.push(Block { rows, input: resident, output, steps });

@@ -3,13 +3,12 @@
 use serde::Serialize;
 
 use super::Budget;
-use super::tables::{Roots, Table, Tables};
+use super::tables::{Grid, Table, Tables};
 
 /// The threads that reach memory together, and the 4-byte banks that serve them.
 const WARP: usize = 32;
-/// Neighbouring threads should cover at least a 32-byte sector of memory, and best a cache line.
+/// Neighbouring threads should cover at least a 32-byte sector of memory.
 const SECTOR_POINTS: usize = 4;
-const LINE_POINTS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -38,10 +37,10 @@ pub struct Pass {
     /// The distance between a lane's results.
     output_span: usize,
     /// The two factors of the twiddles that follow an earlier pass.
-    entry_roots: Option<[Roots; 2]>,
-    /// Where [`Table::Chirp`] and [`Table::PrimeOrder`] start.
-    chirp: Option<usize>,
-    order: Option<usize>,
+    entry_roots: Option<[Grid; 2]>,
+    chirp: Option<Grid>,
+    /// Rader's order of the inputs, and of the outputs.
+    orders: Option<[Grid; 2]>,
     stages: Vec<Stage>,
     /// The layout between each stage and the next.
     layouts: Vec<Layout>,
@@ -63,9 +62,9 @@ struct Stage {
     /// Whether neighbouring threads take neighbouring lanes rather than neighbouring points.
     across: bool,
     output_span: usize,
-    roots: Option<Roots>,
-    /// Where the convolution's filter starts, in the stage that applies it.
-    response: Option<usize>,
+    roots: Option<Grid>,
+    /// The convolution's filter, in the stage that applies it.
+    response: Option<Grid>,
 }
 
 /// Each `block` of a lane's points is followed by `padding` unused slots.
@@ -105,27 +104,30 @@ impl Pass {
             output_span: if response.is_some() { 1 } else { span },
             entry_roots: None,
             chirp: None,
-            order: None,
+            orders: None,
             stages: Vec::new(),
             layouts: Vec::new(),
             split: false,
             tile_length: 1,
             tables: Tables::default(),
         };
-        if role == Role::PrimeConvolution {
-            pass.order = Some(pass.tables.add(Table::PrimeOrder { n }));
+        let permutes = role == Role::PrimeConvolution;
+        pass.add_stages(&budget.radices(length, size), response, permutes);
+        pass.choose_threads(budget);
+        let count = pass.stages[if enters { 0 } else { pass.stages.len() - 1 }].count;
+        if permutes {
+            let grids =
+                [(Table::PrimeInputs { n }, count), (Table::PrimeOutputs { n }, pass.threads)];
+            pass.orders = Some(grids.map(|(table, columns)| pass.tables.add(table, columns)));
         } else if enters || leaves {
-            pass.chirp = Some(pass.tables.add(Table::Chirp { n }));
+            pass.chirp = Some(pass.tables.add(Table::Chirp { n }, count * pass.columns));
         }
-        pass.add_stages(&budget.radices(length, size), response);
         if span > 1 {
             let Stage { radix, count, .. } = pass.stages[0];
-            let grids = [(radix, count), (count, 1)];
-            pass.entry_roots = Some(
-                grids.map(|(rows, step)| pass.tables.add_roots(rows, span, step, span * length)),
-            );
+            let roots = |rows, step| Table::Roots { rows, step, order: span * length };
+            let factors = [roots(radix, count), roots(count, 1)];
+            pass.entry_roots = Some(factors.map(|table| pass.tables.add(table, span)));
         }
-        pass.choose_threads(budget);
         pass.choose_layouts(budget);
         pass
     }
@@ -139,20 +141,19 @@ impl Pass {
         within + self.entry_roots.map_or(0, |factors| factors.len())
     }
 
-    fn add_stages(&mut self, radices: &[usize], response: Option<Table>) {
+    fn add_stages(&mut self, radices: &[usize], response: Option<Table>, permutes: bool) {
         let (strided, length) = (self.columns > 1, self.length);
         let is_scattered = |radix: usize| length / radix < SECTOR_POINTS;
         // A convolution goes up the radices and down again, turning inside the largest.
         let way_up = &radices[..if response.is_some() { radices.len() - 1 } else { 0 }];
         let route: Vec<_> = way_up.iter().chain(radices.iter().rev()).copied().collect();
-        let permutes = self.order.is_some();
         let copies_in = !permutes && !strided && is_scattered(route[0]);
         let copies_out = permutes || self.output_span == 1 && is_scattered(route[route.len() - 1]);
         let route = copies_in.then_some(1).into_iter().chain(route).chain(copies_out.then_some(1));
         let (mut span, mut response) = (1, response);
         for radix in route {
-            let has_twiddles = span > 1 && radix > 1;
-            let roots = has_twiddles.then(|| self.tables.add_roots(radix, span, 1, span * radix));
+            let roots = Table::Roots { rows: radix, step: 1, order: span * radix };
+            let roots = (span > 1 && radix > 1).then(|| self.tables.add(roots, span));
             let response = response.take_if(|_| span * radix == length);
             let output_span = if response.is_some() { 1 } else { span };
             self.stages.push(Stage {
@@ -162,7 +163,8 @@ impl Pass {
                 across: strided,
                 output_span,
                 roots,
-                response: response.map(|table| self.tables.add(table)),
+                response: response
+                    .map(|table| self.tables.add(table, length / radix * self.columns)),
             });
             span = output_span * radix;
         }
@@ -172,16 +174,13 @@ impl Pass {
 
     /// Few idle threads, with about the budget's points for each thread and workgroup.
     fn choose_threads(&mut self, budget: &Budget) {
-        let lane_counts = match self.columns {
-            1 => {
-                1..=(2 * budget.tile_points).min(budget.single_pass).div_euclid(self.length).max(1)
-            }
-            _ => {
-                let most = (budget.strided_tile_points / self.length).max(1);
-                let wanted = (budget.tile_points / self.length).max(LINE_POINTS);
-                let lanes = 1 << most.min(wanted).ilog2();
-                lanes..=lanes
-            }
+        let lane_counts = if self.columns == 1 {
+            1..=((4 * budget.tile_points).min(budget.single_pass) / self.length).max(1)
+        } else {
+            let most = (budget.strided_tile_points / self.length).max(1);
+            let wanted = (8 * budget.tile_points / self.length).clamp(2 * SECTOR_POINTS, WARP);
+            let lanes = 1 << most.min(wanted).ilog2();
+            lanes..=lanes
         };
         let misfit = |&(lanes, threads): &(usize, usize)| {
             let held = |stage: &Stage| (lanes * stage.count).div_ceil(threads) * stage.radix;
@@ -209,7 +208,7 @@ impl Pass {
     fn choose_layouts(&mut self, budget: &Budget) {
         // A stage that only copies has one point, and so takes it in one piece.
         let copies_out = self.stages[self.stages.len() - 1].radix == 1;
-        let is_large = self.lanes * self.length > 5 * budget.tile_points / 2;
+        let is_large = self.lanes * self.length > 5 * budget.tile_points;
         let pieces = if is_large { 4 } else { 2 };
         for split in [copies_out, true] {
             let slot_bytes = if split { 4 } else { 8 };

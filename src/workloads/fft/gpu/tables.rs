@@ -7,19 +7,14 @@ use serde::Serialize;
 
 use crate::workloads::fft::numbers::{generator_powers, narrow, root};
 
-/// A grid of twiddles: the root of unity of this `order` to the power row · `step` · column.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Roots {
-    offset: usize,
-    rows: usize,
-    columns: usize,
-    step: usize,
-    order: usize,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub enum Table {
-    Roots(Roots),
+    /// The root of unity of this `order` to the power row · `step` · column.
+    Roots {
+        rows: usize,
+        step: usize,
+        order: usize,
+    },
     /// exp(-πi j² / n), which turns a DFT of any length into a convolution (Bluestein).
     Chirp {
         n: usize,
@@ -29,9 +24,12 @@ pub enum Table {
         n: usize,
         size: usize,
     },
-    /// A DFT of prime length is a convolution of its points after the first (Rader). The real parts
-    /// say which point each of its inputs is, the imaginary parts which output each point takes.
-    PrimeOrder {
+    /// A DFT of prime length is a convolution of its points after the first (Rader). These are the
+    /// point that each of its inputs is, and the output that each point takes, as real numbers.
+    PrimeInputs {
+        n: usize,
+    },
+    PrimeOutputs {
         n: usize,
     },
     /// The spectrum of that convolution's roots of unity.
@@ -40,68 +38,79 @@ pub enum Table {
     },
 }
 
+/// A table laid out in rows, of which a thread reads one column. Rows are interleaved in pairs,
+/// so that one load serves two.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Grid {
+    /// In pairs.
+    offset: usize,
+    columns: usize,
+    /// For a shader that works the roots out itself.
+    step: usize,
+    order: usize,
+}
+
 /// Tables end to end, in one buffer.
 #[derive(Debug, Default)]
-pub struct Tables(Vec<Table>);
+pub struct Tables {
+    grids: Vec<(Table, Grid)>,
+    pairs: usize,
+}
 
 impl Tables {
-    /// Returns where the table starts.
-    pub fn add(&mut self, table: Table) -> usize {
-        let offset = self.length();
-        self.0.push(table);
-        offset
-    }
-
-    pub fn add_roots(&mut self, rows: usize, columns: usize, step: usize, order: usize) -> Roots {
-        let roots = Roots { offset: self.length(), rows, columns, step, order };
-        self.add(Table::Roots(roots));
-        roots
-    }
-
-    fn length(&self) -> usize {
-        let length = |table: &Table| match *table {
-            Table::Roots(roots) => roots.rows * roots.columns,
-            Table::Chirp { n } => n,
-            Table::ChirpResponse { size, .. } => size,
-            Table::PrimeOrder { n } | Table::PrimeResponse { n } => n - 1,
+    pub fn add(&mut self, table: Table, columns: usize) -> Grid {
+        let (length, step, order) = match table {
+            Table::Roots { rows, step, order } => (rows * columns, step, order),
+            Table::Chirp { n } => (n, 0, 0),
+            Table::ChirpResponse { size, .. } => (size, 0, 0),
+            Table::PrimeInputs { n } | Table::PrimeOutputs { n } | Table::PrimeResponse { n } => {
+                (n - 1, 0, 0)
+            }
         };
+        let grid = Grid { offset: self.pairs, columns, step, order };
+        self.grids.push((table, grid));
         // Each starts on a cache line.
-        self.0.iter().map(|table| length(table).next_multiple_of(16)).sum()
+        self.pairs += (length.div_ceil(2 * columns) * columns).next_multiple_of(8);
+        grid
     }
 
     pub fn values(&self) -> Vec<Complex32> {
-        let mut values = Vec::with_capacity(self.length());
-        for table in &self.0 {
-            values.par_extend(table.values().into_par_iter().map(narrow));
-            values.resize(values.len().next_multiple_of(16), Complex32::ZERO);
+        let mut pairs = vec![[Complex32::ZERO; 2]; self.pairs];
+        for &(table, Grid { offset, columns, .. }) in &self.grids {
+            for (row, values) in table.values(columns).chunks(columns).enumerate() {
+                for (pair, &value) in pairs[offset + row / 2 * columns..].iter_mut().zip(values) {
+                    pair[row % 2] = narrow(value);
+                }
+            }
         }
-        values
+        pairs.into_flattened()
     }
 }
 
 impl Table {
-    fn values(self) -> Vec<Complex64> {
+    fn values(self, columns: usize) -> Vec<Complex64> {
         match self {
-            Self::Roots(Roots { rows, columns, step, order, .. }) => {
+            Self::Roots { rows, step, order } => {
                 let at = |index: usize| root(index / columns * step * (index % columns), order);
                 (0..rows * columns).into_par_iter().map(at).collect()
             }
             Self::Chirp { n } => (0..n).into_par_iter().map(|j| root(j * j, 2 * n)).collect(),
             Self::ChirpResponse { n, size } => {
                 let mut filter = vec![Complex64::ZERO; size];
-                for (j, value) in (Self::Chirp { n }).values().into_iter().enumerate() {
+                for (j, value) in (Self::Chirp { n }).values(columns).into_iter().enumerate() {
                     (filter[j], filter[(size - j) % size]) = (value.conj(), value.conj());
                 }
                 response(filter)
             }
-            Self::PrimeOrder { n } => {
-                let powers = generator_powers(n);
-                let mut order: Vec<_> =
-                    powers.iter().map(|&at| Complex64::from(at as f64)).collect();
-                for (exponent, point) in powers.into_iter().enumerate() {
-                    order[point - 1].im = ((n - 1 - exponent) % (n - 1)) as f64;
+            Self::PrimeInputs { n } => {
+                generator_powers(n).into_iter().map(|point| (point as f64).into()).collect()
+            }
+            Self::PrimeOutputs { n } => {
+                let mut outputs = vec![Complex64::ZERO; n - 1];
+                for (exponent, point) in generator_powers(n).into_iter().enumerate() {
+                    outputs[point - 1].re = ((n - 1 - exponent) % (n - 1)) as f64;
                 }
-                order
+                outputs
             }
             Self::PrimeResponse { n } => {
                 let powers = generator_powers(n);
