@@ -1,10 +1,11 @@
 //! One line of judgement for each workload of a suite.
 
+use crate::ceiling::{Ceilings, Limit, Share};
 use crate::figure::Ink;
 use crate::report::{Case, Report, Selection, Status};
 use crate::table::{Cell, Column, Row, Table};
 use crate::units;
-use crate::workloads::{self, crossover};
+use crate::workloads::{self, Declaration, crossover};
 
 pub struct Score {
     pub workload: &'static str,
@@ -13,36 +14,72 @@ pub struct Score {
     pub ink: Ink,
     pub best_rate: Option<String>,
     pub best_case: String,
-    pub share_of_ceiling: Option<f64>,
+    pub share: Option<Share>,
     pub crossover: String,
 }
 
 pub fn of(report: &Report) -> Vec<Score> {
-    let present = report.workloads();
-    let declarations = workloads::ALL.iter().map(|workload| workload.declaration());
-    let score = |declaration: &'static workloads::Declaration| {
+    let (present, pending, ceilings) = (report.workloads(), report.pending(), Ceilings::of(report));
+    let score = |declaration: &'static Declaration| {
         let cases = report.select(declaration.id);
-        let waiting = report.pending().iter().any(|key| key.workload == declaration.id);
-        let (verdict, ink) = verdict(&cases, waiting);
-        let on_gpu = cases.variant("gpu");
-        let rate = |case: &Case| case.metric("flop_rate");
-        let best = on_gpu
+        let (verdict, ink) =
+            verdict(&cases, pending.iter().any(|key| key.workload == declaration.id));
+        let cases = main_job(&cases);
+        let best = |case: &&Case| {
+            ceilings.share(case).map(|share| share.fraction).or(case.metric("item_rate"))
+        };
+        let best = cases
+            .variant("gpu")
             .iter()
-            .max_by(|a, b| rate(a).partial_cmp(&rate(b)).unwrap_or(std::cmp::Ordering::Equal));
+            .filter(|case| case.is_ok())
+            .max_by(|a, b| best(a).unwrap_or(0.0).total_cmp(&best(b).unwrap_or(0.0)));
+        let share = best.and_then(|case| ceilings.share(case));
         Score {
             workload: declaration.id,
             title: declaration.title,
             verdict,
             ink,
-            best_rate: best.and_then(rate).map(|rate| units::quantity(rate, "FLOP/s")),
+            best_rate: best.and_then(|case| rate(report, case, share)),
             best_case: best.map(|case| case.key.to_string()).unwrap_or_default(),
-            share_of_ceiling: None,
-            crossover: crossover::of(&cases, "n")
-                .map(|n| format!("GPU wins from n = {n}"))
-                .unwrap_or_default(),
+            share,
+            crossover: cpu_or_gpu(&cases).unwrap_or_default(),
         }
     };
+    let declarations = workloads::ALL.iter().map(|workload| workload.declaration());
     declarations.filter(|declaration| present.contains(declaration.id)).map(score).collect()
+}
+
+/// Where a workload does several things, the first that it does on both the CPU and the GPU.
+fn main_job<'a>(cases: &Selection<'a>) -> Selection<'a> {
+    let kind = |case: &Case| ["op", "step"].map(|name| case.key.params.get(name).cloned());
+    let first = cases.variant("cpu").iter().next().map(kind);
+    cases.filter(|case| first.as_ref().is_none_or(|first| *first == kind(case)))
+}
+
+/// The rate of whatever bounds the case.
+fn rate(report: &Report, case: &Case, share: Option<Share>) -> Option<String> {
+    let name = match share.map(|share| share.limit) {
+        Some(Limit::Arithmetic(_)) => "flop_rate",
+        Some(Limit::Memory | Limit::Cache) => "bandwidth",
+        None => "item_rate",
+    };
+    Some(units::quantity(case.metric(name)?, &report.metric(name).unit))
+}
+
+fn cpu_or_gpu(cases: &Selection<'_>) -> Option<String> {
+    if crossover::speed_ups(cases, "gpu", "n", crossover::host_to_host).len() > 1 {
+        let from = crossover::of(cases, "n")
+            .map(|n| format!("GPU wins from n = {}", units::quantity(n, "")));
+        return from.or(Some("CPU wins at these sizes".to_owned()));
+    }
+    // With no sweep of sizes, the two sides' best rates say which wins.
+    let best = |variant| {
+        let rate = |case: &Case| Some(case.work.items.max(1.0) / crossover::host_to_host(case)?);
+        cases.variant(variant).iter().filter_map(rate).reduce(f64::max)
+    };
+    let ratio = best("gpu")? / best("cpu")?;
+    let (side, ratio) = if ratio > 1.0 { ("GPU", ratio) } else { ("CPU", 1.0 / ratio) };
+    Some(format!("{side} wins by {}", units::quantity(ratio, "x")))
 }
 
 fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {
@@ -57,9 +94,10 @@ fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {
 
 impl Score {
     pub fn share_text(&self) -> String {
-        self.share_of_ceiling
-            .map(|share| format!("{} of the ceiling", units::quantity(share, "%")))
-            .unwrap_or_default()
+        let text = |share: Share| {
+            format!("{:.0}% of the {} ceiling", 100.0 * share.fraction, share.limit.name())
+        };
+        self.share.map(text).unwrap_or_default()
     }
 }
 

@@ -138,7 +138,7 @@ fn score_card(ui: &mut Ui, score: &Score) -> bool {
     badge(ui, &score.verdict, score.ink);
     ui.label(strong(score.best_rate.as_deref().unwrap_or("–"), 20.0))
         .on_hover_text(&score.best_case);
-    let share = score.share_of_ceiling.unwrap_or_default();
+    let share = score.share.map_or(0.0, |share| share.fraction);
     let bar =
         egui::ProgressBar::new(share as f32).desired_height(5.0).fill(ui.visuals().hyperlink_color);
     ui.add(bar).accessible_name(format!("{} share of the ceiling", score.title));

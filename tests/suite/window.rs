@@ -83,11 +83,13 @@ fn a_run_survives_resizing_hiding_and_closing() {
     // Far more cases than the test lasts for, each with many short submissions.
     let form = r#"{"values": {"batch-min": "100", "batch-max": "5000", "batch-step": "1"}, "variants": ["gpu"], "quick": true}"#;
     sandbox.write("home/settings.json", format!(r#"{{"forms": {{"knn": {form}}}}}"#));
-    let mut app = display.launch(&mut sandbox.command(""));
+    sandbox.expect(0, "run knn --variant cpu --batch-sizes 4 --quick --out first");
+    let mut app = display.launch(&mut sandbox.command("first"));
+    wait_until("the argument is open", || sandbox.read("home/settings.json").contains("first"));
     let window = display.window_titled("kernelscope");
     let saved = || saved_runs::list(&sandbox.path("home")).pop().map(|run| run.path);
     wait_until("the run starts", || {
-        display.xdotool(&format!("windowfocus {window} key ctrl+2 sleep 0.5 key ctrl+r sleep 0.5"));
+        display.xdotool(&format!("windowfocus {window} key ctrl+r sleep 0.5"));
         saved().is_some()
     });
     let path = saved().unwrap();

@@ -14,6 +14,7 @@ use rand::seq::SliceRandom;
 use super::Problem;
 use super::gpu::{Buffers, Search, Step, TILE};
 use super::problem::{ROUNDING, tolerance};
+use crate::ceiling::Arithmetic;
 use crate::engine::{Exec, Pace};
 use crate::gpu::{Bound, Capabilities, Shader};
 use crate::workloads::generate::generator;
@@ -99,6 +100,7 @@ fn bands(n: usize, k: usize, widest: usize) -> Vec<Range<u32>> {
 }
 
 pub struct Fused {
+    precision: Precision,
     step: Step,
     normalise: (Bound, Pace),
     filter: Bound,
@@ -139,6 +141,7 @@ impl Fused {
         let [normalise, filter, select] = shaders(precision, problem.d, problem.k)?;
         let Buffers { points, unit, neighbours, distances } = buffers;
         Ok(Self {
+            precision,
             step: Step::whole(problem),
             normalise: (
                 exec.bind(&normalise, &[points, unit, &order, &packed, &bars])?,
@@ -153,6 +156,10 @@ impl Fused {
 }
 
 impl Search for Fused {
+    fn arithmetic(&self) -> Arithmetic {
+        if self.precision == Precision::F16 { Arithmetic::Tensor } else { Arithmetic::F32 }
+    }
+
     fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()> {
         let (normalise, pace) = &mut self.normalise;
         self.step.in_slices(exec, pace, |exec, step| step.for_each_row(exec, normalise))?;

@@ -5,6 +5,7 @@ use minijinja::context;
 
 use super::problem::{PAIRWISE, selects};
 use super::{Neighbours, Problem, verify};
+use crate::ceiling::Arithmetic;
 use crate::engine::{Exec, Pace};
 use crate::gpu::picture::{Picture, Shading};
 use crate::gpu::{Bound, Shader, fold};
@@ -63,6 +64,11 @@ pub struct Buffers {
 
 /// A way from `points` to `neighbours` and `distances`.
 pub trait Search {
+    /// What the dot products run on.
+    fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::F32
+    }
+
     /// Without `select`, stops after the dot products.
     fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()>;
 }
@@ -137,7 +143,9 @@ impl<S: Search> Trial for GpuTrial<'_, S> {
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         self.read_answer(exec)?;
-        verify(&self.problem, &self.answer, self.seed, exec.cancel())
+        let mut verification = verify(&self.problem, &self.answer, self.seed, exec.cancel())?;
+        self.search.arithmetic().declare(&mut verification)?;
+        Ok(verification)
     }
 
     fn pictures(&self) -> Result<Vec<Picture>> {
