@@ -11,6 +11,7 @@ import shlex
 import statistics
 import struct
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -68,6 +69,7 @@ class Bench:
 
     def run(self, line: str) -> Run:
         run = self.product.run(f"{line} --rounds 2")
+        print(f"{duration(run.process.seconds):>8}  {line}", file=sys.stderr)
         self.slowest = max(self.slowest, (run.process.seconds, run.process.peak_bytes, line))
         return run
 
@@ -184,10 +186,13 @@ class Bench:
     def verdicts(self) -> Rows:
         """Verdicts between separate runs"""
         rates = verdicts.measure(self.product)
-        yield at_most(f"false alarms in {rates.pairs} case pairs", rates.false_alarms, 0.02, 0.001, "{:.2%}".format)
-        for percent, caught in rates.caught.items():
-            limits, met = ("90%, 99%", standing(caught >= 0.9, caught >= 0.99)) if percent == 5 else ("–", "–")
-            yield [verdicts.describe(percent), f"{caught:.1%}", "–", "–", limits, met, "–"]
+        yield at_most("the quick suite, whole", rates.suite_seconds, 30, 30)
+        for label, rate in rates.false_alarms.items():
+            yield [label, str(rate), "–", "–", "2%, 0.1%", standing(rate.share <= 0.02, rate.share <= 0.001), "–"]
+        for label, (percent, rate) in rates.caught.items():
+            floor = 0.9 if percent >= 5 else 0
+            met = standing(rate.share >= floor, rate.share >= 0.99)
+            yield [label, str(rate), "–", "–", f"{floor:.0%}, 99%", met, "–"]
 
 
 def zipf_corpus(rows: int, length: int) -> bytes:
@@ -206,6 +211,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
     parser.add_argument("--corpus", type=Path, help="the join's target corpus")
     parser.add_argument("--built", type=Path, help="a release folder built elsewhere; skips cargo")
+    parser.add_argument("--keep", type=Path, help="a folder for the result files")
     arguments = parser.parse_args()
     if arguments.built is None:
         subprocess.run(["cargo", "build", "--release", "--bins", "--examples"], cwd=ROOT, check=True)
@@ -214,7 +220,7 @@ def main() -> None:
     print(peers.machine())
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.sections:
-            bench = Bench(Product(built / "kernelscope", Path(scratch)), built / "examples", arguments.corpus)
+            bench = Bench(Product(built / "kernelscope", arguments.keep or Path(scratch)), built / "examples", arguments.corpus)
             section = getattr(bench, name)
             print(f"\n### {section.__doc__}\n\n| {' | '.join(PEER_HEADINGS)} |\n|---|--:|--:|--:|--:|---|--:|")
             try:

@@ -54,7 +54,8 @@ enum Command {
     /// Learn the twiddles of a butterfly network, and save them as a checkpoint
     Train(train::Arguments),
     /// Work with a shader of your own
-    Shader(shader::Arguments),
+    #[command(subcommand)]
+    Shader(shader::Action),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -94,12 +95,16 @@ pub fn main() -> ExitCode {
     match outcome {
         Ok(verdict) => ExitCode::from(verdict as u8),
         Err(error) => {
-            // A message may quote a file, and has line breaks where it quotes a shader.
-            let lines: Vec<_> = format!("{error:#}").lines().map(one_line).collect();
-            eprintln!("error: {}", lines.join("\n"));
+            complain(&error);
             ExitCode::from(2)
         }
     }
+}
+
+fn complain(error: &anyhow::Error) {
+    // A message may quote a file, and has line breaks where it quotes a shader.
+    let lines: Vec<_> = format!("{error:#}").lines().map(one_line).collect();
+    eprintln!("error: {}", lines.join("\n"));
 }
 
 fn execute(command: Command) -> Result<Verdict> {
@@ -112,7 +117,7 @@ fn execute(command: Command) -> Result<Verdict> {
         Command::Show(arguments) => show::execute(&arguments),
         Command::Plot(arguments) => plot::execute(&arguments),
         Command::Train(arguments) => train::execute(&arguments),
-        Command::Shader(arguments) => shader::execute(&arguments),
+        Command::Shader(action) => shader::execute(action),
     }
 }
 

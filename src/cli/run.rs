@@ -155,20 +155,11 @@ impl Arguments {
 }
 
 /// Runs the plan with progress, and prints its cases.
-pub fn carry_out(plan: Plan, common: &Common) -> Result<Verdict> {
-    plan.check_outputs(common.csv.as_deref().as_slice())?;
+pub fn carry_out(mut plan: Plan, common: &Common) -> Result<Verdict> {
+    plan.also_written.extend(common.csv.clone());
     let adapter = common.adapter.as_deref();
     let gpu = (plan.needs_gpu()? || adapter.is_some()).then(|| Gpu::open(adapter)).transpose()?;
-    let cancel = Cancel::default();
-    let on_signal = cancel.clone();
-    ctrlc::set_handler(move || {
-        // The file is whole at every moment, so a second press may leave at once.
-        if on_signal.is_requested() {
-            std::process::exit(2);
-        }
-        on_signal.request();
-    })?;
-
+    let cancel = cancel_on_interrupt()?;
     let out = plan.out.clone().unwrap_or_default();
     let report = run_with_progress(plan, gpu.as_ref(), &cancel)?;
     print(&show::render(&report, common.format)?)?;
@@ -184,7 +175,20 @@ pub fn carry_out(plan: Plan, common: &Common) -> Result<Verdict> {
     Ok(if found { Verdict::Finding } else { Verdict::Fine })
 }
 
-fn run_with_progress(plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Report> {
+pub fn cancel_on_interrupt() -> Result<Cancel> {
+    let cancel = Cancel::default();
+    let on_signal = cancel.clone();
+    ctrlc::set_handler(move || {
+        // Files are whole at every moment, so a second press may leave at once.
+        if on_signal.is_requested() {
+            std::process::exit(2);
+        }
+        on_signal.request();
+    })?;
+    Ok(cancel)
+}
+
+pub fn run_with_progress(plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Report> {
     const STEPS: f64 = 1000.0;
     let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {prefix} {wide_msg}")?;
     let bar = ProgressBar::new(STEPS as u64).with_style(style);

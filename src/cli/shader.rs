@@ -1,12 +1,92 @@
 //! `kernelscope shader`.
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::Verdict;
+use anyhow::Result;
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+use super::run::{cancel_on_interrupt, run_with_progress};
+use super::{Format, Verdict, complain, print, show};
+use crate::engine::Plan;
+use crate::gpu::Gpu;
+use crate::report::{Job, Report, RunSpec};
+use crate::workloads::Workload;
+use crate::workloads::custom::edits::{self, Edits};
+use crate::workloads::custom::{self, Custom, examples};
+use crate::{files, saved_runs};
 
-pub fn execute(_: &Arguments) -> Result<Verdict> {
-    bail!("this command is not built yet")
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Write a first spec beside a WGSL file, guessed from its bindings
+    Draft { shader: PathBuf },
+    /// Write the worked examples into a folder
+    Examples { folder: PathBuf },
+    /// Run a spec each time one of its files is saved, and compare with the version before
+    Watch {
+        spec: PathBuf,
+        /// Only the configurations that meet this
+        #[arg(long = "where", value_name = "EXPRESSION")]
+        filter: Option<String>,
+        /// The spec's quick values, and short sampling
+        #[arg(long)]
+        quick: bool,
+        /// The adapter, by part of its name [default: the best]
+        #[arg(long, value_name = "NAME")]
+        adapter: Option<String>,
+    },
+    /// The child process in which shaders run
+    #[command(hide = true)]
+    Serve,
+}
+
+pub fn execute(action: Action) -> Result<Verdict> {
+    match action {
+        Action::Draft { shader } => {
+            let (spec, is_new) = custom::spec_for(&shader)?;
+            let news = if is_new { "Drafted" } else { "It has a spec already:" };
+            eprintln!("{news} {0}\nRun it with: kernelscope run custom --spec {0}", spec.display());
+        }
+        Action::Examples { folder } => {
+            for spec in examples::write(&folder)? {
+                print(&format!("{}\n", spec.display()))?;
+            }
+        }
+        Action::Watch { spec, filter, quick, adapter } => {
+            let mut job = Job::new(custom::ID);
+            Custom.declaration().set(&mut job, "spec", &spec)?;
+            job.options.extend(filter.map(|filter| ("where".to_owned(), filter)));
+            watch(&spec, &RunSpec { quick, ..RunSpec::new(vec![job]) }, adapter.as_deref())?;
+        }
+        Action::Serve => custom::serve()?,
+    }
+    Ok(Verdict::Fine)
+}
+
+fn watch(path: &Path, spec: &RunSpec, adapter: Option<&str>) -> Result<()> {
+    files::hash_file(path)?;
+    let (gpu, cancel) = (Gpu::open(adapter)?, cancel_on_interrupt()?);
+    let (mut edits, mut previous) = (Edits::new(path), None::<Arc<Report>>);
+    loop {
+        let out = saved_runs::fresh_path(&files::data_folder()?, custom::ID);
+        match run_with_progress(Plan::new(spec.clone(), Some(out.clone())), Some(&gpu), &cancel) {
+            _ if cancel.is_requested() => return Ok(()),
+            Ok(report) => {
+                let report = Arc::new(report);
+                let earlier = previous.replace(Arc::clone(&report));
+                match earlier.and_then(|earlier| edits::compare(earlier, Arc::clone(&report)).ok())
+                {
+                    Some(found) => {
+                        print(&found.document("Against the previous version".into()).to_text())?
+                    }
+                    None => print(&show::render(&report, Format::Table)?)?,
+                }
+                eprintln!("Saved {}", out.display());
+            }
+            Err(error) => complain(&error),
+        }
+        eprintln!("Waiting for a save; Ctrl-C ends.");
+        if !edits.next(&cancel) {
+            return Ok(());
+        }
+    }
 }

@@ -8,7 +8,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Verdict, print};
 use crate::figure::{export, palette};
-use crate::outcome::Cancel;
 use crate::workloads::fft::training::{self, Ending, Settings, Trained};
 use crate::{files, units};
 
@@ -86,9 +85,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
 }
 
 fn train_with_progress(settings: &Settings) -> Result<Trained> {
-    let cancel = Cancel::default();
-    let on_signal = cancel.clone();
-    ctrlc::set_handler(move || on_signal.request())?;
+    let cancel = super::run::cancel_on_interrupt()?;
     let style = ProgressStyle::with_template("{bar:24} step {pos} of at most {len}, {msg}")?;
     let bar = ProgressBar::new(settings.steps as u64).with_style(style);
     let is_log = !std::io::stderr().is_terminal();

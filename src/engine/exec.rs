@@ -99,14 +99,19 @@ impl<'g> Exec<'g> {
         self.finish()?;
         let start = Instant::now();
         let kernel = self.gpu()?.kernel(shader)?;
-        self.count_kernel(shader, start.elapsed().as_secs_f64());
+        self.count_kernel(shader.hash(), start.elapsed().as_secs_f64());
         Ok(kernel)
     }
 
     /// Counts a kernel as the case's, though another process may have compiled it.
-    pub fn count_kernel(&mut self, shader: &Shader, compile_seconds: f64) {
+    pub fn count_kernel(&mut self, hash: String, compile_seconds: f64) {
         self.compile_seconds += compile_seconds;
-        self.kernel_hashes.insert(shader.hash());
+        self.kernel_hashes.insert(hash);
+    }
+
+    /// Counts GPU memory as the case's, though another process may hold it.
+    pub fn count_buffers(&mut self, bytes: u64) {
+        self.buffer_bytes += bytes;
     }
 
     /// Keeps the window's frames off the GPU during `wait`, which must be brief.
@@ -123,7 +128,7 @@ impl<'g> Exec<'g> {
     /// A zeroed buffer for `count` values of `T`.
     pub fn buffer<T>(&mut self, count: usize) -> Result<wgpu::Buffer> {
         let buffer = self.gpu()?.buffer((count as u64).saturating_mul(size_of::<T>() as u64))?;
-        self.buffer_bytes += buffer.size();
+        self.count_buffers(buffer.size());
         Ok(buffer)
     }
 
@@ -189,9 +194,18 @@ impl<'g> Exec<'g> {
         &mut self,
         bound: &Bound,
         immediates: &impl NoUninit,
+        groups: [u32; 3],
+    ) -> Result<()> {
+        self.dispatch_bytes(bound, bytemuck::bytes_of(immediates), groups)
+    }
+
+    pub fn dispatch_bytes(
+        &mut self,
+        bound: &Bound,
+        immediates: &[u8],
         [x, y, z]: [u32; 3],
     ) -> Result<()> {
-        self.commands()?.pass(bound, bytemuck::bytes_of(immediates))?.dispatch_workgroups(x, y, z);
+        self.commands()?.pass(bound, immediates)?.dispatch_workgroups(x, y, z);
         Ok(())
     }
 
@@ -333,7 +347,7 @@ impl<'g> Exec<'g> {
     }
 
     /// Forgets the last case, and whatever it left pending.
-    pub(super) fn begin_case(&mut self) {
+    pub(crate) fn begin_case(&mut self) {
         self.commands.iter_mut().for_each(Commands::abandon);
         self.laps = None;
         self.pending_seconds = 0.0;

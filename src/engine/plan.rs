@@ -18,6 +18,8 @@ pub struct Plan {
     pub extended: HashSet<CaseKey>,
     /// The result file, written as the run goes.
     pub out: Option<PathBuf>,
+    /// Files that the caller will write afterwards, which are checked with the run's own.
+    pub also_written: Vec<PathBuf>,
     /// Where the spec's workloads are looked up.
     pub workloads: &'static [&'static dyn Workload],
 }
@@ -30,6 +32,7 @@ impl Plan {
             resuming: false,
             extended: HashSet::new(),
             out,
+            also_written: Vec::new(),
             workloads: workloads::ALL,
         }
     }
@@ -49,7 +52,10 @@ impl Plan {
 
     /// Says where the file given as `--input` is now.
     pub fn move_input(&mut self, path: &Path) -> Result<()> {
-        let input = self.spec.jobs.iter_mut().find_map(|job| job.inputs.get_mut("input"));
+        let input = self.spec.jobs.iter_mut().find_map(|job| {
+            let main = main_input(job)?;
+            job.inputs.get_mut(&main)
+        });
         input.context("this result was not measured on an input file")?.path =
             std::path::absolute(path)?;
         Ok(())
@@ -79,16 +85,16 @@ impl Plan {
         ensure!(self.spec.runs != Some(0), "--runs must be at least 1");
         ensure!(self.spec.rounds != Some(0), "--rounds must be at least 1");
         self.spec.jobs.iter_mut().try_for_each(fingerprint_inputs)?;
-        self.check_outputs(&[])
+        self.check_outputs()
     }
 
-    /// Checks that every output, with `others`, is writable and overwrites no input or other output.
-    pub fn check_outputs(&self, others: &[&Path]) -> Result<()> {
+    /// Checks that every output is writable and overwrites no input or other output.
+    fn check_outputs(&self) -> Result<()> {
         let jobs = &self.spec.jobs;
         let inputs = jobs.iter().flat_map(|job| job.inputs.values());
         let mut taken: Vec<_> = inputs.map(|input| input.path.as_path()).collect();
         let outputs = jobs.iter().flat_map(|job| job.outputs.values()).chain(&self.out);
-        for output in outputs.map(PathBuf::as_path).chain(others.iter().copied()) {
+        for output in outputs.chain(&self.also_written) {
             let clash = taken.iter().any(|other| files::same_file(output, other));
             ensure!(
                 !clash,
@@ -106,11 +112,18 @@ fn spec_of(report: &Report) -> Result<RunSpec> {
     report.header.spec.clone().context("this result was imported, so kernelscope cannot run it")
 }
 
+/// The input that `--input` stands for.
+fn main_input(job: &Job) -> Option<String> {
+    job.inputs.keys().min_by_key(|name| *name != "input").cloned()
+}
+
 fn fingerprint_inputs(job: &mut Job) -> Result<()> {
+    let main = main_input(job);
     for (name, input) in &mut job.inputs {
         let path = input.path.display();
         if input.hash.is_some() && !input.path.exists() {
-            bail!("the input file {path} is gone; if it has moved, name it with --{name}");
+            let flag = if main.as_ref() == Some(name) { "input" } else { name };
+            bail!("the input file {path} is gone; if it has moved, name it with --{flag}");
         }
         let hash = files::hash_file(&input.path)?;
         if input.hash.as_ref().is_some_and(|earlier| *earlier != hash) {

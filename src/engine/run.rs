@@ -20,6 +20,8 @@ use crate::{host, units};
 
 /// What measuring a case longer adds.
 const EXTRA_ROUNDS: u32 = 12;
+/// The share of a time budget that goes to new cases; the rest confirms the best of them.
+const SEARCH_SHARE: f64 = 0.8;
 
 /// Runs the plan. A cancelled run is no error: its report is just not `complete`.
 pub fn run(
@@ -44,7 +46,8 @@ pub fn run(
 
     for session in &sessions {
         for read in session.files_read() {
-            let clash = plan.out.as_ref().is_some_and(|out| crate::files::same_file(out, &read));
+            let mut outputs = plan.out.iter().chain(&plan.also_written);
+            let clash = outputs.any(|out| crate::files::same_file(out, &read));
             ensure!(!clash, "{} is an input; writing the result would destroy it", read.display());
         }
         session.check_resumption(&report)?;
@@ -172,7 +175,8 @@ impl Run<'_> {
         }
         for round in 1..self.entries.iter().map(|entry| entry.wanted_rounds).max().unwrap_or(0) {
             for index in 0..self.entries.len() {
-                if self.rounds_done(&self.entries[index]) == Some(round) {
+                let entry = &self.entries[index];
+                if self.rounds_done(entry) == Some(round) && self.has_time(entry.session, 1.0) {
                     self.later_round(index, round)?;
                 }
             }
@@ -214,29 +218,35 @@ impl Run<'_> {
         let is_waiting = |entry: &Entry| entry.session == session && entry.needs_first_round;
         let mut waiting: Vec<_> =
             (0..self.entries.len()).filter(|&i| is_waiting(&self.entries[i])).collect();
-        let start = Instant::now();
-        let mut compiled_ahead = 0;
-        while !waiting.is_empty() {
+        let (mut compiled_ahead, total) = (0, waiting.len());
+        // However short the budget, one case runs.
+        while !waiting.is_empty()
+            && (waiting.len() == total || self.has_time(session, SEARCH_SHARE))
+        {
             let keys: Vec<_> = waiting.iter().map(|&index| &self.entries[index].key).collect();
-            let elapsed = start.elapsed().as_secs_f64();
-            let Some(choice) = self.sessions[session].choose_next(&keys, &self.report, elapsed)
-            else {
-                break;
-            };
+            let choice = self.sessions[session].choose_next(&keys, &self.report);
             if compiled_ahead == 0 {
                 compiled_ahead = self.compile_ahead(session, &keys[choice..]);
             }
             compiled_ahead -= 1;
             self.first_round(waiting.remove(choice))?;
         }
-        for index in waiting {
-            let key = self.entries[index].key.clone();
-            self.record_case(
-                index,
-                Case::not_ok(key, Status::Skipped, "not reached within the time budget"),
-            )?;
+        if !waiting.is_empty() {
+            for entry in self.entries.iter_mut().filter(|entry| entry.session == session) {
+                if entry.id.is_none()
+                    || !self.sessions[session].is_contender(&entry.key, &self.report)
+                {
+                    (entry.needs_first_round, entry.wanted_rounds) = (false, 0);
+                }
+            }
         }
         Ok(())
+    }
+
+    /// Whether less than `share` of the session's time budget has passed.
+    fn has_time(&self, session: usize, share: f64) -> bool {
+        let budget = self.sessions[session].time_budget();
+        budget.is_none_or(|budget| self.start.elapsed().as_secs_f64() < share * budget)
     }
 
     /// Compiles for the next few cases on all cores while nothing is being timed. Returns how many.
@@ -352,7 +362,11 @@ impl Run<'_> {
             let all_rounds = visit * f64::from(entry.wanted_rounds - done);
             Some(all_rounds.min(policy.case_seconds - entry.spent_seconds + visit))
         };
-        self.entries.iter().map(left).sum()
+        let budget: Option<f64> = self.sessions.iter().map(|session| session.time_budget()).sum();
+        let budget_left =
+            budget.map(|budget| (budget - self.start.elapsed().as_secs_f64()).max(0.0));
+        let expected: Option<f64> = self.entries.iter().map(left).sum();
+        expected.into_iter().chain(budget_left).reduce(f64::min)
     }
 
     fn announce(&mut self, activity: String) {

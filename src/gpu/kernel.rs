@@ -22,7 +22,7 @@ pub fn fold(groups: u64) -> [u32; 3] {
 pub struct Kernel {
     pipeline: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
-    bindings: Vec<u32>,
+    binding_count: usize,
 }
 
 /// A kernel with its buffers, ready to dispatch.
@@ -45,7 +45,7 @@ impl Bound {
 impl Kernel {
     /// Compiles afresh; [`Gpu::kernel`] adds the cache.
     pub fn compile(gpu: &Gpu, shader: &Shader) -> Result<Self> {
-        let (module, info) = shader.validate()?;
+        let (mut module, info) = shader.validate()?;
         let entry = module.entry_points.iter().position(|entry| entry.name == shader.entry_point);
         let entry = entry.with_context(|| {
             format!("{} has no entry point {}", shader.name, shader.entry_point)
@@ -62,7 +62,7 @@ impl Kernel {
         let size = module.entry_points[entry].workgroup_size;
         check_limits(&gpu.capabilities.limits, size, bytes_in(AddressSpace::WorkGroup))?;
         let immediate_size = bytes_in(AddressSpace::Immediate);
-        let entries = layout_entries(&module)?;
+        let entries = layout_entries(&mut module);
 
         let (device, label) = (&gpu.device, Some(shader.name.as_str()));
         let checks = match shader.runtime_checks {
@@ -98,7 +98,7 @@ impl Kernel {
                 },
                 cache: None,
             });
-            Self { pipeline, layout, bindings: entries.iter().map(|entry| entry.binding).collect() }
+            Self { pipeline, layout, binding_count: entries.len() }
         })
     }
 
@@ -113,10 +113,10 @@ impl Kernel {
         gpu: &Gpu,
         resources: Vec<wgpu::BindingResource<'_>>,
     ) -> Result<Bound> {
-        let (given, wanted) = (resources.len(), self.bindings.len());
+        let (given, wanted) = (resources.len(), self.binding_count);
         ensure!(given == wanted, "the kernel has {wanted} bindings, and was given {given}");
-        let entries: Vec<_> = std::iter::zip(&self.bindings, resources)
-            .map(|(&binding, resource)| wgpu::BindGroupEntry { binding, resource })
+        let entries: Vec<_> = std::iter::zip(0.., resources)
+            .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })
             .collect();
         let descriptor =
             wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries };
@@ -143,14 +143,22 @@ fn check_limits(limits: &wgpu::Limits, size: [u32; 3], workgroup_bytes: u32) -> 
 }
 
 /// Every binding that the source declares, used or not, so that templates bind alike.
-fn layout_entries(module: &naga::Module) -> Result<Vec<wgpu::BindGroupLayoutEntry>> {
+pub fn bindings(module: &naga::Module) -> Vec<naga::Handle<naga::GlobalVariable>> {
+    let globals = module.global_variables.iter();
+    let mut bound: Vec<_> =
+        globals.filter_map(|(handle, global)| Some((global.binding?, handle))).collect();
+    bound.sort();
+    bound.into_iter().map(|(_, handle)| handle).collect()
+}
+
+/// Renumbers the bindings into one group with no gaps, and describes them.
+fn layout_entries(module: &mut naga::Module) -> Vec<wgpu::BindGroupLayoutEntry> {
     let buffer =
         |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
     let mut entries = Vec::new();
-    for (_, global) in module.global_variables.iter() {
-        let Some(naga::ResourceBinding { group, binding }) = global.binding else { continue };
-        let name = global.name.as_deref().unwrap_or_default();
-        ensure!(group == 0, "{name} is in group {group}; only group 0 is bound");
+    for (binding, handle) in (0..).zip(bindings(module)) {
+        let global = &mut module.global_variables[handle];
+        global.binding = Some(naga::ResourceBinding { group: 0, binding });
         let ty = match global.space {
             AddressSpace::Uniform => buffer(wgpu::BufferBindingType::Uniform),
             AddressSpace::Storage { access } => buffer(wgpu::BufferBindingType::Storage {
@@ -166,6 +174,5 @@ fn layout_entries(module: &naga::Module) -> Result<Vec<wgpu::BindGroupLayoutEntr
         let visibility = wgpu::ShaderStages::COMPUTE;
         entries.push(wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None });
     }
-    entries.sort_by_key(|entry| entry.binding);
-    Ok(entries)
+    entries
 }

@@ -18,9 +18,9 @@ pub use adapters::{
 use anyhow::{Context, Result, bail};
 pub(crate) use commands::Commands;
 pub use gate::{FrameGuard, Gate};
-pub use kernel::{Bound, Kernel, fold};
+pub use kernel::{Bound, Kernel, bindings, fold};
 use parking_lot::Mutex;
-pub use shader::{Shader, templates};
+pub use shader::{Shader, templates, validator};
 
 pub struct Gpu {
     pub device: wgpu::Device,

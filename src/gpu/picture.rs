@@ -19,6 +19,25 @@ pub enum Shading {
     Log { low: f32, high: f32 },
 }
 
+impl Shading {
+    /// For errors in values up to `peak`: rounding stays dark, and anything visible is bright.
+    pub fn of_errors(peak: f32) -> Self {
+        let peak = peak.max(1e-20);
+        Self::Log { low: peak * 1e-8, high: peak * 1e-3 }
+    }
+}
+
+/// The `pixel` function of an f32 image whose values lie in `range`, or with none, of its
+/// difference from a second buffer.
+pub fn image_source(width: usize, channels: usize, range: Option<[f32; 2]>) -> Result<String> {
+    // Values that are nearly colours already are left alone, so that a read-out gives them.
+    let is_colour = |[low, high]: [f32; 2]| low >= -0.5 && (0.25..=1.5).contains(&high);
+    let [black, white] = range.filter(|range| !is_colour(*range)).unwrap_or([0.0, 1.0]);
+    let [black, gain] = [black, (white - black).max(1e-30).recip()].map(|x| format!("{x:e}"));
+    let context = context! { width, channels, black, gain, difference => range.is_none() };
+    Ok(Shader::render("shared/image.wgsl", context)?.source)
+}
+
 /// An image that exists only as buffers and a WGSL function over them.
 #[derive(Clone)]
 pub struct Picture {

@@ -21,7 +21,13 @@ pub fn templates() -> &'static Environment<'static> {
     &ENVIRONMENT
 }
 
-/// One compute entry point. Its buffers are the bindings of group 0, in order, and its scalar
+/// Accepts every feature; the device refuses those that it lacks.
+pub fn validator() -> naga::valid::Validator {
+    use naga::valid::{Capabilities, ValidationFlags, Validator};
+    Validator::new(ValidationFlags::all(), Capabilities::all())
+}
+
+/// One compute entry point. Its buffers are its bindings, in order, and its scalar
 /// arguments are a `var<immediate>`.
 #[derive(Clone, Debug)]
 pub struct Shader {
@@ -61,11 +67,10 @@ impl Shader {
 
     /// Parses and validates the source, with no GPU. An error quotes the file, line and text.
     pub fn validate(&self) -> Result<(naga::Module, naga::valid::ModuleInfo)> {
-        use naga::valid::{Capabilities, ValidationFlags, Validator};
         let Self { name, source, .. } = self;
         let module = naga::front::wgsl::parse_str(source)
             .map_err(|error| anyhow!(error.emit_to_string_with_path(source, name)))?;
-        let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+        let info = validator()
             .validate(&module)
             .map_err(|error| anyhow!(error.emit_to_string_with_path(source, name)))?;
         Ok((module, info))

@@ -66,6 +66,7 @@ impl App {
             baseline: None,
             selected: None,
             run: None,
+            started: Vec::new(),
             notices: Vec::new(),
             saved_runs: Vec::new(),
             next_id: 0,
@@ -93,7 +94,10 @@ impl App {
             if let Err(error) = self.state.apply(command, &self.remote) {
                 self.remote.send(Command::fail(&error));
             }
+            // A whole short run can arrive between two frames.
+            self.panels.tick(&self.state, &self.remote);
         }
+        self.panels.tick(&self.state, &self.remote);
     }
 
     fn save_settings(&mut self) {

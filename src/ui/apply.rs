@@ -79,8 +79,9 @@ impl State {
                 self.apply(Command::Run(spec), remote)?;
             }
             Command::Run(spec) => {
-                let path = self.fresh_path(&spec);
+                let (path, jobs) = (self.fresh_path(&spec), spec.jobs.clone());
                 self.start(path.clone(), remote, move || Ok(Plan::new(spec, Some(path))))?;
+                self.started = jobs;
             }
             Command::Rerun(id) => {
                 let mut plan =
@@ -270,20 +271,13 @@ impl State {
         result.stop_following();
         let Some(path) = result.path.clone().filter(|_| on) else { return };
         let (stop, remote) = (result.follower.insert(Cancel::default()).clone(), remote.clone());
-        let stamp =
-            |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        let mut seen = stamp(&path);
-        // Polled, since change notices do not cross the network drives that such files often grow on.
+        let mut watch = files::Watch::new(vec![path.clone()]);
         std::thread::spawn(move || {
-            while !stop.is_requested() {
-                let now = stamp(&path);
+            while watch.wait(Duration::from_millis(500), &stop) {
                 // A writer can be caught where its file does not parse; it will write again.
-                if let Some(Ok(report)) =
-                    (std::mem::replace(&mut seen, now) != now).then(|| import::open(&path))
-                {
+                if let Ok(report) = import::open(&path) {
                     remote.send(Command::Reloaded(id, Box::new(report)));
                 }
-                std::thread::sleep(Duration::from_millis(500));
             }
         });
     }

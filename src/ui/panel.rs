@@ -71,6 +71,10 @@ impl Panels {
             .any(|workload| self.panel(workload.declaration().id).extra.claim(path, state, remote))
     }
 
+    pub fn tick(&mut self, state: &State, remote: &Remote) {
+        self.0.values_mut().for_each(|panel| panel.extra.tick(state, remote));
+    }
+
     pub fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, remote: &Remote) {
         ui.push_id(workload, |ui| self.panel(workload).show(ui, workload, state, remote));
     }

@@ -35,6 +35,7 @@ impl State {
             progress: Progress::default(),
             cancel: cancel.clone(),
         });
+        self.started.clear();
         self.notices.retain(|notice| notice.ink == Ink::Warning && notice.action.is_none());
         remote.spawn(move |remote| {
             let outcome = guarded(|| {

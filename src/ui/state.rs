@@ -13,7 +13,7 @@ use crate::figure::Ink;
 use crate::gpu::Gpu;
 use crate::gpu::picture::Picture;
 use crate::outcome::Cancel;
-use crate::report::{CaseKey, Report};
+use crate::report::{CaseKey, Job, Report};
 use crate::saved_runs::SavedRun;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,6 +99,8 @@ pub struct State {
     /// The case in the inspector.
     pub selected: Option<(ResultId, usize)>,
     pub run: Option<ActiveRun>,
+    /// The jobs of the latest run, if it was a new one.
+    pub started: Vec<Job>,
     pub notices: Vec<Notice>,
     pub saved_runs: Vec<SavedRun>,
     pub(super) next_id: u64,

@@ -99,15 +99,19 @@ pub trait Session {
         Ok(())
     }
 
-    /// Picks which of the `waiting` cases runs next, from the results so far. `None` ends the
-    /// search, and the rest are `skipped`.
-    fn choose_next(
-        &mut self,
-        _waiting: &[&CaseKey],
-        _report: &Report,
-        _elapsed: f64,
-    ) -> Option<usize> {
-        Some(0)
+    /// The seconds that the run may take. Cases that it does not reach stay pending.
+    fn time_budget(&self) -> Option<f64> {
+        None
+    }
+
+    /// Picks which of the `waiting` cases runs next, from the results so far.
+    fn choose_next(&mut self, _waiting: &[&CaseKey], _report: &Report) -> usize {
+        0
+    }
+
+    /// Whether a case is worth further rounds, when the time budget left others unreached.
+    fn is_contender(&self, _key: &CaseKey, _report: &Report) -> bool {
+        true
     }
 }
 

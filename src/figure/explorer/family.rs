@@ -76,6 +76,8 @@ impl Family {
         metrics.sort_by_key(|metric| OVERHEAD_METRICS.contains(&metric.name.as_ref()));
         metrics.extend(metrics.is_empty().then(|| all.report.metric("seconds")));
 
+        let declared = sample.first().and_then(|case| case.detail::<Vec<String>>(super::SIZES));
+        let declared = declared.filter(|sizes| !sizes.is_empty());
         let first = &cases[0].key;
         let is_named = !first.variant.is_empty() && dimensions.iter().all(|d| d.name != VARIANT);
         let named = |keep: &dyn Fn(&Dimension) -> bool| {
@@ -85,7 +87,7 @@ impl Family {
             variant: is_named.then(|| first.variant.clone()),
             parameters: first.params.keys().cloned().collect(),
             aliases: named(&|dimension| is_alias(dimension, &dimensions, cases)),
-            sizes: named(&|dimension| is_size(dimension, &sample)),
+            sizes: declared.unwrap_or_else(|| named(&|dimension| is_size(dimension, &sample))),
             dimensions,
             metrics,
             count: cases.len(),

@@ -16,6 +16,8 @@ use crate::report::{Better, Case, Selection};
 
 /// As a chart's `x`, this lists the best cases one by one.
 pub const CASE: &str = "case";
+/// The detail in which a case may list the parameters that set problems apart.
+pub const SIZES: &str = "sizes";
 /// Families past this many get no figure unless they are asked for.
 const MOST_FAMILIES: usize = 12;
 

@@ -1,8 +1,279 @@
-//! The custom panel.
+//! The panel for a user's own kernel: examples, drafts, and the edit loop.
 
-use super::Extra;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::Result;
+use eframe::egui::{self, RichText, Ui};
+
+use super::{Extra, PanelView};
+use crate::compare::{Document, Verdict};
+use crate::figure::Ink;
+use crate::files;
+use crate::outcome::Cancel;
+use crate::report::CaseKey;
+use crate::table::Table;
+use crate::ui::derived::Derived;
+use crate::ui::explorer::Explorer;
+use crate::ui::state::{OpenResult, ResultId, Version};
+use crate::ui::table::TableView;
+use crate::ui::{Command, Page, Remote, State, theme, widgets};
+use crate::workloads::Workload;
+use crate::workloads::custom::edits::{self, Edits};
+use crate::workloads::custom::{self, Custom, ID, examples};
+
+const FASTEST: usize = 4;
+
+/// What a save runs again.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum OnSave {
+    #[default]
+    All,
+    Fastest,
+    Selected,
+    Nothing,
+}
+
+impl OnSave {
+    const CHOICES: [Self; 4] = [Self::All, Self::Fastest, Self::Selected, Self::Nothing];
+    const NAMES: [&str; 4] = ["every case", "the four fastest", "the selected case", "nothing"];
+}
+
+/// Counts the saves of the form's spec and of the files that it names.
+struct Watcher {
+    spec: PathBuf,
+    saves: Arc<AtomicU64>,
+    /// The saves that a run has seen. Absent until the user has run this spec themselves, because
+    /// nothing else may start a shader.
+    seen: Option<u64>,
+    /// The finished runs of this spec, oldest first.
+    versions: Vec<ResultId>,
+    stop: Cancel,
+}
+
+impl Watcher {
+    fn start(spec: PathBuf, remote: &Remote) -> Self {
+        let (saves, stop) = (Arc::<AtomicU64>::default(), Cancel::default());
+        let shared = (spec.clone(), Arc::clone(&saves), stop.clone(), remote.ctx.clone());
+        std::thread::spawn(move || {
+            let (spec, saves, stop, ctx) = shared;
+            let mut edits = Edits::new(&spec);
+            while edits.next(&stop) {
+                saves.fetch_add(1, Ordering::Relaxed);
+                ctx.request_repaint();
+            }
+        });
+        Self { spec, saves, seen: None, versions: Vec::new(), stop }
+    }
+
+    fn saves(&self) -> u64 {
+        self.saves.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.stop.request();
+    }
+}
+
+struct Changes {
+    verdicts: Vec<(Verdict, usize)>,
+    table: Arc<Table>,
+}
 
 #[derive(Default)]
-pub struct Panel {}
+pub struct Panel {
+    watcher: Option<Watcher>,
+    on_save: OnSave,
+    /// Outlives the inspector's selection, which each new run clears.
+    selected: Option<CaseKey>,
+    description: Derived<(PathBuf, u64, bool), Result<String, String>>,
+    changes: Derived<(Version, Version), Option<Changes>>,
+    table: TableView,
+    explorer: Explorer,
+    exploring: bool,
+}
 
-impl Extra for Panel {}
+impl Extra for Panel {
+    fn claim(&mut self, path: &Path, _: &State, remote: &Remote) -> bool {
+        let is_shader = files::extension(path) == "wgsl";
+        if is_shader {
+            let shader = path.to_owned();
+            remote.spawn(move |remote| {
+                let (path, is_new) = custom::spec_for(&std::path::absolute(shader)?)?;
+                if is_new {
+                    let news =
+                        format!("Drafted {}. Check its guesses, then press Run.", path.display());
+                    remote.send(Command::tell(news));
+                }
+                remote.send(Command::UseInput { workload: ID, option: "spec", path });
+                Ok(())
+            });
+        }
+        is_shader
+    }
+
+    fn tick(&mut self, state: &State, remote: &Remote) {
+        let form = state.settings.forms.get(ID);
+        let spec = form.and_then(|form| std::path::absolute(form.value("spec")?).ok());
+        if spec.as_ref() != self.watcher.as_ref().map(|watcher| &watcher.spec) {
+            self.watcher = spec.map(|spec| Watcher::start(spec, remote));
+            self.selected = None;
+        }
+        let (Some(form), Some(watcher)) = (form, &mut self.watcher) else { return };
+        let is_ours = |job: &crate::report::Job| job.input("spec") == Some(&watcher.spec);
+        if state.started.iter().any(is_ours) {
+            watcher.seen.get_or_insert(watcher.saves());
+        }
+        if let Some(run) = &state.run {
+            let result = run.result.filter(|_| state.started.iter().any(is_ours));
+            watcher.versions.extend(result.filter(|id| !watcher.versions.contains(id)));
+            return;
+        }
+        let selected =
+            state.selected.and_then(|(id, case)| state.result(id)?.report.cases.get(case));
+        if let Some(case) = selected.filter(|case| case.key.workload == ID) {
+            self.selected = Some(case.key.clone());
+        }
+        watcher.versions.retain(|id| state.result(*id).is_some());
+        if watcher.seen.is_none_or(|seen| seen == watcher.saves()) {
+            return;
+        }
+        watcher.seen = Some(watcher.saves());
+        let mut versions = watcher.versions.iter().rev().filter_map(|id| state.result(*id));
+        let keys = match self.on_save {
+            OnSave::Nothing => return,
+            OnSave::All => Vec::new(),
+            OnSave::Selected => Vec::from_iter(self.selected.clone()),
+            OnSave::Fastest => versions.find_map(fastest).unwrap_or_default(),
+        };
+        let mut form = form.clone();
+        if !keys.is_empty() {
+            form.values.insert("where".to_owned(), edits::filter_for(&keys));
+        }
+        remote.send(
+            form.spec(Custom.declaration())
+                .map_or_else(|error| Command::fail(&error), Command::Run),
+        );
+        // The first version and the last stay open; the rest are among the saved runs.
+        if let [_, between @ .., _] = &watcher.versions[..] {
+            let unpinned = between.iter().filter(|id| state.baseline != Some(**id));
+            unpinned.for_each(|id| remote.send(Command::Close(*id)));
+        }
+    }
+
+    fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        widgets::card(ui, |ui| {
+            self.describe_spec(ui, view);
+            ui.horizontal_wrapped(|ui| {
+                if self.watcher.is_some() {
+                    ui.weak("After a save, run")
+                        .on_hover_text("Once you have pressed Run yourself");
+                    let shown = OnSave::NAMES[self.on_save as usize];
+                    let picked = widgets::choice(ui, "After a save, run", shown, &OnSave::NAMES);
+                    self.on_save = picked.map_or(self.on_save, |index| OnSave::CHOICES[index]);
+                    ui.separator();
+                }
+                if view.result.is_some() {
+                    ui.checkbox(&mut self.exploring, "Choose the axes and metric");
+                    ui.separator();
+                }
+                example_buttons(ui, view);
+            });
+        });
+        widgets::gap(ui);
+        self.show_changes(ui, view);
+    }
+
+    fn draws_figures(&self) -> bool {
+        self.exploring
+    }
+
+    fn results(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        if self.exploring {
+            ui.push_id("explorer", |ui| self.explorer.results(ui, view));
+        }
+    }
+}
+
+fn fastest(result: &OpenResult) -> Option<Vec<CaseKey>> {
+    let rankings = custom::rankings(&result.report.select(ID));
+    let ranking = rankings.iter().rfind(|ranking| !ranking.order.is_empty())?;
+    Some(ranking.order.iter().take(FASTEST).map(|ranked| ranked.case.key.clone()).collect())
+}
+
+fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
+    ui.weak("Examples");
+    for (index, name) in examples::names().enumerate() {
+        if ui
+            .button(name)
+            .on_hover_text("Writes its files to the data folder, for you to edit")
+            .clicked()
+        {
+            let folder = view.state.home.join("examples");
+            view.remote.spawn(move |remote| {
+                let path = examples::write(&folder)?.swap_remove(index);
+                remote.send(Command::UseInput { workload: ID, option: "spec", path });
+                Ok(())
+            });
+        }
+    }
+}
+
+impl Panel {
+    fn describe_spec(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        let Some(watcher) = &self.watcher else {
+            ui.label("Drop a .wgsl file here to draft its spec, or start from an example.");
+            return;
+        };
+        let quick = view.state.settings.forms.get(ID).is_some_and(|form| form.quick);
+        let key = (watcher.spec.clone(), watcher.saves(), quick);
+        let described = self.description.get(view.remote, key, || {
+            let spec = watcher.spec.clone();
+            move || edits::describe(&spec, quick).map_err(|error| format!("{error:#}"))
+        });
+        let text = match described {
+            Some((_, Ok(sentence))) => RichText::new(sentence),
+            Some((_, Err(error))) => {
+                RichText::new(error).monospace().color(theme::ink(ui, Ink::Bad))
+            }
+            None => RichText::new("Reading the spec…").weak(),
+        };
+        ui.add(egui::Label::new(text).wrap());
+    }
+
+    fn show_changes(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        let Some((watcher, latest)) = self.watcher.as_ref().zip(view.result) else { return };
+        let pair = watcher.versions.windows(2).find(|pair| pair[1] == latest.id);
+        let Some(previous) = pair.and_then(|pair| view.state.result(pair[0])) else { return };
+        let changes = self.changes.get(view.remote, (previous.version(), latest.version()), || {
+            let (previous, latest) = (Arc::clone(&previous.report), Arc::clone(&latest.report));
+            move || {
+                let Document { counts, table, .. } =
+                    edits::compare(previous, latest).ok()?.document(String::new());
+                Some(Changes { verdicts: counts.present().collect(), table: table.into() })
+            }
+        });
+        let Some((_, Some(changes))) = changes.filter(|((_, (id, _)), _)| *id == latest.id) else {
+            return;
+        };
+        widgets::card(ui, |ui| {
+            ui.horizontal_wrapped(|ui| {
+                ui.label(widgets::strong("Against the previous version", 14.0));
+                for (verdict, count) in &changes.verdicts {
+                    widgets::badge(ui, &format!("{count} {}", verdict.name()), verdict.ink());
+                }
+                if widgets::quiet_button(ui, "Open in Compare").clicked() {
+                    view.remote.send(Command::Pin(Some(previous.id)));
+                    view.remote.send(Command::Go(Page::Compare));
+                }
+            });
+            ui.collapsing("Each case", |ui| {
+                self.table.show(ui, "Changes", &changes.table, None, view.remote)
+            });
+        });
+        widgets::gap(ui);
+    }
+}

@@ -51,6 +51,9 @@ pub trait Extra {
         false
     }
 
+    /// Called whenever the state may have changed, even while the panel or the window is hidden.
+    fn tick(&mut self, _state: &State, _remote: &Remote) {}
+
     /// Takes a file that is being opened, before anything else may.
     fn claim(&mut self, _path: &Path, _state: &State, _remote: &Remote) -> bool {
         false

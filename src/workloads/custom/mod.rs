@@ -1,21 +1,79 @@
-//! The custom workload.
+//! Sweeps a user's own shader, in a child process. `docs/custom-kernels.md` describes it.
 
-use anyhow::{Result, bail};
+mod bench;
+mod child;
+mod contents;
+mod draft;
+pub mod edits;
+pub mod examples;
+mod expression;
+mod layout;
+mod picture;
+mod protocol;
+mod search;
+mod serve;
+mod session;
+mod setup;
+mod source;
+mod spec;
+mod verify;
 
-use super::{Declaration, Request, Session, Workload};
-use crate::figure::Figure;
+use anyhow::Result;
+pub use child::CHILD_PROGRAM;
+pub use draft::spec_for;
+use indexmap::IndexMap;
+pub use search::Search;
+pub use serve::serve;
+
+use super::primitives::roofline;
+use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
+use crate::figure::explorer::{self, Family};
+use crate::figure::ranking::Ranking;
+use crate::figure::{Figure, slice};
 use crate::gpu::Shader;
-use crate::report::Selection;
+use crate::report::{Better, CaseKey, Metric, Selection};
+use crate::units;
+
+pub const ID: &str = "custom";
+const VARIANT: &str = "gpu";
 
 pub struct Custom;
 
 static DECLARATION: Declaration = Declaration {
-    id: "custom",
-    title: "Custom",
-    summary: "",
-    options: &[],
-    variants: &[],
-    metrics: &[],
+    id: ID,
+    title: "Your kernel",
+    summary: "Sweeps, verifies and times a WGSL file of your own, as a short TOML spec describes it.",
+    options: &[
+        WorkloadOption::new(
+            "spec",
+            "Spec",
+            OptionKind::Input(&["toml"]),
+            "",
+            "The TOML file that names the shader, its parameters and its buffers",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "where",
+            "Only where",
+            OptionKind::Value("EXPRESSION"),
+            "every configuration",
+            "Runs only the configurations that meet this, such as \"TILE >= 16\"",
+        )
+        .prominent(),
+        WorkloadOption::new(
+            "budget",
+            "Time budget, s",
+            OptionKind::Value("SECONDS"),
+            "none",
+            "Searches for the fastest configuration for this long, instead of running all",
+        )
+        .prominent(),
+    ],
+    variants: &[Variant { name: VARIANT, side: Side::Gpu, about: "The spec's kernel" }],
+    metrics: &[
+        Metric::new("largest_error", "largest error", "", Better::Lower).of_accuracy(),
+        Metric::new("written", "output written", "%", Better::Higher).of_accuracy(),
+    ],
     in_suite: false,
 };
 
@@ -24,19 +82,63 @@ impl Workload for Custom {
         &DECLARATION
     }
 
-    fn open(&self, _: &Request<'_>) -> Result<Box<dyn Session>> {
-        bail!("this workload is not built yet")
+    fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
+        Ok(Box::new(session::Sweep::open(request)?))
     }
 
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        let mut figures = explorer::figures(cases, None);
+        figures.extend(roofline::of(&[cases.report]));
+        figures
     }
 
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        let mut findings = Vec::from_iter(fastest(cases));
+        let planned = cases.report.header.planned.len();
+        if cases.report.complete && cases.cases.len() < planned {
+            let [tried, all] = [cases.cases.len(), planned].map(units::count);
+            findings.push(format!("the time budget reached {tried} of {all} configurations"));
+        }
+        findings
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
         Ok(Vec::new())
     }
+}
+
+/// The cases of each problem, ranked by time.
+pub fn rankings<'a>(cases: &Selection<'a>) -> Vec<Ranking<'a>> {
+    let Some(family) = Family::all_of(cases).into_iter().next() else { return Vec::new() };
+    let mut problems = IndexMap::<Vec<_>, Vec<_>>::new();
+    for &(id, case) in &cases.cases {
+        let sizes = case.key.params.iter().filter(|(name, _)| family.sets_apart(name));
+        problems.entry(sizes.collect()).or_default().push((id, case));
+    }
+    let time = cases.report.metric("seconds");
+    problems.into_values().map(|rivals| Ranking::of(rivals, &time)).collect()
+}
+
+/// The winner of the last problem, which is usually the largest.
+fn fastest(cases: &Selection<'_>) -> Option<String> {
+    let ranking = rankings(cases).into_iter().rfind(|ranking| !ranking.order.is_empty())?;
+    let (best, worst) = (ranking.best()?, ranking.order.last()?);
+    let varying = slice::varying(cases.iter().map(|case| &case.key));
+    let CaseKey { params, .. } = &best.case.key;
+    let setting = |name: &String| Some(format!("{name} = {}", params.get(name)?));
+    let settings: Vec<_> = varying.iter().filter_map(setting).collect();
+    let rates = [("bandwidth", "B/s"), ("flop_rate", "FLOP/s")].into_iter();
+    let rates =
+        rates.filter_map(|(name, unit)| Some(units::quantity(best.case.metric(name)?, unit)));
+    let speed: Vec<_> = std::iter::once(units::quantity(best.value, "s")).chain(rates).collect();
+    let speed = speed.join(", ");
+    if ranking.order.len() == 1 {
+        return Some(format!("It takes {speed}"));
+    }
+    let lead = units::quantity(ranking.factor(worst.value), "x");
+    let ties = match ranking.ties().count() {
+        0 => String::new(),
+        ties => format!(", tied with {ties} more"),
+    };
+    Some(format!("{} is fastest{ties}: {speed}, {lead} the slowest's speed", settings.join(", ")))
 }

@@ -25,7 +25,7 @@ pub use reference::Reference;
 use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
 use crate::figure::Figure;
 use crate::gpu::Shader;
-use crate::gpu::picture::{Shading, picture_shader};
+use crate::gpu::picture::{Shading, image_source, picture_shader};
 use crate::report::{Better, Metric, Selection};
 
 const ID: &str = "tiles";
@@ -138,8 +138,11 @@ impl Workload for Tiles {
                 let problem = Problem::new([2, 40, 50, channels], size, mode, true)?;
                 let lanes = kernel::Lanes::of(&problem, (32, 32), false);
                 shaders.push(kernel::shader(&taps::Plan::new(problem), lanes, 4, staged_bytes)?);
-                let source =
-                    pictures::source(problem.to, (staged_bytes == 0).then_some([-3.0, 2.0]))?;
+                let source = image_source(
+                    problem.to.width,
+                    channels,
+                    (staged_bytes == 0).then_some([-3.0, 2.0]),
+                )?;
                 shaders.push(picture_shader(&source, [1, 1], Shading::Colour)?);
             }
         }

@@ -1,0 +1,208 @@
+//! What one binding holds in one configuration.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use minijinja::Value;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::expression::{Expression, Place};
+use super::layout::{Layout, Number};
+use super::spec::{Binding, DataFile, Fill, Spec};
+use crate::input::{Array, Values};
+use crate::{files, host, skip, units};
+
+/// Keeps the latest few values, since neighbouring configurations mostly share their data.
+pub struct Recent<T>(IndexMap<String, Arc<T>>);
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(IndexMap::new())
+    }
+}
+
+impl<T> Recent<T> {
+    pub fn get(&mut self, key: String, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let value = self.0.shift_remove(&key).map_or_else(|| make().map(Arc::new), Ok)?;
+        self.0.insert(key, Arc::clone(&value));
+        Ok(value)
+    }
+
+    pub fn keep(&mut self, latest: usize) {
+        self.0.drain(..self.0.len().saturating_sub(latest));
+    }
+}
+
+pub struct Bytes {
+    pub bytes: Vec<u8>,
+    pub hash: String,
+}
+
+pub struct Contents {
+    pub layout: Layout,
+    pub shape: Vec<usize>,
+    pub count: usize,
+    pub byte_count: usize,
+    /// Absent for a plain output.
+    pub initial: Option<Arc<Bytes>>,
+    pub expected: Option<Arc<Bytes>>,
+}
+
+/// A [`Fill`] with its expressions worked out.
+#[derive(Debug)]
+enum Recipe {
+    Random { seed: u64, range: Vec<f64> },
+    Index,
+    Repeat(Vec<f64>),
+    File(PathBuf),
+}
+
+/// Makes contents, and remembers the latest.
+pub struct Pantry {
+    seed: u64,
+    most_bytes: u64,
+    arrays: Recent<Array>,
+    packed: Recent<Bytes>,
+}
+
+impl Pantry {
+    pub fn new(seed: u64, most_bytes: u64) -> Self {
+        Self { seed, most_bytes, arrays: Recent::default(), packed: Recent::default() }
+    }
+
+    /// Forgets all but about what one configuration needs.
+    pub fn tidy(&mut self, spec: &Spec) {
+        self.arrays.keep(2 * spec.bindings.len());
+        self.packed.keep(2 * spec.bindings.len());
+    }
+
+    fn array(&mut self, path: &Path, place: &Place) -> Result<Arc<Array>> {
+        let array = self.arrays.get(format!("{path:?}"), || Array::read(path, None));
+        array.map_err(|error| place.error(format_args!("{error:#}")))
+    }
+
+    pub fn contents(
+        &mut self,
+        spec: &Spec,
+        name: &str,
+        layout: Layout,
+        scope: &Value,
+    ) -> Result<Contents> {
+        let binding = &spec.bindings[name];
+        let numbers = |all: &[Expression]| -> Result<Vec<_>> {
+            all.iter().map(|expression| expression.number(scope)).collect()
+        };
+        let from_file = |file: &DataFile| {
+            anyhow::Ok((Recipe::File(file.path(spec, scope)?), file.place.clone()))
+        };
+        let place = || binding.place.clone();
+        let initial = match &binding.fill {
+            None => None,
+            Some(Fill::Random(range)) => {
+                let seed = xxh3_64_with_seed(name.as_bytes(), self.seed);
+                Some((Recipe::Random { seed, range: numbers(range)? }, place()))
+            }
+            Some(Fill::Index) => Some((Recipe::Index, place())),
+            Some(Fill::Constant(value)) => {
+                Some((Recipe::Repeat(vec![value.number(scope)?]), value.place.clone()))
+            }
+            Some(Fill::Values(values)) => {
+                Some((Recipe::Repeat(numbers(values)?), values[0].place.clone()))
+            }
+            Some(Fill::File(file)) => Some(from_file(file)?),
+        };
+        let expected = binding.expected.as_ref().map(from_file).transpose()?;
+        let shape = self.shape(binding, &layout, initial.iter().chain(&expected), scope)?;
+        let count = count_of(&shape);
+        let byte_count = layout.bytes(count);
+        if byte_count as u64 > self.most_bytes {
+            let [needed, most] =
+                [byte_count as f64, self.most_bytes as f64].map(|size| units::quantity(size, "B"));
+            skip!("{name} needs a buffer of {needed}; this adapter's limit is {most}");
+        }
+        let layout = layout.simplified();
+        let mut pack = |(recipe, place): (Recipe, Place)| {
+            let array = if let Recipe::File(path) = &recipe {
+                Some(self.array(path, &place)?)
+            } else {
+                None
+            };
+            self.packed.get(format!("{recipe:?} {layout:?} {count} {byte_count}"), || {
+                host::require_memory(2.0 * byte_count as f64)?;
+                let mut bytes = vec![0; byte_count];
+                let value = |index, number| recipe.value(array.as_deref(), index, number);
+                layout.pack(&mut bytes, count, value).map_err(|error| place.error(error))?;
+                Ok(Bytes { hash: files::hash(&bytes), bytes })
+            })
+        };
+        let (initial, expected) = (initial.map(&mut pack), expected.map(&mut pack));
+        let (initial, expected) = (initial.transpose()?, expected.transpose()?);
+        Ok(Contents { layout, shape, count, byte_count, initial, expected })
+    }
+
+    /// The shape that is written or implied. Everything that implies one must agree.
+    fn shape<'r>(
+        &mut self,
+        binding: &Binding,
+        layout: &Layout,
+        recipes: impl Iterator<Item = &'r (Recipe, Place)>,
+        scope: &Value,
+    ) -> Result<Vec<usize>> {
+        let mut shapes = Vec::new();
+        if let Some(first) = binding.shape.first() {
+            let sides = binding.shape.iter().map(|side| Ok(side.count(scope)? as usize));
+            shapes.push((sides.collect::<Result<_>>()?, &first.place, "its shape"));
+        }
+        for (recipe, place) in recipes {
+            if let Recipe::File(path) = recipe {
+                let array = self.array(path, place)?;
+                let sides = array.shape.iter().copied().chain(array.complex.then_some(2));
+                shapes.push((sides.collect(), place, "the file"));
+            }
+        }
+        shapes.extend(
+            layout.fixed_count().map(|count| (vec![count], &binding.place, "its WGSL type")),
+        );
+        if let Some(Fill::Values(values)) = &binding.fill {
+            shapes.push((vec![values.len()], &values[0].place, "the list of values"));
+        }
+        let Some((shape, _, origin)) = shapes.first() else {
+            return Err(binding.place.error("give its shape, such as shape = [\"n\", \"n\"]"));
+        };
+        let count = count_of(shape);
+        for (other, place, other_origin) in &shapes {
+            let other = count_of(other);
+            ensure!(
+                other == count,
+                place.error(format_args!(
+                    "{other_origin} has {other} numbers, but {origin} has {count}"
+                ))
+            );
+        }
+        Ok(shape.clone())
+    }
+}
+
+fn count_of(shape: &[usize]) -> usize {
+    shape.iter().copied().fold(1, usize::saturating_mul)
+}
+
+impl Recipe {
+    fn value(&self, array: Option<&Array>, index: usize, number: Number) -> f64 {
+        match (self, array.map(|array| &array.values)) {
+            (Self::Random { seed, range }, _) => {
+                let bits = xxh3_64(bytemuck::bytes_of(&[*seed, index as u64]));
+                let usual = if number.is_float() { [-1.0, 1.0] } else { [0.0, 100.0] };
+                let [low, high] = range[..].try_into().unwrap_or(usual);
+                let value = low + (high - low) * (bits >> 11) as f64 / 2f64.powi(53);
+                if number.is_float() { value } else { value.floor() }
+            }
+            (Self::Repeat(values), _) => values[index % values.len()],
+            (Self::File(_), Some(Values::F32(values))) => values[index].into(),
+            (Self::File(_), Some(Values::F64(values))) => values[index],
+            _ => index as f64,
+        }
+    }
+}

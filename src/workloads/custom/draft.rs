@@ -1,0 +1,113 @@
+//! A first spec for a bare shader, guessed from its constants and bindings.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use wgpu::naga::AddressSpace;
+use wgpu::naga::valid::GlobalUse;
+
+use super::expression::{environment, free_names};
+use super::layout::{Field, Layout};
+use super::source::{self, Program};
+use super::spec::{Spec, Text};
+use crate::files;
+use crate::report::{Params, Value};
+
+/// The value of a parameter that the shader gives none.
+const GUESS: i64 = 16;
+
+/// The spec beside `shader` that names it, which is drafted now unless it exists. Also tells
+/// whether it is new.
+pub fn spec_for(shader: &Path) -> Result<(PathBuf, bool)> {
+    let beside = shader.with_extension("toml");
+    if Spec::read(&beside).is_ok_and(|spec| files::same_file(&spec.kernel.shader, shader)) {
+        return Ok((beside, false));
+    }
+    let path = files::unused(&beside);
+    files::replace(&path, draft(&Text::read(shader)?)?.as_bytes())?;
+    Ok((path, true))
+}
+
+/// The template's variables, the overrides, and the constants that size the workgroup.
+fn parameters(text: &Text) -> Result<Params> {
+    let template = environment().template_from_str(&text.content);
+    let template = template.map_err(|error| source::template_error(text, &error))?;
+    let free = free_names(template.undeclared_variables(false));
+    let mut params: Params = free.into_iter().map(|name| (name, GUESS.into())).collect();
+    let sizes =
+        text.content.split("@workgroup_size").skip(1).filter_map(|rest| rest.split(')').next());
+    let words = sizes.flat_map(|size| size.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let words: Vec<_> = words.collect();
+    for found in source::declarations(&text.content) {
+        let value = found.value.map_or(Some(GUESS.into()), |text| Some(source::literal(text)?.0));
+        let is_knob = found.is_override || words.contains(&found.name);
+        params.extend(value.filter(|_| is_knob).map(|value| (found.name.to_owned(), value)));
+    }
+    Ok(params)
+}
+
+fn draft(text: &Text) -> Result<String> {
+    let params = parameters(text)?;
+    let program = Program::build(text, &params)?;
+    let entry = program.entries().min_by_key(|(_, entry)| entry.name != "main");
+    let (index, entry) =
+        entry.with_context(|| format!("{} has no compute entry point", text.name))?;
+    let (module, usage) = (&program.module, program.info.get_entry_point(index));
+    let dimensions = 1 + entry.workgroup_size.iter().rposition(|side| *side > 1).unwrap_or(0);
+    let side =
+        ["n", "side", "extent"].into_iter().find(|name| !params.contains_key(*name)).unwrap_or("n");
+    let sides = format!("[{}]", vec![format!("\"{side}\""); dimensions].join(", "));
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+
+    let mut spec = String::from("# A draft: the sizes and contents are guesses, so check each.\n");
+    writeln!(spec, "shader = {}\nentry = {}", quoted(&text.name), quoted(&entry.name))?;
+    writeln!(spec, "threads = {sides}\n# For rates and the roofline:")?;
+    writeln!(spec, "# flops = \"2 * {side}\"\n# bytes = \"8 * {side}\"")?;
+    writeln!(spec, "\n[sizes]\n{side} = {}\n\n[parameters]", [262_144, 512, 64][dimensions - 1])?;
+    for (name, value) in &params {
+        let values = match *value {
+            Value::Int(int @ 2..=1024) => format!("{}, {int}, {}", int / 2, int * 2),
+            Value::Bool(_) => "false, true".to_owned(),
+            Value::Float(float) => format!("{float:?}"),
+            _ => value.to_string(),
+        };
+        writeln!(spec, "{name} = [{values}]")?;
+    }
+    for (handle, global) in module.global_variables.iter() {
+        let is_bound = global.binding.is_some() || global.space == AddressSpace::Immediate;
+        let Some(name) = global.name.as_ref().filter(|_| is_bound && !usage[handle].is_empty())
+        else {
+            continue;
+        };
+        let layout =
+            Layout::of(module, global.ty).with_context(|| format!("{}: {name}", text.name))?;
+        let is_bare = name.is_ascii();
+        writeln!(spec, "\n[bindings.{}]", if is_bare { name.clone() } else { quoted(name) })?;
+        let is_written = usage[handle].intersects(GlobalUse::WRITE | GlobalUse::ATOMIC);
+        if layout.element.is_empty() && !is_written {
+            spec += "values = [\n";
+            for Field { path, number, .. } in &layout.head {
+                let value =
+                    if number.is_float() { "1.0".to_owned() } else { format!("\"{side}\"") };
+                writeln!(spec, "    {value}, # {name}{path}: {}", number.name())?;
+            }
+            spec += "]\n";
+            continue;
+        }
+        match (layout.fixed_count(), layout.element.len()) {
+            (Some(_), _) => {}
+            (None, 1) => writeln!(spec, "shape = {sides}")?,
+            (None, numbers) => {
+                writeln!(spec, "shape = {}, {numbers}]", sides.trim_end_matches(']'))?
+            }
+        }
+        if usage[handle].contains(GlobalUse::READ) {
+            let is_sum = is_written
+                && (layout.element.is_empty() || usage[handle].contains(GlobalUse::ATOMIC));
+            spec += if is_sum { "fill = 0\n" } else { "fill = \"random\"\n" };
+        }
+    }
+    spec += "\n# Results are unverified until an output has expected = \"FILE.npy\", or this is filled in:\n";
+    Ok(spec + "# [reference]\n# shader = \"reference.wgsl\"\n")
+}

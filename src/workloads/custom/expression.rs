@@ -1,0 +1,149 @@
+//! The spec's expressions and the places that its mistakes are reported at.
+
+use std::fmt::{self, Display};
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+use minijinja::value::{Rest, Serde};
+use minijinja::{Environment, Value};
+
+use crate::input::{line_at, lines};
+use crate::report::Params;
+
+/// The built-in kernels' template engine, with the arithmetic that sizes need.
+pub fn environment() -> &'static Environment<'static> {
+    static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+        let mut environment = crate::gpu::templates().clone();
+        environment.add_function("ceil", |x: f64| x.ceil() as i64);
+        environment.add_function("floor", |x: f64| x.floor() as i64);
+        environment.add_function("sqrt", f64::sqrt);
+        environment.add_function("log2", f64::log2);
+        environment.add_function("min", |all: Rest<Value>| all.iter().min().cloned());
+        environment.add_function("max", |all: Rest<Value>| all.iter().max().cloned());
+        environment
+    });
+    &ENVIRONMENT
+}
+
+/// The parameters as expressions and templates see them.
+pub fn scope(params: &Params) -> Value {
+    Serde(params).into()
+}
+
+/// The names in an expression or template that must be parameters.
+pub fn free_names(used: impl IntoIterator<Item = String>) -> Vec<String> {
+    let is_free = |name: &String| environment().globals().all(|(global, _)| global != name);
+    let mut names: Vec<_> = used.into_iter().filter(is_free).collect();
+    names.sort();
+    names
+}
+
+/// A template error without the engine's own idea of where it is.
+pub fn cause(error: &minijinja::Error) -> String {
+    error.detail().map_or_else(|| error.kind().to_string(), String::from)
+}
+
+/// Where something was written, to blame it for an error.
+#[derive(Clone, Debug)]
+pub struct Place {
+    heading: String,
+    quote: String,
+}
+
+impl Place {
+    /// `line` counts from 1.
+    pub fn on_line(file: &str, text: &str, line: usize) -> Self {
+        const LONGEST: usize = 200;
+        let source = lines(text).nth(line.saturating_sub(1)).unwrap_or_default();
+        let source: String = source.trim().chars().take(LONGEST).collect();
+        Self { heading: format!("{file}:{line}"), quote: format!("\n{line:5} | {source}") }
+    }
+
+    pub fn at(file: &str, text: &str, byte: usize) -> Self {
+        Self::on_line(file, text, line_at(text, byte))
+    }
+
+    pub fn flag(name: &str) -> Self {
+        Self { heading: format!("--{name}"), quote: String::new() }
+    }
+
+    pub fn of_key(self, key: &str) -> Self {
+        Self { heading: format!("{}: {key}", self.heading), ..self }
+    }
+
+    pub fn error(&self, message: impl Display) -> anyhow::Error {
+        anyhow!("{}: {message}{}", self.heading, self.quote)
+    }
+}
+
+/// A number, or a formula of the parameters.
+#[derive(Clone)]
+pub struct Expression {
+    compiled: std::sync::Arc<minijinja::Expression<'static, 'static>>,
+    pub place: Place,
+}
+
+impl Expression {
+    pub fn compile(text: &str, parameters: &[&str], place: Place) -> Result<Self> {
+        let compiled =
+            environment().compile_expression_owned(text.to_owned()).map_err(|error| {
+                let uses_symbols = text.contains("&&") || text.contains("||");
+                let hint = if uses_symbols { "; write `and` and `or` as words" } else { "" };
+                place.error(format_args!("{}{hint}", cause(&error)))
+            })?;
+        let names = free_names(compiled.undeclared_variables(false));
+        match names.iter().find(|name| !parameters.contains(&name.as_str())) {
+            Some(name) => Err(place.error(NoSuchParameter(name, parameters))),
+            None => Ok(Self { compiled: compiled.into(), place }),
+        }
+    }
+
+    fn value(&self, scope: &Value) -> Result<Value> {
+        self.compiled.eval(scope.clone()).map_err(|error| self.misfit(cause(&error), scope))
+    }
+
+    fn misfit(&self, what: impl Display, scope: &Value) -> anyhow::Error {
+        let names = free_names(self.compiled.undeclared_variables(false));
+        let setting =
+            |name: &String| format!("{name} = {}", scope.get_attr(name).unwrap_or_default());
+        match names.iter().map(setting).collect::<Vec<_>>().join(", ") {
+            settings if settings.is_empty() => self.place.error(what),
+            settings => self.place.error(format_args!("{what}, with {settings}")),
+        }
+    }
+
+    pub fn holds(&self, scope: &Value) -> Result<bool> {
+        let value = self.value(scope)?;
+        bool::try_from(value.clone())
+            .map_err(|_| self.misfit(format_args!("{value} is neither true nor false"), scope))
+    }
+
+    pub fn number(&self, scope: &Value) -> Result<f64> {
+        let value = self.value(scope)?;
+        let number = bool::try_from(value.clone()).map(f64::from).or(f64::try_from(value.clone()));
+        let finite = number.ok().filter(|number| number.is_finite());
+        finite.ok_or_else(|| self.misfit(format_args!("{value} is not a finite number"), scope))
+    }
+
+    /// A whole number from 1.
+    pub fn count(&self, scope: &Value) -> Result<u64> {
+        match self.number(scope)? {
+            count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
+            count if count > 0.0 => {
+                Err(self.misfit(format_args!("{count} is not whole; use ceil() or floor()"), scope))
+            }
+            count => Err(self.misfit(format_args!("{count} is not a positive count"), scope)),
+        }
+    }
+}
+
+pub struct NoSuchParameter<'a>(pub &'a str, pub &'a [&'a str]);
+
+impl Display for NoSuchParameter<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self(name, []) => write!(f, "{name} is not a parameter; the spec has none"),
+            Self(name, all) => write!(f, "{name} is not a parameter; they are {}", all.join(", ")),
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Where each number of a WGSL type lies in a buffer, and how it is stored.
+
+use anyhow::{Context, Result, bail, ensure};
+use bytemuck::pod_read_unaligned as read;
+use half::f16;
+use rayon::prelude::*;
+use serde::Deserialize;
+use wgpu::naga::{self, ArraySize, Handle, ScalarKind, TypeInner};
+
+/// The most numbers in a type, apart from the array at its end.
+const MOST_FIELDS: usize = 65_536;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Number {
+    F16,
+    F32,
+    F64,
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
+}
+
+impl Number {
+    fn of(scalar: naga::Scalar) -> Result<Self> {
+        Ok(match (scalar.kind, scalar.width) {
+            (ScalarKind::Float, 2) => Self::F16,
+            (ScalarKind::Float, 4) => Self::F32,
+            (ScalarKind::Float, 8) => Self::F64,
+            (ScalarKind::Sint, 4) => Self::I32,
+            (ScalarKind::Uint, 4) => Self::U32,
+            (ScalarKind::Sint, 8) => Self::I64,
+            (ScalarKind::Uint, 8) => Self::U64,
+            _ => bail!("its numbers are of no known type; name one with `type`"),
+        })
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn bytes(self) -> usize {
+        [2, 4, 8, 1, 1, 2, 2, 4, 4, 8, 8][self as usize]
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> f64 {
+        match self {
+            Self::F16 => read::<f16>(bytes).into(),
+            Self::F32 => read::<f32>(bytes).into(),
+            Self::F64 => read(bytes),
+            Self::I8 => read::<i8>(bytes).into(),
+            Self::U8 => read::<u8>(bytes).into(),
+            Self::I16 => read::<i16>(bytes).into(),
+            Self::U16 => read::<u16>(bytes).into(),
+            Self::I32 => read::<i32>(bytes).into(),
+            Self::U32 => read::<u32>(bytes).into(),
+            Self::I64 => read::<i64>(bytes) as f64,
+            Self::U64 => read::<u64>(bytes) as f64,
+        }
+    }
+
+    /// Floats are rounded; anything else that the type cannot hold is an error.
+    fn encode(self, value: f64, bytes: &mut [u8]) -> Result<()> {
+        match self {
+            Self::F16 => bytes.copy_from_slice(&f16::from_f64(value).to_le_bytes()),
+            Self::F32 => bytes.copy_from_slice(&(value as f32).to_le_bytes()),
+            Self::F64 => bytes.copy_from_slice(&value.to_le_bytes()),
+            _ => bytes.copy_from_slice(&(value as i128).to_le_bytes()[..self.bytes()]),
+        }
+        // Past 2^53 a value has been rounded on its way here.
+        let fits = match self.is_float() {
+            true => self.decode(bytes).is_finite(),
+            false => self.decode(bytes) == value && value.abs() < 2f64.powi(53),
+        };
+        ensure!(fits, "{value} does not fit {}", self.name());
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    /// Such as `.size[1]`.
+    pub path: String,
+    offset: usize,
+    pub number: Number,
+}
+
+/// Some fields, and then perhaps an array.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    pub head: Vec<Field>,
+    head_bytes: usize,
+    /// The fields of each of the array's elements.
+    pub element: Vec<Field>,
+    stride: usize,
+    /// The array's length, where the shader fixes it.
+    length: Option<usize>,
+}
+
+impl Layout {
+    pub fn array_of(number: Number) -> Self {
+        let element = vec![Field { path: String::new(), offset: 0, number }];
+        Self { element, stride: number.bytes(), ..Self::default() }
+    }
+
+    pub fn of(module: &naga::Module, ty: Handle<naga::Type>) -> Result<Self> {
+        let mut layout = Self::default();
+        let (mut last, mut path) = (ty, String::new());
+        while let TypeInner::Struct { members, .. } = &module.types[last].inner {
+            let (end, rest) = members.split_last().context("its struct is empty")?;
+            let path_of = |member: &naga::StructMember| {
+                format!("{path}.{}", member.name.as_deref().unwrap_or_default())
+            };
+            for member in rest {
+                let offset = layout.head_bytes + member.offset as usize;
+                list_fields(module, member.ty, path_of(member), offset, &mut layout.head)?;
+            }
+            (last, path) = (end.ty, path_of(end));
+            layout.head_bytes += end.offset as usize;
+        }
+        let TypeInner::Array { base, size, stride } = module.types[last].inner else {
+            list_fields(module, last, path, layout.head_bytes, &mut layout.head)?;
+            layout.head_bytes = module.types[ty].inner.size(module.to_ctx()) as usize;
+            return Ok(layout);
+        };
+        list_fields(module, base, String::new(), 0, &mut layout.element)?;
+        layout.stride = stride as usize;
+        if let ArraySize::Constant(length) = size {
+            layout.length = Some(length.get() as usize);
+        }
+        Ok(layout)
+    }
+
+    /// How many numbers it holds, where the shader fixes that.
+    pub fn fixed_count(&self) -> Option<usize> {
+        let length = self.length.or(self.element.is_empty().then_some(0))?;
+        Some(self.head.len() + length * self.element.len())
+    }
+
+    /// The bytes of `count` numbers, in whole elements.
+    pub fn bytes(&self, count: usize) -> usize {
+        let elements = count.saturating_sub(self.head.len()).div_ceil(self.element.len().max(1));
+        let bytes = self.head_bytes.saturating_add(elements.max(1).saturating_mul(self.stride));
+        bytes.saturating_add(3) & !3
+    }
+
+    /// The same for every layout that stores its numbers alike, such as `f32` and `vec4f`.
+    pub fn simplified(self) -> Self {
+        let is_packed = |first: &&Field| {
+            self.head.is_empty()
+                && self.stride == self.element.len() * first.number.bytes()
+                && self.element.iter().all(|field| field.number == first.number)
+        };
+        let packed = self.element.first().filter(is_packed).map(|first| first.number);
+        packed.map_or(self, Self::array_of)
+    }
+
+    /// The type and the bytes of the `index`-th number.
+    pub fn get<'b>(&self, bytes: &'b [u8], index: usize) -> (Number, &'b [u8]) {
+        let (start, field) = match (index.checked_sub(self.head.len()), &self.element[..]) {
+            (None, _) => (0, &self.head[index]),
+            (Some(index), [only]) => (self.head_bytes + index * self.stride, only),
+            (Some(index), all) => {
+                (self.head_bytes + index / all.len() * self.stride, &all[index % all.len()])
+            }
+        };
+        (field.number, &bytes[start + field.offset..][..field.number.bytes()])
+    }
+
+    pub fn value(&self, bytes: &[u8], index: usize) -> f64 {
+        let (number, bytes) = self.get(bytes, index);
+        number.decode(bytes)
+    }
+
+    /// Writes `count` numbers into `bytes`.
+    pub fn pack(
+        &self,
+        bytes: &mut [u8],
+        count: usize,
+        value: impl Fn(usize, Number) -> f64 + Sync,
+    ) -> Result<()> {
+        let write = |fields: &[Field], first: usize, bytes: &mut [u8]| {
+            fields.iter().zip(first..count).try_for_each(|(Field { offset, number, .. }, index)| {
+                number.encode(value(index, *number), &mut bytes[*offset..][..number.bytes()])
+            })
+        };
+        let (head, array) = bytes.split_at_mut(self.head_bytes);
+        write(&self.head, 0, head)?;
+        let elements = array.par_chunks_mut(self.stride.max(1)).with_min_len(4096).enumerate();
+        elements.try_for_each(|(index, bytes)| {
+            write(&self.element, self.head.len() + index * self.element.len(), bytes)
+        })
+    }
+}
+
+fn list_fields(
+    module: &naga::Module,
+    ty: Handle<naga::Type>,
+    path: String,
+    offset: usize,
+    fields: &mut Vec<Field>,
+) -> Result<()> {
+    ensure!(fields.len() < MOST_FIELDS, "its type is too large to fill by field; name a `type`");
+    let mut vector = |path: &str, offset: usize, size: usize, scalar: naga::Scalar| {
+        let number = Number::of(scalar)?;
+        fields.extend((0..size).map(|index| Field {
+            path: if size > 1 { format!("{path}[{index}]") } else { path.to_owned() },
+            offset: offset + index * number.bytes(),
+            number,
+        }));
+        Ok(())
+    };
+    match module.types[ty].inner {
+        TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => vector(&path, offset, 1, scalar),
+        TypeInner::Vector { size, scalar } => vector(&path, offset, size as usize, scalar),
+        TypeInner::Matrix { columns, rows, scalar } => {
+            (0..columns as usize).try_for_each(|column| {
+                let stride = (rows as usize).next_power_of_two() * usize::from(scalar.width);
+                vector(
+                    &format!("{path}[{column}]"),
+                    offset + column * stride,
+                    rows as usize,
+                    scalar,
+                )
+            })
+        }
+        TypeInner::Array { base, size: ArraySize::Constant(length), stride } => {
+            (0..length.get() as usize).try_for_each(|index| {
+                let at = offset + index * stride as usize;
+                list_fields(module, base, format!("{path}[{index}]"), at, fields)
+            })
+        }
+        TypeInner::Struct { ref members, .. } => members.iter().try_for_each(|member| {
+            let path = format!("{path}.{}", member.name.as_deref().unwrap_or_default());
+            list_fields(module, member.ty, path, offset + member.offset as usize, fields)
+        }),
+        _ => bail!("only buffers can be bound, not textures or samplers"),
+    }
+}

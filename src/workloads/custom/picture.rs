@@ -1,0 +1,87 @@
+//! An output buffer as an image: sampled in the child process, and drawn in the parent.
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::contents::Contents;
+use crate::engine::Exec;
+use crate::gpu::picture::{Picture, Shading, image_source};
+
+/// A larger image shows every second pixel, or third.
+const LONGEST_SIDE: usize = 2048;
+/// Fewer numbers than this are better read than seen.
+const LEAST_NUMBERS: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+pub struct Image {
+    name: String,
+    size: [usize; 2],
+    channels: usize,
+    step: usize,
+    range: [f32; 2],
+    /// Base64 of f32 values.
+    actual: String,
+    /// Present where it differs.
+    expected: Option<String>,
+}
+
+impl Image {
+    /// The last sides of the shape are width and channels; a flat buffer wraps into a square.
+    pub fn of(
+        name: &str,
+        contents: &Contents,
+        actual: &[u8],
+        expected: Option<&[u8]>,
+    ) -> Option<Self> {
+        let count = Some(contents.count).filter(|count| *count >= LEAST_NUMBERS)?;
+        let (width, channels) = match contents.shape[..] {
+            [.., _, width, channels @ ..=4] => (width, channels),
+            [.., _, width] => (width, 1),
+            _ => (count.isqrt().next_power_of_two(), 1),
+        };
+        let height = count.div_ceil(width * channels);
+        let step = width.max(height).div_ceil(LONGEST_SIDE);
+        let size = [width.div_ceil(step), height.div_ceil(step)];
+        let sample = |bytes: &[u8]| -> Vec<f32> {
+            let value = |at: usize| {
+                let (pixel, channel) = (at / channels, at % channels);
+                let index = (pixel / size[0] * width + pixel % size[0]) * step * channels + channel;
+                if index < count { contents.layout.value(bytes, index) as f32 } else { 0.0 }
+            };
+            (0..size[0] * size[1] * channels).into_par_iter().map(value).collect()
+        };
+        let (actual, expected) = (sample(actual), expected.map(sample));
+        let finite = expected.as_ref().unwrap_or(&actual).iter().filter(|value| value.is_finite());
+        let range =
+            finite.fold([0.0f32; 2], |[low, high], &value| [low.min(value), high.max(value)]);
+        let encode = |values: Vec<f32>| BASE64_STANDARD.encode(bytemuck::cast_slice(&values));
+        let (actual, expected) = (encode(actual), expected.map(encode));
+        Some(Self { name: name.to_owned(), size, channels, step, range, actual, expected })
+    }
+
+    pub fn pictures(&self, exec: &mut Exec<'_>) -> Result<Vec<Picture>> {
+        let mut upload = |text: &String| exec.buffer_from(&BASE64_STANDARD.decode(text)?);
+        let (actual, expected) =
+            (upload(&self.actual)?, self.expected.as_ref().map(upload).transpose()?);
+        let Self { name, size, channels, step, range, .. } = self;
+        let thinned = if *step > 1 { format!(", one pixel in {step}") } else { String::new() };
+        let picture = |title: &str, range, shading, buffers| {
+            anyhow::Ok(Picture {
+                title: format!("{title} {name}{thinned}"),
+                size: size.map(|side| side as u32),
+                source: image_source(size[0], *channels, range)?,
+                buffers,
+                shading,
+                stored: true,
+            })
+        };
+        let title = if expected.is_some() { "Wrong output" } else { "Output" };
+        let output = picture(title, Some(*range), Shading::Colour, vec![actual.clone()]);
+        let shading = Shading::of_errors(range[1].max(-range[0]));
+        let error =
+            expected.map(|expected| picture("Error in", None, shading, vec![actual, expected]));
+        std::iter::once(output).chain(error).collect()
+    }
+}

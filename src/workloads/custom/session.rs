@@ -1,0 +1,196 @@
+//! A sweep of a user's kernel, as the engine sees it. All of its work is the child's.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::child::Child;
+use super::picture::Image;
+use super::protocol::{Briefing, Order, Prepared};
+use super::search::Search;
+use super::spec::Spec;
+use super::{ID, VARIANT};
+use crate::engine::{Exec, Timing};
+use crate::figure::explorer::SIZES;
+use crate::files;
+use crate::gpu::picture::Picture;
+use crate::outcome::{Cancelled, Skip};
+use crate::report::{CaseKey, Params, Report, Value, Work};
+use crate::workloads::{Request, Session, Span, Trial, Verification, sample_indices};
+
+/// The detail that ties a case to the shaders and arrays that it was measured with.
+const SOURCES: &str = "sources";
+/// A shader that none of this many configurations compiles is refused as a whole.
+const CONFIGURATIONS_CHECKED: usize = 64;
+/// Pictures are large, so only a problem's first right output has one, and its first wrong one.
+const MOST_PICTURED: usize = 16;
+
+pub struct Sweep {
+    child: Child,
+    configurations: Vec<Params>,
+    sizes: Vec<String>,
+    files: Vec<PathBuf>,
+    sources_hash: String,
+    budget: Option<(f64, Search)>,
+    /// Problems, and whether the pictured output was wrong.
+    pictured: HashSet<(Vec<Option<Value>>, bool)>,
+    verified: HashSet<CaseKey>,
+}
+
+impl Sweep {
+    pub fn open(request: &Request<'_>) -> Result<Self> {
+        let job = request.job;
+        let path = job.input("spec").context("name the kernel's spec with --spec FILE.toml")?;
+        let spec = Spec::read(path)?;
+        let budget: Option<f64> = job.get("budget")?;
+        ensure!(budget.is_none_or(|seconds| seconds > 0.0), "--budget must be more than 0 seconds");
+        let filter = job.options.get("where").map(String::as_str);
+        let configurations = spec.configurations(request.quick, filter)?;
+        let (shaders, files) = (spec.read_shaders()?, Vec::from_iter(spec.files(&configurations)?));
+        for (name, binding) in &spec.bindings {
+            let is_known = shaders.iter().any(|shader| shader.content.contains(name));
+            ensure!(is_known, binding.place.error("no shader has a variable of this name"));
+        }
+        // A missing array is reported by the child, with the line that names it.
+        let hashes: String = files.iter().filter_map(|path| files::hash_file(path).ok()).collect();
+        let gpu = request.gpu.context("a shader needs a GPU adapter")?;
+        let (sizes, timeout_seconds) = (spec.sizes(), spec.timeout_seconds);
+        let briefing = Briefing {
+            adapter: format!("{} ({})", gpu.name, gpu.backend),
+            seed: request.seed,
+            spec: spec.text,
+            folder: spec.folder,
+            shaders,
+        };
+        let mut sweep = Self {
+            child: Child::new(briefing, timeout_seconds, request.cancel),
+            budget: budget.map(|seconds| (seconds, Search::new(sizes.clone(), request.seed))),
+            configurations,
+            sizes,
+            files,
+            sources_hash: files::hash(hashes.as_bytes()),
+            pictured: HashSet::new(),
+            verified: HashSet::new(),
+        };
+        sweep.ensure_one_compiles()?;
+        Ok(sweep)
+    }
+
+    fn ensure_one_compiles(&mut self) -> Result<()> {
+        let mut first_error = None;
+        for index in sample_indices(self.configurations.len(), CONFIGURATIONS_CHECKED, 0) {
+            match self.child.ask(&Order::Check(self.configurations[index].clone()), None) {
+                Ok(()) => return Ok(()),
+                Err(error) if error.is::<Cancelled>() => return Err(error),
+                Err(error) if error.is::<Skip>() => {}
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        first_error.map_or(Ok(()), Err)
+    }
+}
+
+impl Session for Sweep {
+    fn cases(&self) -> Vec<CaseKey> {
+        let key = |params: &Params| CaseKey { params: params.clone(), ..CaseKey::new(ID, VARIANT) };
+        self.configurations.iter().map(key).collect()
+    }
+
+    fn prepare<'s>(
+        &'s mut self,
+        key: &CaseKey,
+        exec: &mut Exec<'_>,
+    ) -> Result<Box<dyn Trial + 's>> {
+        let timestamps_work = exec.gpu()?.timestamps_work();
+        let order = Order::Prepare { params: key.params.clone(), timestamps_work };
+        let prepared: Prepared = self.child.ask(&order, None)?;
+        exec.count_kernel(prepared.kernel_hash.clone(), prepared.compile_seconds);
+        exec.count_buffers(prepared.buffer_bytes);
+        exec.set_input_hash(prepared.input_hash.clone());
+        if self.verified.insert(key.clone()) {
+            self.child.ask::<()>(&Order::RunReference, None)?;
+        }
+        let problem = self.sizes.iter().map(|size| key.params.get(size).cloned()).collect();
+        Ok(Box::new(Configuration { sweep: self, prepared, problem, pictures: Vec::new() }))
+    }
+
+    fn files_read(&self) -> Vec<PathBuf> {
+        self.files.clone()
+    }
+
+    fn check_resumption(&self, earlier: &Report) -> Result<()> {
+        let mut hashes = earlier.cases.iter().filter_map(|case| case.detail::<String>(SOURCES));
+        ensure!(
+            hashes.all(|hash| hash == self.sources_hash),
+            "a shader or an array has changed since this result was started, and one result \
+             cannot mix two versions; use rerun to measure the new one"
+        );
+        Ok(())
+    }
+
+    fn time_budget(&self) -> Option<f64> {
+        self.budget.as_ref().map(|(seconds, _)| *seconds)
+    }
+
+    fn choose_next(&mut self, waiting: &[&CaseKey], report: &Report) -> usize {
+        self.budget.as_mut().map_or(0, |(_, search)| search.choose(waiting, &report.cases))
+    }
+
+    fn is_contender(&self, key: &CaseKey, report: &Report) -> bool {
+        self.budget.as_ref().is_none_or(|(_, search)| search.is_leader(key, &report.cases))
+    }
+}
+
+struct Configuration<'s> {
+    sweep: &'s mut Sweep,
+    prepared: Prepared,
+    problem: Vec<Option<Value>>,
+    pictures: Vec<Picture>,
+}
+
+impl Trial for Configuration<'_> {
+    fn spans(&self) -> Vec<Span> {
+        let device =
+            if self.prepared.is_in_place { Span::DEVICE.unbatched() } else { Span::DEVICE };
+        vec![device, Span::HOST]
+    }
+
+    fn work(&self) -> Work {
+        self.prepared.work
+    }
+
+    fn reset(&mut self, _: &mut Exec<'_>) -> Result<()> {
+        self.sweep.child.ask(&Order::Reset, None)
+    }
+
+    fn run(&mut self, _: Span, _: &mut Exec<'_>) -> Result<()> {
+        bail!("a user's kernel runs only in its own process")
+    }
+
+    fn measure(&mut self, span: Span, runs: u32, exec: &mut Exec<'_>) -> Result<Timing> {
+        let order = Order::Measure { clock: span.clock, runs };
+        let (seconds, clock) = self.sweep.child.ask(&order, Some(exec))?;
+        Ok(Timing { seconds, clock, stages: Default::default() })
+    }
+
+    fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
+        let Sweep { child, pictured, sizes, sources_hash, .. } = &mut *self.sweep;
+        let mut verification: Verification = child.ask(&Order::Verify, None)?;
+        verification.detail(SOURCES, sources_hash)?;
+        verification.detail(SIZES, sizes)?;
+        let is_wrong = verification.wrong().is_some();
+        if pictured.len() < MOST_PICTURED && pictured.insert((self.problem.clone(), is_wrong)) {
+            for image in
+                child.ask::<Vec<Image>>(&Order::Picture { with_expected: is_wrong }, None)?
+            {
+                self.pictures.extend(image.pictures(exec)?);
+            }
+        }
+        Ok(verification)
+    }
+
+    fn pictures(&self) -> Result<Vec<Picture>> {
+        Ok(self.pictures.clone())
+    }
+}

@@ -1,0 +1,169 @@
+//! A user's shader with one configuration's values in it, and errors traced back to their file.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+use regex_lite::{Captures, Regex};
+use wgpu::naga::{self, Span};
+
+use super::expression::{self, Place};
+use super::spec::Text;
+use crate::gpu::{self, Shader};
+use crate::report::{Params, Value};
+
+/// A shader that is known to be valid.
+pub struct Program {
+    pub shader: Shader,
+    pub module: naga::Module,
+    pub info: naga::valid::ModuleInfo,
+}
+
+/// A comment, or a declaration whose value a parameter can replace.
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
+    let comment = r"//[^\n]*|/\*(?s:.*?)\*/";
+    let start =
+        r"(?:@id\s*\([^)]*\)\s*)?\b(?<keyword>const|override|alias)\s+(?<name>[^\s:=;]+)\s*";
+    let rest = r"(?::(?<type>[^=;]+))?(?:=(?<value>[^;]+))?;";
+    Regex::new(&format!("{comment}|{start}{rest}")).expect("the pattern is valid")
+});
+
+pub struct Declaration<'t> {
+    pub is_override: bool,
+    pub name: &'t str,
+    pub value: Option<&'t str>,
+}
+
+pub fn declarations(source: &str) -> impl Iterator<Item = Declaration<'_>> {
+    DECLARATION.captures_iter(source).filter_map(|found| {
+        Some(Declaration {
+            is_override: found.name("keyword")?.as_str() == "override",
+            name: found.name("name")?.as_str(),
+            value: found.name("value").map(|value| value.as_str().trim()),
+        })
+    })
+}
+
+/// The literal's value without its suffix, and the type that it has where the suffix or a point
+/// gives one.
+pub fn literal(text: &str) -> Option<(Value, Option<&'static str>)> {
+    if let Ok(flag) = text.parse() {
+        return Some((Value::Bool(flag), None));
+    }
+    let suffixes = [('u', "u32"), ('i', "i32"), ('f', "f32"), ('h', "f16")];
+    let typed = suffixes.iter().find_map(|&(end, ty)| Some((text.strip_suffix(end)?, Some(ty))));
+    let (digits, ty) = typed.unwrap_or((text, None));
+    Some((Value::parse(digits), ty)).filter(|(value, _)| value.as_f64().is_some())
+}
+
+fn wgsl(value: &Value) -> String {
+    match value {
+        Value::Float(float) => format!("{float:?}"),
+        _ => value.to_string(),
+    }
+}
+
+/// Gives each declared parameter its value, keeping its type and every line's number. Overrides
+/// become constants, because wgpu does not check the workgroup sizes that they give.
+fn with_values(source: &str, params: &Params) -> String {
+    let replace = |found: &Captures<'_>| {
+        let part = |name| found.name(name).map(|part| part.as_str());
+        let (Some(keyword), Some(name)) = (part("keyword"), part("name")) else {
+            return found[0].to_owned();
+        };
+        let was = part("value").and_then(|value| literal(value.trim()));
+        let value = match (params.get(name), &was) {
+            (Some(Value::Int(int)), Some((Value::Float(_), _))) => format!("{int}.0"),
+            (Some(value), _) => wgsl(value),
+            (None, _) if keyword != "override" => return found[0].to_owned(),
+            // With no value the declaration is an error, which then points at this line.
+            (None, _) => part("value").unwrap_or_default().to_owned(),
+        };
+        let keyword = if keyword == "alias" { keyword } else { "const" };
+        let ty = part("type").or(was.and_then(|(_, ty)| ty));
+        let ty = ty.map(|ty| format!(": {ty}")).unwrap_or_default();
+        let declaration = format!("{keyword} {name}{ty} = {value};");
+        let lost_lines =
+            found[0].matches('\n').count().saturating_sub(declaration.matches('\n').count());
+        declaration + &"\n".repeat(lost_lines)
+    };
+    DECLARATION.replace_all(source, replace).into_owned()
+}
+
+pub fn template_error(text: &Text, error: &minijinja::Error) -> anyhow::Error {
+    Place::on_line(&text.name, &text.content, error.line().unwrap_or(1))
+        .error(expression::cause(error))
+}
+
+impl Program {
+    pub fn build(text: &Text, params: &Params) -> Result<Self> {
+        let scope = expression::scope(params);
+        let rendered = expression::environment().render_named_str(&text.name, &text.content, scope);
+        let rendered = rendered.map_err(|error| template_error(text, &error))?;
+        let blame = |source: &str, span: Option<Span>, message: String| match span {
+            Some(span) if span.is_defined() => {
+                let line =
+                    template_line(text, &rendered, span.location(source).line_number as usize);
+                Place::on_line(&text.name, &text.content, line).error(message)
+            }
+            _ => anyhow!("{}: {message}", text.name),
+        };
+        let unset =
+            |known: &Declaration<'_>| known.value.is_none() && !params.contains_key(known.name);
+        if let Some(Declaration { name, .. }) =
+            declarations(&rendered).find(|d| d.is_override && unset(d))
+        {
+            let at = name.as_ptr() as usize - rendered.as_ptr() as usize;
+            let message = format!("{name} has no value; list it among the spec's parameters");
+            return Err(blame(&rendered, Some((at..at + 1).into()), message));
+        }
+
+        let (mut source, mut undeclared) = (with_values(&rendered, params), params.clone());
+        let module = loop {
+            let error = match naga::front::wgsl::parse_str(&source) {
+                Ok(module) => break module,
+                Err(error) => error,
+            };
+            // A parameter is declared only once it is missed, since the shader may use the same
+            // name for something else.
+            let span = error.labels().next().map(|(span, _)| span);
+            let word = span.and_then(|span| source.get(span.to_range()?));
+            let missed = word.filter(|_| error.message().starts_with("no definition in scope"));
+            match missed.and_then(|name| undeclared.swap_remove_entry(name)) {
+                Some((name, value)) => source += &format!("\nconst {name} = {};", wgsl(&value)),
+                None => {
+                    let details = std::iter::once(error.message()).chain(error.notes());
+                    return Err(blame(&source, span, details.collect::<Vec<_>>().join("; ")));
+                }
+            }
+        };
+        let info = gpu::validator().validate(&module).map_err(|error| {
+            let innermost = error.spans().last().map(|(span, _)| *span);
+            blame(&source, innermost, format!("{:#}", anyhow!(error.into_inner())))
+        })?;
+        Ok(Self { shader: Shader::new(&text.name, source), module, info })
+    }
+
+    /// The compute entry points, with their places in the module.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, &naga::EntryPoint)> {
+        let all = self.module.entry_points.iter().enumerate();
+        all.filter(|(_, entry)| entry.stage == naga::ShaderStage::Compute)
+    }
+}
+
+/// The template's line that gave a rendered one: the nearest of those whose fixed text fits best.
+fn template_line(text: &Text, rendered: &str, line: usize) -> usize {
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{[{%#].*?[}%#]\}").expect("the pattern is valid"));
+    let wanted = rendered.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let fit = |candidate: &str| {
+        let step = |(from, length), piece: &str| {
+            Some((from + wanted[from..].find(piece)? + piece.len(), length + piece.len()))
+        };
+        TAG.split(candidate).map(str::trim).try_fold((0, 0), step).map(|(_, length)| length)
+    };
+    let fits =
+        text.content.lines().zip(1..).filter_map(|(text, number)| Some((fit(text)?, number)));
+    let best =
+        fits.max_by_key(|&(length, number)| (length, std::cmp::Reverse(line.abs_diff(number))));
+    best.map_or(line, |(_, number)| number)
+}

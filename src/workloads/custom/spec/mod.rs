@@ -1,0 +1,200 @@
+//! A kernel's spec: what to sweep, how to launch it, and what its buffers hold.
+
+mod parse;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+use super::expression::{self, Expression, Place};
+use super::layout::Number;
+use crate::report::{Params, Value};
+use crate::{files, input, units};
+
+/// The most configurations of one run, and the most that constraints may be tried on.
+const MOST_CONFIGURATIONS: usize = 100_000;
+const MOST_COMBINATIONS: f64 = 2e6;
+const MOST_TEXT_BYTES: u64 = 4 << 20;
+
+/// A text file as it was at one moment, so that saving it during a run changes nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Text {
+    pub name: String,
+    pub content: String,
+}
+
+impl Text {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            let content = input::decode(&input::read_so_far(path, MOST_TEXT_BYTES)?.0).into_owned();
+            input::ensure_text(&content)?;
+            let content = input::lines(&content).flat_map(|line| [line, "\n"]).collect();
+            anyhow::Ok(Self { name: files::name(path), content })
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+}
+
+pub struct Spec {
+    pub text: Text,
+    pub folder: PathBuf,
+    pub kernel: Launch,
+    pub reference: Option<Launch>,
+    /// The sizes, then the parameters to tune.
+    pub axes: Vec<Axis>,
+    constraints: Vec<Expression>,
+    pub flops: Option<Expression>,
+    pub bytes: Option<Expression>,
+    pub bindings: IndexMap<String, Binding>,
+    pub timeout_seconds: f64,
+}
+
+pub struct Axis {
+    pub name: String,
+    /// Whether its values are different problems, rather than rivals at one.
+    pub is_size: bool,
+    values: Vec<Value>,
+    quick_values: Option<Vec<Value>>,
+}
+
+/// One entry point, and how much of it to dispatch.
+pub struct Launch {
+    pub shader: PathBuf,
+    pub place: Place,
+    /// Absent where the shader has only one.
+    pub entry: Option<(String, Place)>,
+    pub extent: Vec<Expression>,
+    /// Whether `extent` counts threads rather than workgroups.
+    pub in_threads: bool,
+    /// Values that replace the configuration's own.
+    pub fixed: Params,
+}
+
+pub struct Binding {
+    pub place: Place,
+    /// Overrides the shader's own type.
+    pub number: Option<Number>,
+    /// Empty where the type, the values or a file give it.
+    pub shape: Vec<Expression>,
+    /// Absent for a plain output.
+    pub fill: Option<Fill>,
+    pub expected: Option<DataFile>,
+    pub check: bool,
+    pub rtol: Option<Expression>,
+    pub atol: Option<Expression>,
+}
+
+pub enum Fill {
+    /// Between the two ends, if they are given.
+    Random(Vec<Expression>),
+    Index,
+    Constant(Expression),
+    Values(Vec<Expression>),
+    File(DataFile),
+}
+
+/// An array's file, whose name is a template of the parameters.
+pub struct DataFile {
+    name: String,
+    pub place: Place,
+}
+
+impl DataFile {
+    pub fn path(&self, spec: &Spec, scope: &minijinja::Value) -> Result<PathBuf> {
+        let name = expression::environment().render_str(&self.name, scope.clone());
+        Ok(spec.folder.join(name.map_err(|error| self.place.error(expression::cause(&error)))?))
+    }
+}
+
+impl Spec {
+    pub fn read(path: &Path) -> Result<Self> {
+        ensure!(
+            files::extension(path) != "wgsl",
+            "{0} is a shader, not a spec; draft one with: kernelscope shader draft {0}",
+            path.display()
+        );
+        Self::parse(Text::read(path)?, files::folder_of(path)?)
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        std::iter::once(&self.kernel).chain(&self.reference)
+    }
+
+    /// The text of each launch's shader.
+    pub fn read_shaders(&self) -> Result<Vec<Text>> {
+        let read = |launch: &Launch| {
+            Text::read(&launch.shader)
+                .map_err(|error| launch.place.error(format_args!("{error:#}")))
+        };
+        self.launches().map(read).collect()
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.axes.iter().map(|axis| axis.name.as_str()).collect()
+    }
+
+    pub fn sizes(&self) -> Vec<String> {
+        self.axes.iter().filter(|axis| axis.is_size).map(|axis| axis.name.clone()).collect()
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.reference.is_some() || self.bindings.values().any(|known| known.expected.is_some())
+    }
+
+    /// Every combination that meets the constraints and `filter`, the last axis changing fastest.
+    pub fn configurations(&self, quick: bool, filter: Option<&str>) -> Result<Vec<Params>> {
+        let compile = |text| Expression::compile(text, &self.names(), Place::flag("where"));
+        let filter = filter.map(compile).transpose()?;
+        let values: Vec<_> = (self.axes.iter())
+            .map(|axis| axis.quick_values.as_ref().filter(|_| quick).unwrap_or(&axis.values))
+            .collect();
+        let combinations: f64 = values.iter().map(|values| values.len() as f64).product();
+        let name = &self.text.name;
+        ensure!(
+            combinations <= MOST_COMBINATIONS,
+            "{name} has {} combinations of values, past the limit of {}",
+            units::count(combinations as i64),
+            units::count(MOST_COMBINATIONS as i64)
+        );
+        let mut kept = Vec::new();
+        'combinations: for index in 0..combinations as usize {
+            let mut stride = combinations as usize;
+            let pick = |(axis, values): (&Axis, &&Vec<Value>)| {
+                stride /= values.len();
+                (axis.name.clone(), values[index / stride % values.len()].clone())
+            };
+            let params: Params = self.axes.iter().zip(&values).map(pick).collect();
+            let scope = expression::scope(&params);
+            for constraint in self.constraints.iter().chain(&filter) {
+                if !constraint.holds(&scope)? {
+                    continue 'combinations;
+                }
+            }
+            ensure!(
+                kept.len() < MOST_CONFIGURATIONS,
+                "{name} has more than {} configurations; narrow it with constraints or --where",
+                units::count(MOST_CONFIGURATIONS)
+            );
+            kept.push(params);
+        }
+        let also = if filter.is_some() { " and --where" } else { "" };
+        ensure!(!kept.is_empty(), "no configuration of {name} meets its constraints{also}");
+        Ok(kept)
+    }
+
+    /// The shaders and arrays that these configurations read.
+    pub fn files(&self, configurations: &[Params]) -> Result<IndexSet<PathBuf>> {
+        let mut paths: IndexSet<_> = self.launches().map(|launch| launch.shader.clone()).collect();
+        for binding in self.bindings.values() {
+            let source = if let Some(Fill::File(file)) = &binding.fill { Some(file) } else { None };
+            for file in source.into_iter().chain(&binding.expected) {
+                for params in configurations {
+                    paths.insert(file.path(self, &expression::scope(params))?);
+                }
+            }
+        }
+        Ok(paths)
+    }
+}
