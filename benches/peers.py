@@ -1,4 +1,4 @@
-"""What a user would run instead: PyTorch's CUDA libraries, CuPy and faiss."""
+"""What a user would run instead: PyTorch's CUDA libraries, and CuPy."""
 
 import statistics
 import time
@@ -64,20 +64,6 @@ def knn(n: int, d: int, k: int) -> Timed:
             (block @ unit.T).topk(k + 1)
 
     return on_device(search)
-
-
-def faiss_knn(n: int, d: int, k: int) -> Timed:
-    import faiss
-
-    points = np.random.default_rng(0).uniform(-1, 1, (n, d)).astype(np.float32)
-
-    def search() -> None:
-        faiss.normalize_L2(points)
-        index = faiss.IndexFlatIP(d)
-        index.add(points)
-        index.search(points, k + 1)
-
-    return on_host(search)
 
 
 def vector(op: str, n: int) -> Timed:

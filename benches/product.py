@@ -1,9 +1,9 @@
 """Runs kernelscope's command line, and reads what it measured."""
 
 import json
-import os
 import shlex
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,16 +19,21 @@ class Finished:
     peak_bytes: int
 
 
+# A child's peak memory starts at its parent's, so a small process stands between the two.
+LAUNCHER = """import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{os.waitstatus_to_exitcode(status)} {usage.ru_maxrss}", end="")"""
+
+
 def execute(command: list[str]) -> Finished:
     """Runs a program to its end. Exit status 1 is a finding, which its output describes."""
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-    assert process.stdout is not None
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        raise RuntimeError(f"this failed: {shlex.join(command)}")
-    return Finished(output, time.perf_counter() - start, usage.ru_maxrss * 1024)
+    process = subprocess.run([sys.executable, "-Sc", LAUNCHER, *command], capture_output=True, text=True, check=True)
+    output, _, ending = process.stdout.rpartition("\n")
+    status, peak_kibibytes = map(int, ending.split())
+    if status not in (0, 1) or not output:
+        raise RuntimeError(f"{shlex.join(command)} failed: {process.stderr[-300:]}")
+    return Finished(output, time.perf_counter() - start, peak_kibibytes * 1024)
 
 
 @dataclass(frozen=True)

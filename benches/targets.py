@@ -94,7 +94,8 @@ class Bench:
         """Exact kNN on the CPU, against faiss's IndexFlatIP on the same cores"""
         for n, d in [(16384, 64), (30522, 384)]:
             case = self.run(f"knn --variant cpu --batch-sizes {n} --d {d}").case("cpu")
-            yield against(f"{n} × {d}", case, peers.faiss_knn(n, d, 15), (1, 2))
+            peer = execute([sys.executable, str(ROOT / "benches" / "faiss_peer.py"), str(n), str(d), "15"])
+            yield against(f"{n} × {d}", case, peers.Timed(float(peer.output)), (1, 2))
 
     def primitives(self) -> Rows:
         """Vectors against torch, and matmul against cuBLAS"""

@@ -86,6 +86,7 @@ impl Ceilings {
                 f64::from(if report.header.environment.software { 4 << 20 } else { 256 << 20 });
             for probes in &report.probes {
                 ceilings.streams.extend(probes.bandwidth.map(|rate| (probed, rate)));
+                ceilings.streams.extend(probes.cache_bytes.zip(probes.cache_bandwidth));
                 ceilings.raise(Arithmetic::F32, probes.flop_rate);
             }
             for case in report.cases.iter().filter(|case| ran_kernels(case)) {

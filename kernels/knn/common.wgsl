@@ -25,6 +25,12 @@ struct Step {
     end_column: u32,
 }
 
+// The first band has no neighbours to go by, so its filter also keeps the best cosine behind each
+// word of the mask.
+fn keeps_tops(step: Step) -> bool {
+    return step.first_column == 0;
+}
+
 fn precedes(a: Key, b: Key) -> bool {
     return (a.x < b.x) | ((a.x == b.x) & (a.y < b.y));
 }

@@ -9,6 +9,7 @@ var<immediate> step: Step;
 @group(0) @binding(0) var<storage, read> packed: array<f16>;
 @group(0) @binding(1) var<storage, read> bars: array<f32>;
 @group(0) @binding(2) var<storage, read_write> mask: array<vec2u>;
+@group(0) @binding(3) var<storage, read_write> tops: array<vec2f>;
 
 // WGSL cannot look inside a matrix, so 32 by 32 scores at a time pass through here, column by
 // column. The padding keeps both the stores and the loads free of bank conflicts.
@@ -53,17 +54,29 @@ fn main(
     {
         let bar = bars[first_row + {{ down * 32 }} + lane] * (F16_SCALE * F16_SCALE);
         var bits = vec2u();
+        var top = vec2f();
 {% for across in range(2) %}
 {% for i in range(2) %}{% for j in range(2) %}
         coopStore(sum{{ down * 2 + i }}{{ across * 2 + j }}, &scores[mine + {{ j * 16 }} * STRIDE + {{ i * 16 }}], STRIDE);
 {% endfor %}{% endfor %}
         subgroupBarrier();
 {% for column in range(32) %}
-        bits[{{ across }}] |= select(0u, {{ 2 ** column }}u, scores[mine + {{ column }} * STRIDE + lane] >= bar);
+        let score{{ across }}_{{ column }} = scores[mine + {{ column }} * STRIDE + lane];
 {% endfor %}
+        top[{{ across }}] = {% for column in range(31) %}max(score{{ across }}_{{ column }}, {% endfor %}score{{ across }}_31{{ ")" * 31 }};
+        // Once the bars are high, this is rare.
+        if top[{{ across }}] >= bar {
+{% for column in range(32) %}
+            bits[{{ across }}] |= select(0u, {{ 2 ** column }}u, score{{ across }}_{{ column }} >= bar);
+{% endfor %}
+        }
         subgroupBarrier();
 {% endfor %}
-        mask[(group.x * step.rows + slot + {{ down * 32 }} + lane) * 2 + subgroup % 2] = bits;
+        let at = (group.x * step.rows + slot + {{ down * 32 }} + lane) * 2 + subgroup % 2;
+        mask[at] = bits;
+        if keeps_tops(step) {
+            tops[at] = top / (F16_SCALE * F16_SCALE);
+        }
     }
 {% endfor %}
 }

@@ -10,6 +10,7 @@ var<immediate> step: Step;
 @group(0) @binding(3) var<storage, read_write> bars: array<f32>;
 @group(0) @binding(4) var<storage, read_write> neighbours: array<u32>;
 @group(0) @binding(5) var<storage, read_write> distances: array<u32>;
+@group(0) @binding(6) var<storage, read> tops: array<vec4f>;
 
 // The threads that read one candidate's row together.
 const LANES = {{ lanes }}u;
@@ -28,11 +29,15 @@ fn bits_before(tile: u32, column: u32) -> vec4u {
     return select((vec4u(1) << (count & vec4u(31))) - 1, vec4u(0xffffffff), count == vec4u(32));
 }
 
-fn candidates_in(tile: u32, slot: u32) -> vec4u {
-    // Nothing filters the first columns, since no row has a bar yet.
+fn candidates_in(tile: u32, slot: u32, bar: f32) -> vec4u {
+    // Nothing filters a first band that only just holds k others.
     var bits = vec4u(0xffffffff);
-    if step.first_column > 0 {
-        bits = mask[(tile - step.first_column / TILE) * step.rows + slot];
+    if step.end_column > step.k + TEAM {
+        let at = (tile - step.first_column / TILE) * step.rows + slot;
+        bits = mask[at];
+        if keeps_tops(step) {
+            bits = select(vec4u(), bits, tops[at] >= vec4f(bar));
+        }
     }
     if tile * TILE < step.first_column || (tile + 1) * TILE > step.end_column {
         bits &= bits_before(tile, step.end_column) & ~bits_before(tile, step.first_column);
@@ -129,7 +134,8 @@ fn main(
     let row = order[place];
     let answer_at = row * step.k;
     // A zero row ties with every other, so its answer is known and nothing need pass its bar.
-    let is_zero = bars[place] == NO_SCORE;
+    let bar = bars[place];
+    let is_zero = bar == NO_SCORE;
     for (var i = thread; i < {{ shares }} * TEAM; i += TEAM) {
         var key = NO_NEIGHBOUR;
         if i < step.k && is_zero {
@@ -149,7 +155,7 @@ fn main(
         workgroupBarrier();
         loop {
             while all(bits == vec4u()) && next_tile * TILE < step.end_column && !is_zero {
-                bits = candidates_in(next_tile, slot);
+                bits = candidates_in(next_tile, slot, bar);
                 next_tile += TEAM;
             }
             if all(bits == vec4u()) {

@@ -47,22 +47,23 @@ pub fn take(exec: &mut Exec<'_>) -> Result<Probes> {
     let wall = time(&arithmetic, Clock::Wall, turns, groups)?;
     let mut arithmetic_seconds = time(&arithmetic, Clock::Device, turns, groups)?;
     // A wide margin, since a busy host stretches either measurement.
-    if arithmetic_seconds <= 0.0 || arithmetic_seconds > 20.0 * wall {
+    if !(wall / 50.0..20.0 * wall).contains(&arithmetic_seconds) {
         gpu.distrust_timestamps();
         arithmetic_seconds = wall;
     }
     let flops = f64::from(groups * THREADS) * f64::from(turns * FMA_STEPS) * 16.0;
     let copy_seconds = time(&bind("copy")?, Clock::Device, vectors - 1, vectors / THREADS)?;
 
-    let mut cache_bytes = None;
+    let mut cache = None;
     if !software {
         let reread = bind("reread")?;
         let mut read =
             |span: u32| time(&reread, Clock::Device, span - 1, 4 * vectors / THREADS / READS);
         let from_memory = read(vectors)?;
         for span in (1..10).map(|halvings| vectors >> halvings) {
-            if read(span)? * 1.4 < from_memory {
-                cache_bytes = Some(f64::from(span) * 16.0);
+            let seconds = read(span)?;
+            if seconds * 1.4 < from_memory {
+                cache = Some((f64::from(span) * 16.0, f64::from(vectors) * 64.0 / seconds));
                 break;
             }
         }
@@ -71,7 +72,8 @@ pub fn take(exec: &mut Exec<'_>) -> Result<Probes> {
         latency_seconds: Some(time(&bind("empty")?, Clock::Wall, 0, 1)?),
         bandwidth: Some(f64::from(vectors) * 32.0 / copy_seconds),
         flop_rate: Some(flops / arithmetic_seconds),
-        cache_bytes,
+        cache_bytes: cache.map(|(bytes, _)| bytes),
+        cache_bandwidth: cache.map(|(_, rate)| rate),
         ..cpu_only
     })
 }

@@ -55,9 +55,12 @@ impl Gpu {
             lost_by_callback.get_or_init(|| format!("{reason:?} {message}").trim().to_owned());
         });
         device.on_uncaptured_error(Arc::new(|error| log::error!("GPU error: {error}")));
+        let capabilities = Capabilities::of(adapter);
+        // Lavapipe's timestamps race with its kernels, and now and then miss the whole of one.
+        let has_timer = device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
         Self {
-            capabilities: Capabilities::of(adapter),
-            timestamps_work: device.features().contains(wgpu::Features::TIMESTAMP_QUERY).into(),
+            timestamps_work: (has_timer && !capabilities.software).into(),
+            capabilities,
             device,
             queue,
             gate,

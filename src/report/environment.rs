@@ -59,6 +59,8 @@ pub struct Probes {
     pub flop_rate: Option<f64>,
     /// The largest working set that still read clearly faster than memory.
     pub cache_bytes: Option<f64>,
+    /// Bytes per second of reading that working set.
+    pub cache_bandwidth: Option<f64>,
     /// A fixed loop on every CPU thread.
     pub cpu_seconds: Option<f64>,
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
-
 use std::time::Duration;
 
 use anyhow::Result;
@@ -102,8 +102,8 @@ impl Command {
 pub struct Remote {
     sender: Sender<Command>,
     pub ctx: egui::Context,
-    /// Each background task holds a clone.
-    tasks: Arc<Arc<()>>,
+    /// How many background tasks are running.
+    tasks: Arc<AtomicUsize>,
     /// How long background news waits for a frame.
     delay: Arc<Mutex<Duration>>,
 }
@@ -126,13 +126,14 @@ impl Remote {
 
     /// Runs `work` on a thread of its own, and shows its error if it has one.
     pub fn spawn(&self, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) {
-        let (remote, task) = (self.clone(), Arc::clone(&*self.tasks));
+        let remote = self.clone();
+        self.tasks.fetch_add(1, Ordering::SeqCst);
         std::thread::spawn(move || {
             match guarded(|| work(&remote)) {
                 Ok(()) => remote.ctx.request_repaint_after(*remote.delay.lock()),
                 Err(error) => remote.send(Command::fail(&error)),
             }
-            drop(task);
+            remote.tasks.fetch_sub(1, Ordering::SeqCst);
         });
     }
 
@@ -142,6 +143,6 @@ impl Remote {
 
     /// Whether any background task is running.
     pub fn is_busy(&self) -> bool {
-        Arc::strong_count(&*self.tasks) > 1
+        self.tasks.load(Ordering::SeqCst) > 0
     }
 }

@@ -1,6 +1,7 @@
 //! Opens the window, with the gate held around every pass of its event loop.
 
 use std::cell::RefCell;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -54,8 +55,15 @@ pub fn launch(files: Vec<PathBuf>, adapter: Option<String>) -> Result<()> {
         .inspect_err(|error| log::error!("{error:#}"))?;
     guarded(|| run_window(&mut event_loop, files, adapter, home)).inspect_err(|error| {
         log::error!("{error:#}");
-        let advice = format!("{error:#}\n\nFinished cases are saved. The log is {}", log.display());
-        log::error!("{advice}");
+        let mut advice =
+            format!("{error:#}.\nFinished cases are saved, and the log is {}", log.display());
+        advice.get_mut(..1).map(str::make_ascii_uppercase);
+        // A terminal shows the error anyway.
+        if !std::io::stderr().is_terminal()
+            && let Err(error) = super::failure::show(&mut event_loop, &advice)
+        {
+            log::error!("{error:#}");
+        }
     })
 }
 

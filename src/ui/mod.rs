@@ -8,6 +8,7 @@ mod compare;
 mod derived;
 mod dialogs;
 mod explorer;
+mod failure;
 mod figures;
 mod form;
 mod heatmap;

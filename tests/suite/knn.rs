@@ -44,6 +44,17 @@ fn awkward_data_is_exact() {
     }
 }
 
+/// From 64 (k + 1) rows, the first bars come from a survey; the long rows make several bands of it.
+#[test]
+fn surveyed_sizes_are_exact() {
+    for data in ["uniform", "clustered", "duplicates", "scaled"] {
+        run_all_variants(1100, 24, 15, data);
+    }
+    run_all_variants(700, 400, 3, "sorted");
+    run_all_variants(128, 1, 1, "uniform");
+    run_all_variants(4500, 9, 68, "uniform");
+}
+
 #[test]
 fn the_extremes_of_k_and_d_are_exact() {
     run_all_variants(400, 24, 256, "duplicates");

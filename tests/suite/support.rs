@@ -125,3 +125,13 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
 pub fn cases_in(path: &Path) -> usize {
     kernelscope::import::open(path).map_or(0, |report| report.cases.len())
 }
+
+/// A child that ends with the test, however that ends.
+pub struct Owned(pub std::process::Child);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}

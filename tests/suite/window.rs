@@ -1,21 +1,11 @@
 //! The real window, under Xvfb.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use kernelscope::{import, saved_runs};
 
-use crate::support::{Sandbox, assert_all_ok, cases_in, wait_until};
-
-/// A child that ends with the test, however that ends.
-struct Owned(Child);
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
+use crate::support::{Owned, Sandbox, assert_all_ok, cases_in, wait_until};
 
 struct Display {
     name: String,
@@ -117,4 +107,18 @@ fn a_run_survives_resizing_hiding_and_closing() {
     let report = import::open(&path).unwrap();
     assert!(report.can_resume() && report.notes.is_empty(), "{:?}", report.notes);
     assert_all_ok(&report);
+}
+
+#[test]
+fn a_start_with_no_driver_says_what_to_do() {
+    let (sandbox, display) = (Sandbox::new(), Display::start());
+    let mut app = display
+        .launch(sandbox.command("").env("VK_DRIVER_FILES", "none").env("VK_ICD_FILENAMES", "none"));
+    let window = display.window_titled("kernelscope has stopped");
+    assert_eq!(display.close(&window, "Escape", &mut app), Some(2));
+    let log = sandbox.read("home/kernelscope.log");
+    assert!(
+        log.contains("install a Vulkan") && log.matches("ERROR kernelscope").count() == 1,
+        "{log}"
+    );
 }

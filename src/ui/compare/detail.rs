@@ -19,12 +19,15 @@ use crate::ui::widgets::{self, badge, caption, quiet_button, strong};
 use crate::ui::{Remote, dialogs};
 use crate::{samples, units};
 
+/// The folder, the case's name, and the two results.
+type HistoryKey = (PathBuf, String, [Version; 2]);
+
 #[derive(Default)]
 pub struct Detail {
     charts: Derived<([Version; 2], usize), Vec<Drawable>>,
     /// Set from the dialog's thread.
     chosen_folder: Arc<Mutex<Option<PathBuf>>>,
-    history: Derived<(PathBuf, String, [Version; 2]), Result<Option<Drawable>, String>>,
+    history: Derived<HistoryKey, Result<Option<Drawable>, String>>,
 }
 
 impl Detail {

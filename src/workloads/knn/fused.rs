@@ -1,9 +1,10 @@
 //! The tuned GPU search, in O(n(d + k)) memory.
 //!
-//! Columns are met in bands of growing width. A cheap filter marks the pairs of a band that could
-//! beat a row's k-th nearest so far, within a proven margin; only those are scored in f32 and
-//! merged, which raises the bar for the next band. The rows are shuffled, so that a band lets about
-//! as many through however the input is ordered, and a mask has no capacity to overflow.
+//! Columns are met in bands. A cheap filter marks the pairs of a band that could beat a row's k-th
+//! nearest so far, within a proven margin; only those are scored in f32 and merged, which raises
+//! the bar for the next band. The first bar comes from a survey: the filter's best cosine among
+//! each 32 columns bounds the k-th nearest, with no row read. The rows are shuffled, so that a band
+//! lets about as many through however the input is ordered, and a mask has no capacity to overflow.
 
 use std::ops::Range;
 
@@ -21,7 +22,7 @@ use crate::workloads::generate::generator;
 
 /// The threads that work on one row.
 const TEAM: usize = 32;
-const MASK_BYTES: usize = 32 << 20;
+const MASK_BYTES: usize = 16 << 20;
 /// A band's packed rows should stay in the GPU's cache.
 const BAND_BYTES: usize = 12 << 20;
 
@@ -63,40 +64,63 @@ impl Precision {
     }
 }
 
-/// Normalise, filter and select. Runtime checks would cost the looped ones much of their speed.
-pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 3]> {
+/// Normalise, filter, survey and select. Runtime checks would cost the looped ones much of their speed.
+pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 4]> {
     let packing = if precision == Precision::F16 { "f16" } else { "f32" };
     let depth_tiles = depth_tiles(d);
+    let margin = format!("{:e}", precision.margin(d));
+    let kept = (surveyed_columns(k) / TILE as usize).next_power_of_two();
+    let survey = context! { d, kept, margin => margin.clone() };
     let select = context! {
         d,
         lanes => d.div_ceil(4).next_power_of_two().min(if d <= 64 { 4 } else { 8 }),
         shares => k.div_ceil(TEAM).next_power_of_two(),
-        margin => format!("{:e}", precision.margin(d)),
+        margin,
     };
     Ok([
         Shader::render("knn/normalise.wgsl", context! { d, packing, depth_tiles })?,
         Shader::render(&format!("knn/filter_{packing}.wgsl"), context! { d, depth_tiles })?
             .unchecked(),
+        Shader::render("knn/survey.wgsl", survey)?.unchecked(),
         Shader::render("knn/select.wgsl", select)?.unchecked(),
     ])
 }
 
-/// The bands of columns. One that is g times what came before lets about g * k pairs a row through.
-fn bands(n: usize, k: usize, widest: usize) -> Vec<Range<u32>> {
-    let growth = (30 / k).clamp(1, 7);
-    let next_end = |&end: &usize| {
-        let wanted = end + (end * growth).clamp(TEAM, widest);
-        (end < n).then(|| {
-            if wanted < TILE as usize { wanted } else { wanted.next_multiple_of(TILE as usize) }
-        })
+/// Enough columns for twice as many tops as a bar needs.
+fn surveyed_columns(k: usize) -> usize {
+    (2 * (k + 1) * u32::BITS as usize).next_multiple_of(TILE as usize)
+}
+
+/// What is done with a band's columns.
+#[derive(Clone, Copy)]
+struct Stages {
+    filter: bool,
+    survey: bool,
+    select: bool,
+}
+
+fn bands(n: usize, k: usize, widest: usize) -> Vec<(Range<u32>, Stages)> {
+    let (surveyed, tile) = (surveyed_columns(k), TILE as usize);
+    let later = Stages { filter: true, survey: false, select: true };
+    let mut bands = Vec::new();
+    let mut add = |columns: Range<usize>, stages| {
+        bands.push((columns.start as u32..columns.end.min(n) as u32, stages));
+        columns.end
     };
-    let ends: Vec<_> =
-        std::iter::successors(Some((k + 1).next_multiple_of(TEAM)), next_end).collect();
-    std::iter::once(&0)
-        .chain(&ends)
-        .zip(&ends)
-        .map(|(&start, &end)| start as u32..end.min(n) as u32)
-        .collect()
+    let mut end = if n >= surveyed {
+        let width = n.div_ceil(n.div_ceil(widest)).max(surveyed).next_multiple_of(tile);
+        add(0..surveyed, Stages { survey: true, select: false, ..later });
+        add(0..width, Stages { survey: true, ..later })
+    } else {
+        add(0..(k + 1).next_multiple_of(TEAM), Stages { filter: false, ..later })
+    };
+    // A band that is g times what came before lets about g * k pairs a row through.
+    let growth = (30 / k).clamp(1, 7);
+    while end < n {
+        let wanted = end + (end * growth).clamp(TEAM, widest);
+        end = add(end..if wanted < tile { wanted } else { wanted.next_multiple_of(tile) }, later);
+    }
+    bands
 }
 
 pub struct Fused {
@@ -104,9 +128,10 @@ pub struct Fused {
     step: Step,
     normalise: (Bound, Pace),
     filter: Bound,
+    survey: Bound,
     select: Bound,
     /// Each with its pace without and with selection.
-    bands: Vec<(Range<u32>, [Pace; 2])>,
+    bands: Vec<(Range<u32>, Stages, [Pace; 2])>,
     /// How many tiles the mask holds.
     mask_tiles: u32,
 }
@@ -128,7 +153,8 @@ impl Fused {
         let band_bytes =
             if exec.gpu()?.capabilities.software { BAND_BYTES / 16 } else { BAND_BYTES };
         let bands = bands(n, problem.k, (band_bytes / row_bytes).clamp(tile, 1 << 15));
-        let widest = bands.iter().map(column_tiles).max().unwrap_or(1) as usize;
+        let widest =
+            bands.iter().map(|(columns, _)| column_tiles(columns)).max().unwrap_or(1) as usize;
         let tile_bytes = tile * tile / 8;
         let mask_tiles = (widest * n.div_ceil(tile)).min(MASK_BYTES / tile_bytes);
 
@@ -138,7 +164,8 @@ impl Fused {
         let packed = exec.buffer::<u8>(n.next_multiple_of(tile) * row_bytes)?;
         let bars = exec.buffer::<f32>(n.next_multiple_of(tile))?;
         let mask = exec.buffer::<u8>(mask_tiles * tile_bytes)?;
-        let [normalise, filter, select] = shaders(precision, problem.d, problem.k)?;
+        let tops = exec.buffer::<u8>(mask_tiles * tile_bytes)?;
+        let [normalise, filter, survey, select] = shaders(precision, problem.d, problem.k)?;
         let Buffers { points, unit, neighbours, distances } = buffers;
         Ok(Self {
             precision,
@@ -147,9 +174,14 @@ impl Fused {
                 exec.bind(&normalise, &[points, unit, &order, &packed, &bars])?,
                 Pace::default(),
             ),
-            filter: exec.bind(&filter, &[&packed, &bars, &mask])?,
-            select: exec.bind(&select, &[unit, &order, &mask, &bars, neighbours, distances])?,
-            bands: bands.into_iter().map(|columns| (columns, Default::default())).collect(),
+            filter: exec.bind(&filter, &[&packed, &bars, &mask, &tops])?,
+            survey: exec.bind(&survey, &[&tops, &bars])?,
+            select: exec
+                .bind(&select, &[unit, &order, &mask, &bars, neighbours, distances, &tops])?,
+            bands: bands
+                .into_iter()
+                .map(|(columns, stages)| (columns, stages, Default::default()))
+                .collect(),
             mask_tiles: mask_tiles as u32,
         })
     }
@@ -163,7 +195,7 @@ impl Search for Fused {
     fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()> {
         let (normalise, pace) = &mut self.normalise;
         self.step.in_slices(exec, pace, |exec, step| step.for_each_row(exec, normalise))?;
-        for (columns, paces) in &mut self.bands {
+        for (columns, stages, paces) in &mut self.bands {
             let across = column_tiles(columns);
             let band = Step { first_column: columns.start, end_column: columns.end, ..self.step };
             band.in_slices(exec, &mut paces[usize::from(select)], |exec, slice| {
@@ -176,11 +208,15 @@ impl Search for Fused {
                         rows: down * TILE,
                         ..slice
                     };
-                    if step.first_column > 0 || !select {
+                    if stages.filter || !select {
                         exec.dispatch(&self.filter, &step, [across, down, 1])?;
                     }
-                    if select {
-                        step.for_each_row(exec, &self.select)?;
+                    for (wanted, kernel) in
+                        [(stages.survey, &self.survey), (stages.select && select, &self.select)]
+                    {
+                        if wanted {
+                            step.for_each_row(exec, kernel)?;
+                        }
                     }
                 }
                 Ok(())

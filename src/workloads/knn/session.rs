@@ -67,7 +67,7 @@ impl KnnSession {
             (false, ..) => points.n(),
             (_, true, true) => 512,
             (_, true, false) => 4096,
-            (_, false, true) => 8192,
+            (_, false, true) => 16_384,
             (_, false, false) => 65_536,
         };
         let asked = sizes(job, last)?;

@@ -57,7 +57,10 @@ impl Trial for TransferTrial {
             _ => {
                 let earlier =
                     std::mem::replace(&mut self.buffer, exec.buffer::<f32>(self.expected.len())?);
-                exec.untimed(|_| Ok(drop(earlier)))
+                exec.untimed(|_| {
+                    drop(earlier);
+                    Ok(())
+                })
             }
         }
     }

@@ -49,7 +49,7 @@ impl Trial for JoinTrial<'_> {
     }
 
     fn work(&self) -> Work {
-        Work::default()
+        Work { items: self.problem.corpus.rows() as f64, ..Work::default() }
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
