@@ -1,4 +1,5 @@
 fn main() {
     // `include_dir!` does not tell Cargo which files it read.
     println!("cargo::rerun-if-changed=kernels");
+    println!("cargo::rerun-if-changed=assets/examples");
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::report::{Case, Report};
+use crate::units;
 use crate::workloads::Verification;
 use crate::workloads::primitives::Op;
 
@@ -61,6 +62,12 @@ pub struct Share {
     /// The least time that the ceilings allow, over the time taken.
     pub fraction: f64,
     pub limit: Limit,
+}
+
+impl std::fmt::Display for Share {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} of the {} ceiling", units::quantity(self.fraction, "%"), self.limit.name())
+    }
 }
 
 /// The best rates seen on one adapter: in its primitives cases, and in the probes of every run.

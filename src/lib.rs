@@ -11,6 +11,7 @@ pub mod host;
 pub mod import;
 pub mod input;
 pub mod outcome;
+pub mod recorded;
 pub mod report;
 pub mod samples;
 pub mod saved_runs;

@@ -24,15 +24,9 @@ pub fn of(report: &Report) -> Vec<Score> {
         let cases = report.select(declaration.id);
         let (verdict, ink) =
             verdict(&cases, pending.iter().any(|key| key.workload == declaration.id));
-        let cases = main_job(&cases);
-        let best = |case: &&Case| {
-            ceilings.share(case).map(|share| share.fraction).or(case.metric("item_rate"))
-        };
-        let best = cases
-            .variant("gpu")
-            .iter()
-            .filter(|case| case.is_ok())
-            .max_by(|a, b| best(a).unwrap_or(0.0).total_cmp(&best(b).unwrap_or(0.0)));
+        let best = |case: &&Case| ceilings.share(case).map_or(0.0, |share| share.fraction);
+        let on_gpu = cases.variant("gpu").filter(|case| case.is_ok() && case.work.bytes > 0.0);
+        let best = on_gpu.iter().max_by(|a, b| best(a).total_cmp(&best(b)));
         let share = best.and_then(|case| ceilings.share(case));
         Score {
             workload: declaration.id,
@@ -42,7 +36,7 @@ pub fn of(report: &Report) -> Vec<Score> {
             best_rate: best.and_then(|case| rate(report, case, share)),
             best_case: best.map(|case| case.key.to_string()).unwrap_or_default(),
             share,
-            crossover: cpu_or_gpu(&cases).unwrap_or_default(),
+            crossover: cpu_or_gpu(&main_job(&cases)).unwrap_or_default(),
         }
     };
     let declarations = workloads::ALL.iter().map(|workload| workload.declaration());
@@ -94,10 +88,7 @@ fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {
 
 impl Score {
     pub fn share_text(&self) -> String {
-        let text = |share: Share| {
-            format!("{:.0}% of the {} ceiling", 100.0 * share.fraction, share.limit.name())
-        };
-        self.share.map(text).unwrap_or_default()
+        self.share.map(|share| share.to_string()).unwrap_or_default()
     }
 }
 

@@ -16,6 +16,11 @@ fn pairwise(@builtin(global_invocation_id) id: vec3u) {
     }
 }
 
+fn farthest_of(row: u32, kept: u32) -> Key {
+    let last = (row + 1) * step.k - 1;
+    return select(NO_NEIGHBOUR, Key(distances[last], neighbours[last]), kept == step.k);
+}
+
 @compute @workgroup_size(TEAM)
 fn keep_nearest(@builtin(global_invocation_id) id: vec3u) {
     let row = step.first_row + id.x;
@@ -23,9 +28,9 @@ fn keep_nearest(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let first = row * step.k;
-    var kept = 0u;
-    var farthest = NO_NEIGHBOUR;
-    for (var other = 0u; other < step.n; other++) {
+    var kept = min(step.first_column - u32(row < step.first_column), step.k);
+    var farthest = farthest_of(row, kept);
+    for (var other = step.first_column; other < step.end_column; other++) {
         // The matrix is symmetric, and reading down a column keeps the threads' reads together.
         let key = key_of(matrix[other * step.n + row], other);
         if other == row || !precedes(key, farthest) {
@@ -39,8 +44,6 @@ fn keep_nearest(@builtin(global_invocation_id) id: vec3u) {
         }
         distances[at] = key.x;
         neighbours[at] = other;
-        if kept == step.k {
-            farthest = Key(distances[first + kept - 1], neighbours[first + kept - 1]);
-        }
+        farthest = farthest_of(row, kept);
     }
 }

@@ -18,7 +18,6 @@ struct Launch {
     rows: u32,
     cols: u32,
     height: u32,
-    unused: u32,
 }
 
 var<immediate> launch: Launch;
@@ -80,10 +79,6 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
     if top >= bottom {
         return;
     }
-{% if ahead %}
-    let first_start = down[top * {{ record_down }}].x;
-    let last_source = down[(bottom - 1) * {{ record_down }}].x + {{ taps_down - 1 }};
-{% endif %}
     for (var x = left + thread.x; x < right; x += COLUMN) {
     {% for part in range(parts) %}
         let x{{ part }} = min(x + {{ part * lanes }}, TARGET_ROW - 1);
@@ -97,32 +92,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
         {% endfor %}
     {% endfor %}
 
-    {% if ahead %}
-        // WGSL has no prefetch, so each source row is touched, to wait for memory once and not for
-        // every row in turn. The input is finite, so the test never holds.
-        var touched = 0u;
-        {% for line in range(ahead) %}{% for part in range(parts) %}
-        touched |= bitcast<u32>(input[min(first_start + {{ line }}, last_source) * stride + source{{ part }} + {{ taps_across // 2 * pixel }}]{{ ".x" if value != "f32" }}) & 0x7fffffff;
-        {% endfor %}{% endfor %}
-        if touched == launch.unused {
-            return;
-        }
-    {% endif %}
-    {% if early %}
-        {% for quad in range(record_down) %}
-        var next_{{ quad }} = down[top * {{ record_down }} + {{ quad }}];
-        {% endfor %}
-    {% endif %}
         // No row starts anywhere near this, so the first one fills the whole window.
         var previous = 0x80000000u;
         for (var y = top; y < bottom; y++) {
             {% for quad in range(1 if looped else record_down) %}
-            {% if early %}
-            let down_{{ quad }} = next_{{ quad }};
-            next_{{ quad }} = down[min(y + 1, bottom - 1) * {{ record_down }} + {{ quad }}];
-            {% else %}
             let down_{{ quad }} = down[y * {{ record_down }} + {{ quad }}];
-            {% endif %}
             {% endfor %}
             let start = down_0.x - first_row;
         {% if looped %}

@@ -43,6 +43,19 @@ impl State {
             Command::Add { title, path, report, arrival } => {
                 self.arrive(title, path, *report, arrival, remote)
             }
+            Command::OpenExamples => remote.spawn(|remote| {
+                crate::recorded::all().try_for_each(|example| {
+                    let (title, report) = example?;
+                    let (title, report) = (title.to_owned(), Box::new(report));
+                    remote.send(Command::Add {
+                        title,
+                        path: None,
+                        report,
+                        arrival: Arrival::Listed,
+                    });
+                    Ok(())
+                })
+            }),
             Command::Reloaded(id, report) => {
                 if let Some(result) = self.result_mut(id).filter(|result| result.follower.is_some())
                 {
@@ -185,7 +198,9 @@ impl State {
 
     /// Adds the result, or updates the one that is open from the same file.
     pub(super) fn add(&mut self, title: String, path: Option<PathBuf>, report: Report) -> ResultId {
-        let known = self.results.iter().position(|result| path.is_some() && result.path == path);
+        let is_same =
+            |result: &OpenResult| result.path == path && (path.is_some() || result.title == title);
+        let known = self.results.iter().position(is_same);
         let index = known.unwrap_or_else(|| {
             self.next_id += 1;
             self.results.push(OpenResult {

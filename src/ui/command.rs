@@ -36,6 +36,8 @@ pub enum Command {
         report: Box<Report>,
         arrival: Arrival,
     },
+    /// Lists the recorded examples among the open results.
+    OpenExamples,
     Reloaded(ResultId, Box<Report>),
     Show(ResultId),
     Close(ResultId),

@@ -7,6 +7,7 @@ use super::figures::Drawable;
 use super::state::{OpenResult, Version};
 use super::widgets::{self, badge, caption, strong};
 use super::{Command, Remote};
+use crate::ceiling::Ceilings;
 use crate::figure::Ink;
 use crate::report::{Case, Report};
 use crate::{samples, units};
@@ -14,6 +15,7 @@ use crate::{samples, units};
 #[derive(Default)]
 pub struct Inspector {
     charts: Derived<(Version, usize), Vec<Drawable>>,
+    method: Derived<(Version, usize), Vec<(&'static str, String)>>,
 }
 
 impl Inspector {
@@ -30,6 +32,10 @@ impl Inspector {
                 Ink::of_variant(&result.report.select(&case.key.workload), &case.key.variant),
             );
             move || samples::figures(&[("", &case, ink)]).into_iter().map(Drawable::from).collect()
+        });
+        let method = self.method.get(remote, (result.version(), index), || {
+            let report = std::sync::Arc::clone(&result.report);
+            move || method(&report, &report.cases[index])
         });
         egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
             ui.add(egui::Label::new(case.key.to_string()).wrap());
@@ -53,7 +59,7 @@ impl Inspector {
                     .map(|(metric, value)| (metric.label, units::quantity(*value, &metric.unit))),
             );
             section(ui, "Method");
-            widgets::facts(ui, method(&result.report, case));
+            widgets::facts(ui, method.iter().flat_map(|(_, rows)| rows.iter().cloned()));
         });
     }
 }
@@ -111,6 +117,7 @@ fn method(report: &Report, case: &Case) -> Vec<(&'static str, String)> {
                 .filter(|t| t.count > 5)
                 .map(|t| format!("±{}", units::quantity(t.uncertainty, "%"))),
         ),
+        ("ceiling", Ceilings::of(report).share(case).map(|share| share.to_string())),
         ("working set", working_set.map(|bytes| units::quantity(bytes, "B") + cache)),
         ("kernel hash", case.kernel_hash.clone()),
         ("input hash", case.input_hash.clone()),

@@ -161,7 +161,12 @@ fn file_link(ui: &mut Ui, title: &str, path: &Path, remote: &Remote) {
 
 fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
     ui.set_min_height(RUNS_HEIGHT + 30.0);
-    widgets::title_row(ui, "Saved runs", |_| {});
+    widgets::title_row(ui, "Saved runs", |ui| {
+        let has_examples = state.results.iter().any(|result| result.is_example());
+        if !has_examples && widgets::quiet_button(ui, "Open the examples").clicked() {
+            remote.send(Command::OpenExamples);
+        }
+    });
     if state.saved_runs.is_empty() {
         caption(ui, "Every run is saved as it goes, and listed here.");
     }

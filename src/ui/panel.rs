@@ -189,7 +189,6 @@ pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remo
     let environment = &header.environment;
     let device = environment.adapter.as_ref().or(environment.cpu.as_ref());
     let origin = device
-        .filter(|_| !result.is_example())
         .map_or_else(|| result.title.clone(), |device| format!("{} · {device}", result.title));
     ui.label(RichText::new(origin).weak()).on_hover_ui(|ui| {
         ui.set_width(420.0);

@@ -95,17 +95,21 @@ impl State {
         }
     }
 
-    /// Lists the data folder's runs; with `offer_resume`, says so if the latest did not finish.
-    pub(super) fn list_saved_runs(&self, remote: &Remote, offer_resume: bool) {
+    /// Lists the data folder's runs. At the start, offers to resume the latest if it did not
+    /// finish, and opens the examples if there is none.
+    pub(super) fn list_saved_runs(&self, remote: &Remote, is_start: bool) {
         let home = self.home.clone();
         remote.spawn(move |remote| {
             let runs = saved_runs::list(&home);
-            if let Some(latest) = runs.first().filter(|latest| offer_resume && latest.can_resume) {
+            if let Some(latest) = runs.first().filter(|latest| is_start && latest.can_resume) {
                 remote.send(Command::Notify(Box::new(Notice {
                     text: format!("The last run, {}, did not finish.", latest.title),
                     ink: Ink::Warning,
                     action: Some(("Resume it", Command::Resume(latest.path.clone()))),
                 })));
+            }
+            if is_start && runs.is_empty() {
+                remote.send(Command::OpenExamples);
             }
             remote.send(Command::SavedRuns(runs));
             Ok(())

@@ -118,7 +118,12 @@ impl State {
     /// The results in the order they should be offered: latest visited first, examples last.
     pub fn by_preference(&self) -> impl Iterator<Item = &OpenResult> {
         let visited = self.visited.iter().rev().filter_map(|&id| self.result(id));
-        visited.chain(self.results.iter().rev().filter(|result| !self.visited.contains(&result.id)))
+        let others = |examples: bool| {
+            let others =
+                self.results.iter().rev().filter(|result| !self.visited.contains(&result.id));
+            others.filter(move |result| result.is_example() == examples)
+        };
+        visited.chain(others(false)).chain(others(true))
     }
 
     /// The result that a workload's panel shows.

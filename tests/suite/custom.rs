@@ -132,7 +132,7 @@ fn structs_groups_and_immediates_are_filled_by_field() {
         @group(0) @binding(9) var<storage, read_write> output: array<Scalar, 5>;
         @group(0) @binding(0) var<storage, read> unused: array<f32>;
         @compute @workgroup_size(1) fn only() {
-            output = array(settings.offset.z, settings.turn[1].x, f32(points[1].id), points[1].weight, extra * GAIN);
+            output = array<Scalar, 5>(settings.offset.z, settings.turn[1].x, f32(points[1].id), points[1].weight, extra * GAIN);
         }";
     let spec = r#"shader = "kernel.wgsl"
         workgroups = 1

@@ -14,6 +14,7 @@ mod knn;
 mod primitives;
 mod shaders;
 mod simjoin;
+mod snapshots;
 mod support;
 mod tiles;
 mod ui;

@@ -4,17 +4,23 @@ use eframe::egui::{self, Key, Modifiers};
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use kernelscope::ui::{self, App, Command, Page};
+use kernelscope::workloads::custom;
 
 use crate::support::{Sandbox, wait_until};
 
-struct Window {
-    harness: Harness<'static, App>,
+pub struct Window {
+    pub harness: Harness<'static, App>,
 }
 
 impl Window {
     fn open(sandbox: &Sandbox) -> Self {
+        Self::of_size(sandbox, [1280.0, 1800.0])
+    }
+
+    pub fn of_size(sandbox: &Sandbox, size: [f32; 2]) -> Self {
+        custom::CHILD_PROGRAM.get_or_init(|| env!("CARGO_BIN_EXE_kernelscope").into());
         let home = sandbox.path("home");
-        let builder = Harness::builder().with_size([1280.0, 1500.0]).with_theme(egui::Theme::Dark);
+        let builder = Harness::builder().with_size(size).with_theme(egui::Theme::Dark);
         let harness = builder.wgpu_setup(ui::wgpu_setup(None, None));
         let mut window = Self {
             harness: harness
@@ -39,7 +45,7 @@ impl Window {
         self.harness.state()
     }
 
-    fn click(&mut self, label: &str) {
+    pub fn click(&mut self, label: &str) {
         self.harness.get_by_label(label).click();
         self.settle();
     }
@@ -51,13 +57,22 @@ impl Window {
         self.settle();
     }
 
-    fn send(&mut self, command: Command) {
+    pub fn send(&mut self, command: Command) {
         self.app().remote.send(command);
         self.settle();
     }
 
+    /// For what a thread that watches files will bring.
     #[track_caller]
-    fn expect(&self, text: &str) {
+    fn wait_for(&mut self, text: &str) {
+        wait_until(text, || {
+            self.settle();
+            self.harness.query_all_by_label_contains(text).next().is_some()
+        });
+    }
+
+    #[track_caller]
+    pub fn expect(&self, text: &str) {
         assert!(
             self.harness.query_all_by_label_contains(text).next().is_some(),
             "nothing says \"{text}\""
@@ -131,10 +146,7 @@ fn a_typed_path_opens_and_a_growing_file_is_followed() {
     window.settle();
     window.expect("1 case, correct");
     sandbox.write("growing", whole);
-    wait_until("the file is reloaded", || {
-        window.settle();
-        window.harness.query_all_by_label_contains("2 cases correct").next().is_some()
-    });
+    window.wait_for("2 cases correct");
 }
 
 #[test]
@@ -177,4 +189,49 @@ fn an_idle_window_asks_for_no_repaint() {
         "{:?}",
         window.harness.ctx.repaint_causes()
     );
+}
+
+#[test]
+fn the_examples_fill_every_page_until_there_is_a_run() {
+    let sandbox = Sandbox::new();
+    let mut window = Window::open(&sandbox);
+    for workload in kernelscope::workloads::ALL {
+        window.send(Command::Go(Page::Panel(workload.declaration().id.to_owned())));
+        for text in ["recorded example, not this machine", "NVIDIA H", "correct"] {
+            window.expect(text);
+        }
+    }
+    window.click("Compare");
+    window.expect("smallest change that these runs could detect");
+    drop(window);
+
+    sandbox.expect(0, "run knn --variant cpu --batch-sizes 4 --quick");
+    let mut window = Window::open(&sandbox);
+    assert!(window.app().state.results.is_empty());
+    window.click("Open the examples");
+    window.expect("Scorecard");
+}
+
+#[test]
+fn a_saved_shader_runs_again_and_a_broken_one_keeps_the_last_results() {
+    use crate::custom::{DOUBLE, doubling};
+    let sandbox = doubling();
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(sandbox.path("kernel.wgsl")));
+    window.expect("2 configurations of kernel.wgsl, verified");
+    sandbox.write("kernel.toml", sandbox.read("kernel.toml").replace("[32, 16]", "[32, 16, 8]"));
+    window.wait_for("3 configurations");
+    assert!(window.app().state.saved_runs.is_empty(), "only Run may start a user's shader");
+
+    window.click("Quick");
+    window.click("Run");
+    window.expect("all 3 cases correct");
+    window.expect("Output output");
+    sandbox.write("kernel.wgsl", DOUBLE.replace("2 * input", "2 * inptu"));
+    window.wait_for("kernel.wgsl:8");
+    window.expect("all 3 cases correct");
+    sandbox.write("kernel.wgsl", DOUBLE.replace("2 * input", "f32(2 + THREADS / 32) * input"));
+    window.wait_for("Against the previous version");
+    window.expect("1 wrong");
+    window.expect("Error in output");
 }

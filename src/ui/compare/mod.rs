@@ -56,12 +56,20 @@ impl Default for ComparePage {
 }
 
 /// The baseline and the candidate: the pinned result, or else the last but one that is like the
-/// latest.
+/// latest. An example meets a user's own result only if they choose it.
 fn sides(state: &State) -> [Option<&OpenResult>; 2] {
-    let candidate = state.by_preference().find(|result| Some(result.id) != state.baseline);
+    let has_own = state.results.iter().any(|result| !result.is_example());
+    let is_offered = |result: &OpenResult| {
+        !(has_own && result.is_example()) || state.visited.contains(&result.id)
+    };
+    let candidate = state
+        .by_preference()
+        .find(|result| Some(result.id) != state.baseline && is_offered(result));
     let is_like = |result: &&OpenResult| {
         candidate.is_some_and(|candidate| {
-            candidate.id != result.id && candidate.workloads.iter().any(|id| result.has(id))
+            candidate.id != result.id
+                && candidate.is_example() == result.is_example()
+                && candidate.workloads.iter().any(|id| result.has(id))
         })
     };
     [state.baseline().or_else(|| state.by_preference().find(is_like)), candidate]

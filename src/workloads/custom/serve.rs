@@ -80,8 +80,8 @@ struct Server<'g> {
 
 impl Server<'_> {
     fn set_up(&mut self, params: &Params) -> Result<Setup> {
-        let limits = &self.exec.gpu()?.capabilities.limits;
-        Setup::of(&self.spec, &self.shaders, params, limits, &mut self.pantry)
+        let gpu = &self.exec.gpu()?.capabilities;
+        Setup::of(&self.spec, &self.shaders, params, gpu, &mut self.pantry)
     }
 
     fn prepare(&mut self, params: &Params, timestamps_work: bool) -> Result<Prepared> {

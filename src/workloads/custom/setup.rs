@@ -10,7 +10,7 @@ use super::expression::{self, Expression};
 use super::layout::Layout;
 use super::source::Program;
 use super::spec::{Launch, Spec, Text};
-use crate::gpu::{self, Shader};
+use crate::gpu::{self, Capabilities, Shader};
 use crate::report::{Params, Work};
 use crate::{files, skip};
 
@@ -43,7 +43,7 @@ pub struct Pass {
 struct Builder<'a> {
     spec: &'a Spec,
     scope: minijinja::Value,
-    limits: &'a wgpu::Limits,
+    gpu: &'a Capabilities,
     pantry: &'a mut Pantry,
     contents: IndexMap<String, Contents>,
 }
@@ -54,12 +54,12 @@ impl Setup {
         spec: &Spec,
         shaders: &[Text],
         params: &Params,
-        limits: &wgpu::Limits,
+        gpu: &Capabilities,
         pantry: &mut Pantry,
     ) -> Result<Self> {
         pantry.tidy(spec);
         let scope = expression::scope(params);
-        let mut builder = Builder { spec, scope, limits, pantry, contents: IndexMap::new() };
+        let mut builder = Builder { spec, scope, gpu, pantry, contents: IndexMap::new() };
         let kernel = builder.pass(&spec.kernel, &shaders[0], params)?;
         let reference =
             spec.reference.as_ref().map(|launch| builder.pass(launch, &shaders[1], params));
@@ -118,6 +118,7 @@ impl Builder<'_> {
         let mut params = params.clone();
         params.extend(launch.fixed.clone());
         let program = Program::build(text, &params)?;
+        program.ensure_runs_on(self.gpu)?;
         let (index, entry) = entry_of(&program, launch)?;
         let (module, usage) = (&program.module, program.info.get_entry_point(index));
         let mut pass = Pass {
@@ -171,7 +172,7 @@ impl Builder<'_> {
 
     fn groups(&self, launch: &Launch, size: [u32; 3], params: &Params) -> Result<[u32; 3]> {
         let (mut groups, scope) = ([1; 3], expression::scope(params));
-        let limit = self.limits.max_compute_workgroups_per_dimension;
+        let limit = self.gpu.limits.max_compute_workgroups_per_dimension;
         for (axis, extent) in launch.extent.iter().enumerate() {
             let per_group = if launch.in_threads { size[axis].max(1) } else { 1 };
             let count = extent.count(&scope)?.div_ceil(per_group.into());

@@ -143,6 +143,23 @@ impl Program {
         Ok(Self { shader: Shader::new(&text.name, source), module, info })
     }
 
+    /// Skips a shader that uses an optional feature which the adapter lacks.
+    pub fn ensure_runs_on(&self, gpu: &gpu::Capabilities) -> Result<()> {
+        use naga::valid::{Capabilities as Able, ValidationFlags, Validator};
+        for (has, feature, name) in [
+            (gpu.tensor_cores, Able::COOPERATIVE_MATRIX, "cooperative matrices"),
+            (gpu.subgroups, Able::SUBGROUP, "subgroups"),
+            (gpu.f16, Able::SHADER_FLOAT16, "f16"),
+            (gpu.f64, Able::FLOAT64, "f64"),
+        ] {
+            let without = || Validator::new(ValidationFlags::all(), Able::all() - feature);
+            if !has && without().validate(&self.module).is_err() {
+                crate::skip!("needs {name}, which this adapter lacks");
+            }
+        }
+        Ok(())
+    }
+
     /// The compute entry points, with their places in the module.
     pub fn entries(&self) -> impl Iterator<Item = (usize, &naga::EntryPoint)> {
         let all = self.module.entry_points.iter().enumerate();

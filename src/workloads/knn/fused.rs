@@ -13,7 +13,7 @@ use minijinja::context;
 use rand::seq::SliceRandom;
 
 use super::Problem;
-use super::gpu::{Buffers, Search, Step, TILE};
+use super::gpu::{Buffers, SOFTWARE_LOOP_TURNS, Search, Step, TILE};
 use super::problem::{ROUNDING, tolerance};
 use crate::ceiling::Arithmetic;
 use crate::engine::{Exec, Pace};
@@ -24,7 +24,7 @@ use crate::workloads::generate::generator;
 const TEAM: usize = 32;
 const MASK_BYTES: usize = 16 << 20;
 /// A band's packed rows should stay in the GPU's cache.
-const BAND_BYTES: usize = 12 << 20;
+const BAND_BYTES: usize = 24 << 20;
 
 /// The blocks of 16 dimensions in a packed f16 row. Fewer than four to a turn of the filter's loop
 /// leave the tensor cores waiting for loads, so longer rows are padded to fours.
@@ -150,9 +150,12 @@ impl Fused {
         let (n, tile) = (problem.n(), TILE as usize);
         let row_bytes = precision.packed_row_bytes(problem.d);
         // One tile of rows against a band is the smallest slice, so a slow adapter gets narrow ones.
-        let band_bytes =
-            if exec.gpu()?.capabilities.software { BAND_BYTES / 16 } else { BAND_BYTES };
-        let bands = bands(n, problem.k, (band_bytes / row_bytes).clamp(tile, 1 << 15));
+        // If all rows tie, the selector takes a few turns of its loops for each column.
+        let (band_bytes, most_columns) = match exec.gpu()?.capabilities.software {
+            true => (BAND_BYTES / 32, SOFTWARE_LOOP_TURNS.div_ceil(8) as usize),
+            false => (BAND_BYTES, 1 << 15),
+        };
+        let bands = bands(n, problem.k, (band_bytes / row_bytes).clamp(tile, most_columns));
         let widest =
             bands.iter().map(|(columns, _)| column_tiles(columns)).max().unwrap_or(1) as usize;
         let tile_bytes = tile * tile / 8;

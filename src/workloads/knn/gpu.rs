@@ -14,6 +14,8 @@ use crate::workloads::{Span, Trial, Verification};
 
 /// The rows in a tile, which is also the unit of slicing.
 pub const TILE: u32 = 128;
+/// Lavapipe silently ends a thread's loops after this many turns in all.
+pub const SOFTWARE_LOOP_TURNS: u32 = 65_535;
 
 /// What one dispatch covers. Mirrored by `Step` in `knn/common.wgsl`.
 #[repr(C)]

@@ -4,7 +4,7 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::Problem;
-use super::gpu::{Buffers, Search, Step};
+use super::gpu::{Buffers, SOFTWARE_LOOP_TURNS, Search, Step};
 use crate::engine::{Exec, Pace};
 use crate::gpu::{Bound, Shader};
 
@@ -46,8 +46,15 @@ impl Search for Matrix {
             exec.dispatch(pairwise, &step, [step.n.div_ceil(16), step.rows / 16, 1])
         })?;
         if select {
+            let Step { n, k, .. } = self.step;
+            let software = exec.gpu()?.capabilities.software;
+            let width = if software { SOFTWARE_LOOP_TURNS / (k + 2) } else { n };
             self.step.in_slices(exec, third, |exec, step| {
-                exec.dispatch(keep_nearest, &step, [step.rows / 32, 1, 1])
+                (0..n).step_by(width as usize).try_for_each(|first_column| {
+                    let step =
+                        Step { first_column, end_column: n.min(first_column + width), ..step };
+                    exec.dispatch(keep_nearest, &step, [step.rows / 32, 1, 1])
+                })
             })?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use super::matmul::{Data, Shape, TILE_PARAMETERS};
 use super::{Op, roofline};
 use crate::ceiling::{Arithmetic, Ceilings};
 use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
-use crate::report::{Case, Selection};
+use crate::report::{Case, Clock, Selection};
 use crate::units::quantity;
 
 pub fn of(cases: &Selection<'_>) -> Vec<Figure> {
@@ -95,7 +95,7 @@ fn latency(cases: &Selection<'_>) -> Option<Figure> {
     for op in [Op::Timer, Op::Dispatch, Op::Compile] {
         for (id, case) in of_op(cases, op).cases {
             let name = match op {
-                Op::Timer => "dispatch, device time".to_owned(),
+                Op::Timer => format!("dispatch, {} time", case.clock.map_or("own", Clock::name)),
                 Op::Dispatch => {
                     format!("dispatch 1×{}", case.key.size("threads").unwrap_or_default())
                 }

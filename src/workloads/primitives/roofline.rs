@@ -21,9 +21,7 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
             let (Some(rate), true) = (case.metric("flop_rate"), case.work.bytes > 0.0) else {
                 continue;
             };
-            let share = ceilings.share(case).map(|share| {
-                format!("\n{} of the {} ceiling", quantity(share.fraction, "%"), share.limit.name())
-            });
+            let share = ceilings.share(case).map(|share| format!("\n{share}"));
             let group = match super::Op::of(case) {
                 Some(op) if op.is_vector() => "vector operations",
                 Some(op) => op.name(),

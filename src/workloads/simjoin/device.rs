@@ -13,11 +13,10 @@ use crate::gpu::{Bound, Capabilities, Shader, fold};
 const GROUP: u32 = 128;
 /// Workgroups in one unit of sliced work; fewer would leave a GPU idle.
 const GROUPS_PER_UNIT: u32 = 32;
-fn ev(n: &str, d: u32) -> u32 {
-    std::env::var(n).map_or(d, |v| v.parse().unwrap())
-}
+/// The threads of a workgroup that looks for candidates.
+const PROBE_GROUP: u32 = 128;
 /// The rows whose sums one workgroup holds. They fit the least workgroup memory of any adapter.
-
+const TILE_ROWS: u32 = 3584;
 const MAX_GRID_ROWS: usize = 65_535;
 
 /// Twin of `Survivor` in `kernels/simjoin/dots.wgsl`.
@@ -45,7 +44,8 @@ pub fn dots_shader(filter: bool) -> Result<Shader> {
 }
 
 pub fn candidates_shader() -> Result<Shader> {
-    let context = context! { group => ev("JG",128), tile => ev("JT",3584), norms_to_weights => NORMS_TO_WEIGHTS };
+    let context =
+        context! { group => PROBE_GROUP, tile => TILE_ROWS, norms_to_weights => NORMS_TO_WEIGHTS };
     Ok(Shader::render("simjoin/candidates.wgsl", context)?.unchecked())
 }
 
@@ -99,7 +99,7 @@ pub fn probing_pays(gpu: &Capabilities, index: &Index) -> bool {
     const SECONDS_PER_ENTRY_SENT: f64 = 2e-9;
     const SECONDS_TO_START: f64 = 1e-3;
     let rows = index.outlines.len() as f64;
-    let tiles = rows * (1.0 + rows / 2.0 / f64::from(ev("JT", 3584)));
+    let tiles = rows * (1.0 + rows / 2.0 / f64::from(TILE_ROWS));
     let sending = (index.prefixes.len() + index.postings.len()) as f64 * SECONDS_PER_ENTRY_SENT;
     let on_cpu = index.hits as f64 * CPU_SECONDS_PER_HIT / rayon::current_num_threads() as f64;
     let fits = size_of_val(&index.prefixes[..]) as u64 <= gpu.max_buffer_bytes();
@@ -219,7 +219,7 @@ impl DeviceJoin {
             exec.sliced(&mut prober.pace, units, |exec, units| {
                 let row = |unit: u32| (first as u32 + unit * GROUPS_PER_UNIT).min(batch.end as u32);
                 let rows = row(units.start)..row(units.end);
-                let tiles = (total as u32 - rows.start).div_ceil(ev("JT", 3584));
+                let tiles = (total as u32 - rows.start).div_ceil(TILE_ROWS);
                 let arguments = [rows.start, total as u32, index.cut, self.capacity as u32];
                 exec.dispatch(&prober.bound, &arguments, [tiles, rows.len() as u32, 1])
             })?;

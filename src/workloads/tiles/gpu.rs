@@ -115,8 +115,7 @@ impl<'a> Launcher<'a> {
             exec.sliced(&mut self.pace, height.div_ceil(planes * rows), |exec, bands| {
                 for y in bands.clone().step_by(MOST_GROUPS as usize) {
                     for x in (0..across).step_by(MOST_GROUPS as usize) {
-                        let launch =
-                            Launch { first_tile: [x, y], rows, cols, height, unused: u32::MAX };
+                        let launch = Launch { first_tile: [x, y], rows, cols, height };
                         let groups = [across - x, bands.end - y, 1].map(|n| n.min(MOST_GROUPS));
                         exec.dispatch(bound, &launch, groups)?;
                     }

@@ -22,11 +22,6 @@ pub struct Launch {
     pub rows: u32,
     pub cols: u32,
     pub height: u32,
-    pub unused: u32,
-}
-
-pub fn knob(name: &str) -> Option<usize> {
-    std::env::var(name).ok()?.parse().ok()
 }
 
 /// How a row is dealt out to a plane's threads.
@@ -51,8 +46,7 @@ impl Lanes {
         // A wide filter has enough loads in flight already, and runs short of registers.
         let floats = if matches!(problem.mode, Mode::Bicubic | Mode::Lanczos3) { 2 } else { 4 };
         // A software adapter has no latency to hide, and compiles slowly.
-        let parts =
-            if software { 1 } else { (knob("KS_FLOATS").unwrap_or(floats) / vector).max(1) };
+        let parts = if software { 1 } else { (floats / vector).max(1) };
         Self { count, vector, parts, pixel: channels / vector }
     }
 
@@ -122,24 +116,21 @@ pub fn shader(plan: &Plan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Re
     advances.dedup();
     advances.retain(|&advance| advance < down.count);
     let context = context! {
-           value => ["f32", "vec2f", "vec4f"][lanes.vector / 2],
-           lanes => lanes.count,
-           parts => lanes.parts,
-           pixel => lanes.pixel,
-           planes,
-           source_row => from.width * lanes.pixel,
-           target_row => to.width * lanes.pixel,
-           staged => staged_bytes / (4 * lanes.vector),
-           taps_across => across.count,
-           taps_down => down.count,
-           record_across => record_size(across),
-           record_down => record_size(down),
-           weighted => !mode.copies(),
-           looped => across.count.max(down.count) > MOST_UNROLLED_TAPS,
-           advances,
-    ahead => if staged_bytes == 0 && from.height <= to.height { knob("KS_AHEAD").unwrap_or(0) } else { 0 },
-    early => knob("KS_EARLY").is_some(),
-       };
-    let shader = Shader::render("tiles/resize.wgsl", context)?;
-    Ok(if knob("KS_CHECKED").is_some() { shader } else { shader.unchecked() })
+        value => ["f32", "vec2f", "vec4f"][lanes.vector / 2],
+        lanes => lanes.count,
+        parts => lanes.parts,
+        pixel => lanes.pixel,
+        planes,
+        source_row => from.width * lanes.pixel,
+        target_row => to.width * lanes.pixel,
+        staged => staged_bytes / (4 * lanes.vector),
+        taps_across => across.count,
+        taps_down => down.count,
+        record_across => record_size(across),
+        record_down => record_size(down),
+        weighted => !mode.copies(),
+        looped => across.count.max(down.count) > MOST_UNROLLED_TAPS,
+        advances,
+    };
+    Ok(Shader::render("tiles/resize.wgsl", context)?.unchecked())
 }

@@ -19,8 +19,8 @@ pub fn on_gpu(plan: &Plan, goal: Goal, gpu: &Capabilities) -> Geometry {
         _ if goal == Goal::Latency => 1,
         1 => 4,
         _ if step >= taps as f64 - 0.5 => 1,
-        2 | 3 => 4,
-        _ => 8,
+        4.. if step <= 1.0 => 8,
+        _ => 4,
     };
     let rows = (one_row_each / PLANES_WANTED).clamp(1, most_rows);
     Geometry::in_place(planes, 1 << rows.ilog2(), 1)
