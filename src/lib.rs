@@ -21,3 +21,8 @@ pub mod table;
 pub mod ui;
 pub mod units;
 pub mod workloads;
+
+/// A large result is millions of small allocations from many threads, which the system's allocator
+/// makes queue for pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

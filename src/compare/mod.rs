@@ -106,7 +106,7 @@ impl Comparison {
         ensure!((0.0..=100.0).contains(&threshold), "the threshold must be between 0% and 10000%");
         let (pairs, (before, after)) = rayon::join(
             || pair_up(&baseline, &candidate),
-            || (noises(&baseline), noises(&candidate)),
+            || rayon::join(|| noises(&baseline), || noises(&candidate)),
         );
         let common = || pairs.iter().filter_map(|pair| pair[0].zip(pair[1]));
         ensure!(

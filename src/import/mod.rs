@@ -13,6 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use json::Json as _;
+use rayon::prelude::*;
 use scan::Document;
 
 use crate::report::{Report, file};
@@ -42,6 +43,8 @@ pub fn open(path: &Path) -> Result<Report> {
                 .notes
                 .push("the gzip data is cut short, and what would follow was left out".to_owned());
         }
+        // Every view needs these, and most would work them out one by one.
+        report.cases.par_iter().for_each(|case| _ = case.summary());
         Ok(report)
     };
     read().with_context(|| format!("cannot open {}", path.display()))

@@ -63,7 +63,7 @@ pub fn parse(text: &str, path: &Path) -> Result<Report> {
         .map(|(line, number)| (serde_json::from_str::<Record>(line).ok(), *number))
         .collect();
     // A damaged line leaves a gap in the ids, so they are mapped to positions.
-    let mut positions = HashMap::new();
+    let mut positions = HashMap::with_capacity(records.len());
     let mut unread: Vec<usize> = Vec::new();
     for (record, number) in records {
         match record {

@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
 pub use value::{CaseKey, Params, Value};
 
+use crate::units;
+
 /// What is known before the first case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -156,7 +158,9 @@ impl<'a> Selection<'a> {
         match self.cases.len() {
             0 => return "no cases yet".to_owned(),
             1 if verified == 1 => return "1 case, correct".to_owned(),
-            total if verified == total => return format!("all {total} cases correct"),
+            total if verified == total => {
+                return format!("all {} cases correct", units::count(total));
+            }
             _ => {}
         }
         let imported = self.report.header.imported_from.is_some();
@@ -169,6 +173,9 @@ impl<'a> Selection<'a> {
             (self.count(Status::Skipped), "skipped"),
         ];
         let parts = counts.iter().filter(|(count, _)| *count > 0);
-        parts.map(|(count, word)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
+        parts
+            .map(|(count, word)| format!("{} {word}", units::count(*count)))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }

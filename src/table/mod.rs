@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 pub use cases::{cases_json, of_cases};
+use rayon::prelude::*;
 
 use crate::figure::Ink;
 use crate::{files, units};
@@ -150,7 +151,7 @@ impl Table {
             items.retain(|_| keep.next() == Some(&true));
         }
         retain(&mut self.columns, keep);
-        self.rows.iter_mut().for_each(|row| retain(&mut row.cells, keep));
+        self.rows.par_iter_mut().for_each(|row| retain(&mut row.cells, keep));
         self
     }
 

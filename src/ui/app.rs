@@ -112,9 +112,8 @@ impl App {
     fn read_input(&mut self, ctx: &egui::Context) {
         let (state, remote) = (&self.state, &self.remote);
         let pressed = |modifiers, key| ctx.input_mut(|input| input.consume_key(modifiers, key));
-        for file in ctx.input(|input| input.raw.dropped_files.clone()) {
-            remote.send(Command::Open(file.path().to_owned()));
-        }
+        let dropped = ctx.input(|input| input.raw.dropped_files.clone());
+        remote.open_all(dropped.iter().map(|file| file.path().to_owned()).collect());
         if pressed(Modifiers::COMMAND, Key::Q) {
             ctx.send_viewport_cmd(egui::ViewportCommand::Close);
         }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::Page;
 use super::form::Form;
 use super::state::{Notice, ResultId};
+use crate::compare::images;
 use crate::engine::Event;
 use crate::figure::Ink;
 use crate::outcome::guarded;
@@ -118,6 +119,14 @@ impl Remote {
     pub fn send(&self, command: Command) {
         self.send_quietly(command);
         self.ctx.request_repaint();
+    }
+
+    /// Opens files that came together. Two images are meant to be compared, not resized.
+    pub(super) fn open_all(&self, paths: Vec<PathBuf>) {
+        if paths.len() == 2 && paths.iter().all(|path| images::holds_images(path)) {
+            self.send(Command::Go(Page::Compare));
+        }
+        paths.into_iter().for_each(|path| self.send(Command::Open(path)));
     }
 
     /// For a stream of commands that the next frame, whenever it comes, can pick up.

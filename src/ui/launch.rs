@@ -14,8 +14,8 @@ use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoop};
 use winit::window::WindowId;
 
+use super::App;
 use super::settings::Settings;
-use super::{App, Command};
 use crate::files;
 use crate::gpu::{self, FrameGuard, Gate};
 use crate::outcome::guarded;
@@ -119,7 +119,7 @@ fn run_window(
     let (gate, started) = (Arc::new(Gate::default()), RefCell::new(None));
     let create = Box::new(|creation: &eframe::CreationContext<'_>| {
         let app = App::new(creation, home, Arc::clone(&gate))?;
-        files.into_iter().for_each(|path| app.remote.send(Command::Open(path)));
+        app.remote.open_all(files);
         started.replace(Some((app.remote.clone(), Arc::clone(&app.state.gpu))));
         Ok(Box::new(app) as Box<dyn eframe::App>)
     });

@@ -27,23 +27,30 @@ struct Digest {
 }
 
 impl Digest {
-    fn of(workload: &str, report: &Report, baseline: Option<&Report>) -> Self {
+    fn of(workload: &str, report: &Report, baseline: Option<&Report>, draws: bool) -> Self {
         let (cases, baseline) =
             (report.select(workload), baseline.map(|report| report.select(workload)));
+        let (figures, (findings, table)) = rayon::join(
+            || {
+                if draws {
+                    figure::of_cases(workload, &cases, baseline.as_ref())
+                } else {
+                    Vec::new()
+                }
+            },
+            || rayon::join(|| figure::findings(workload, &cases), || table::of_cases(&cases)),
+        );
         Self {
-            findings: figure::findings(workload, &cases),
+            findings,
             has_finding: cases.iter().any(|case| case.status.is_finding()),
-            figures: figure::of_cases(workload, &cases, baseline.as_ref())
-                .into_iter()
-                .map(Drawable::from)
-                .collect(),
-            table: Arc::new(table::of_cases(&cases).without_column("workload")),
+            figures: figures.into_iter().map(Drawable::from).collect(),
+            table: Arc::new(table.without_column("workload")),
         }
     }
 }
 
 struct Panel {
-    digest: Derived<(Version, Option<Version>), Digest>,
+    digest: Derived<(Version, Option<Version>, bool), Digest>,
     gallery: Gallery,
     table: TableView,
     overlay: bool,
@@ -114,13 +121,14 @@ impl Panel {
             return self.extra.results(ui, &view);
         };
 
-        let key = (result.version(), view.baseline.map(OpenResult::version));
+        let draws = !self.extra.draws_figures();
+        let key = (result.version(), view.baseline.map(OpenResult::version), draws);
         let digest = self.digest.get(remote, key, || {
             let (workload, report) = (workload.to_owned(), Arc::clone(&result.report));
             let baseline = view.baseline.map(|baseline| Arc::clone(&baseline.report));
-            move || Digest::of(&workload, &report, baseline.as_deref())
+            move || Digest::of(&workload, &report, baseline.as_deref(), draws)
         });
-        let Some((_, digest)) = digest.filter(|(((id, _), _), _)| *id == result.id) else {
+        let Some((_, digest)) = digest.filter(|(((id, _), ..), _)| *id == result.id) else {
             ui.weak("Reading the result…");
             return;
         };
@@ -149,7 +157,7 @@ impl Panel {
             .map(|(_, live)| live)
             .collect();
         let mut clicked = None;
-        if !self.extra.draws_figures() {
+        if draws {
             clicked = self.gallery.show(ui, &digest.figures, &pictures, selected, state, remote);
         }
         self.extra.results(ui, &view);
@@ -162,7 +170,8 @@ impl Panel {
 
 /// Findings as a sentence. A variant's name may open them, and keeps its case.
 fn sentence(findings: &str) -> String {
-    let opens_plainly = ["all ", "no "].iter().any(|word| findings.starts_with(word));
+    let opens_plainly =
+        ["all ", "no ", "memory ", "matmul "].iter().any(|word| findings.starts_with(word));
     let mut sentence = format!("{findings}.");
     sentence.get_mut(..usize::from(opens_plainly)).map(str::make_ascii_uppercase);
     sentence

@@ -98,6 +98,8 @@ impl TableView {
         let ((Source(table), _), arranged) =
             self.arranged.get(remote, key, || move || wanted.of(&source))?;
         widgets::card(ui, |ui| {
+            // Inside the page's own scrolling, only the room down to the window's edge is offered.
+            ui.set_max_height(MOST_HEIGHT + 6.0 * ROW_HEIGHT);
             widgets::title_row(ui, title, |ui| {
                 for (format, extension) in [("Markdown", "md"), ("CSV", "csv")] {
                     if quiet_button(ui, format)
@@ -127,9 +129,7 @@ impl TableView {
                     .weak(),
                 );
             });
-            // Inside the page's own scrolling, only the room down to the window's edge is offered.
             let scroll = egui::ScrollArea::horizontal().id_salt(title);
-            ui.set_max_height(MOST_HEIGHT + 4.0 * ROW_HEIGHT);
             scroll
                 .show(ui, |ui| grid(ui, table, arranged, &mut self.arrangement.sort, selected))
                 .inner

@@ -76,7 +76,7 @@ fn the_examples_verify_and_plot() {
         assert!(report.cases.iter().all(|case| case.metric("host_seconds").is_some()));
         sandbox.expect(0, "plot result --figure heatmap --out heatmap.svg");
     }
-    sandbox.expect(0, "plot result --figure output-output --out output.png");
+    sandbox.expect(0, "plot result --figure contents-of-output --out output.png");
     sandbox.write("ex/stencil.wgsl", "edited");
     sandbox.expect(0, "shader examples ex");
     assert_eq!(sandbox.read("ex/stencil.wgsl"), "edited");

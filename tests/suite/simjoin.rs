@@ -319,3 +319,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_word_is_the_same_however_its_accents_are_stored() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lines.txt", "Caf\u{e9} na\u{ef}ve\ncafe\u{301} nai\u{308}ve\ncafe naive\n");
+    sandbox.expect(0, "run simjoin --input lines.txt --step join --variant cpu --threshold 1 --quick --pairs pairs.csv");
+    let pairs = sandbox.read("pairs.csv");
+    assert!(pairs.lines().count() == 2 && pairs.contains("\n0,1,"), "{pairs}");
+}

@@ -226,7 +226,7 @@ fn a_saved_shader_runs_again_and_a_broken_one_keeps_the_last_results() {
     window.click("Quick");
     window.click("Run");
     window.expect("all 3 cases correct");
-    window.expect("Output output");
+    window.expect("Contents of output");
     sandbox.write("kernel.wgsl", DOUBLE.replace("2 * input", "2 * inptu"));
     window.wait_for("kernel.wgsl:8");
     window.expect("all 3 cases correct");

@@ -79,7 +79,10 @@ impl Family {
         let declared = sample.first().and_then(|case| case.detail::<Vec<String>>(super::SIZES));
         let declared = declared.filter(|sizes| !sizes.is_empty());
         let first = &cases[0].key;
-        let is_named = !first.variant.is_empty() && dimensions.iter().all(|d| d.name != VARIANT);
+        // The only variant of a built-in workload goes without saying.
+        let is_named = !first.variant.is_empty()
+            && crate::workloads::find(&first.workload).is_none()
+            && dimensions.iter().all(|d| d.name != VARIANT);
         let named = |keep: &dyn Fn(&Dimension) -> bool| {
             dimensions.iter().filter(|dimension| keep(dimension)).map(|d| d.name.clone()).collect()
         };

@@ -57,9 +57,9 @@ fn matmul_buttons(ui: &mut Ui, view: &PanelView<'_>) {
         workloads::find(workload).into_iter().flat_map(|found| found.declaration().options);
     let kind = options.into_iter().find(|known| known.name == option).map(|known| known.kind);
     let Some(OptionKind::Choice(tiers)) = kind else { return };
-    ui.weak("A second sweep, of the tuned matmul's tile sizes:");
+    ui.weak("Sweep the matmul's tiles");
     for &tier in tiers {
-        let button = egui::Button::new(format!("Sweep matmul ({tier})"));
+        let button = egui::Button::new(format!("{tier} sweep"));
         if ui.add_enabled(view.state.run.is_none(), button).clicked() {
             let mut job = Job::new(workload);
             job.options.insert(option.to_owned(), tier.to_owned());

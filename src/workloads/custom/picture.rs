@@ -77,7 +77,7 @@ impl Image {
                 stored: true,
             })
         };
-        let title = if expected.is_some() { "Wrong output" } else { "Output" };
+        let title = if expected.is_some() { "Wrong contents of" } else { "Contents of" };
         let output = picture(title, Some(*range), Shading::Colour, vec![actual.clone()]);
         let shading = Shading::of_errors(range[1].max(-range[0]));
         let error =

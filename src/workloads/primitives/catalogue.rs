@@ -115,7 +115,7 @@ impl Catalogue<'_> {
 
     fn add_vectors(&mut self, op: Op) {
         let quick: &[u32] =
-            if self.request.lacks_real_gpu() { &[10, 14, 18] } else { &[10, 16, 22] };
+            if self.request.lacks_real_gpu() { &[10, 14, 18] } else { &[10, 16, 20, 22, 24] };
         // Closer steps where most GPUs' caches end.
         let full = [10, 12, 14, 16, 18, 19, 20, 21, 22, 23, 24, 26];
         let offered: &[_] =
@@ -146,7 +146,7 @@ impl Catalogue<'_> {
             (true, true) => &[1024],
             (true, false) => &[4096],
             (false, true) if small => &[64, 128],
-            (false, true) => &[512, 1024],
+            (false, true) => &[512, 1024, 2048],
             (false, false) if small => &[128, 256, 512, 1024, 4096, 8192],
             (false, false) => &[512, 1024, 2048, 4096, 8192],
         };

@@ -7,6 +7,7 @@ use super::{Op, roofline};
 use crate::ceiling::{Arithmetic, Ceilings};
 use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
 use crate::report::{Case, Clock, Selection};
+use crate::stats::quantile;
 use crate::units::quantity;
 
 pub fn of(cases: &Selection<'_>) -> Vec<Figure> {
@@ -88,6 +89,7 @@ fn cpu_and_gpu(cases: &Selection<'_>) -> Option<Figure> {
 }
 
 fn latency(cases: &Selection<'_>) -> Option<Figure> {
+    const STEPS: u32 = 25;
     let mut chart = Chart::new(
         Axis::new("time", "s", Scale::Log10),
         Axis::new("samples this fast", "%", Scale::Linear),
@@ -103,13 +105,10 @@ fn latency(cases: &Selection<'_>) -> Option<Figure> {
             };
             let mut samples: Vec<_> = case.samples().collect();
             samples.sort_by(f64::total_cmp);
-            let step = |(rank, &x): (usize, &f64)| {
-                [rank, rank + 1].map(|below| Point {
-                    case: Some(id),
-                    ..Point::new(x, below as f64 / samples.len() as f64)
-                })
-            };
-            let points = samples.iter().enumerate().flat_map(step).collect();
+            let at =
+                |share| Point { case: Some(id), ..Point::new(quantile(&samples, share), share) };
+            let shares = (0..=STEPS).map(|step| f64::from(step) / f64::from(STEPS));
+            let points = shares.filter(|_| !samples.is_empty()).map(at).collect();
             chart.add(Series::new(&name, Ink::Series(chart.series.len()), Style::Curve, points));
         }
     }

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 use rayon::prelude::*;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use super::{Corpus, require_room};
 use crate::input;
@@ -20,15 +22,20 @@ struct Block {
 }
 
 fn is_in_word(character: char) -> bool {
-    // macOS stores accents as characters of their own.
-    character.is_alphanumeric() || matches!(character, '_' | '\u{300}'..='\u{36f}')
+    character.is_alphanumeric() || character == '_' || is_combining_mark(character)
 }
 
 fn tokenise(text: &str) -> Block {
     let (mut block, mut ids) = (Block::default(), Vec::new());
     for line in input::lines(text) {
         ids.clear();
-        for word in line.to_lowercase().split(|c| !is_in_word(c)).filter(|word| !word.is_empty()) {
+        // macOS stores accents as characters of their own.
+        let plain = if line.is_ascii() {
+            line.to_ascii_lowercase()
+        } else {
+            line.to_lowercase().nfc().collect()
+        };
+        for word in plain.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()) {
             let known = block.words.get_index_of(word);
             ids.push(known.unwrap_or_else(|| block.words.insert_full(word.to_owned()).0) as u32);
         }
