@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
 import peers
 import verdicts
 from product import Json, Product, Run, execute
@@ -110,7 +111,14 @@ class Bench:
             yield against(f"f32, {n}", run.case("gpu", n=n), peer, (0.8, 2))
             yield against(f"f32 from three f16 products, {n}", run.case("gpu-f16x3", n=n), peer, (0.8, 2))
         yield against("f16, 4096", run.case("gpu-f16", n=4096), peers.matmul(4096, 4096, 4096, half=True), (0.2, 0.55))
-        shapes = [(100, 100, 100), (333, 333, 333), (1531, 999, 2047), (24, 5000, 3000), (6000, 40, 2500), (3000, 3000, 50)]
+        shapes = [
+            (100, 100, 100),
+            (333, 333, 333),
+            (1531, 999, 2047),
+            (24, 5000, 3000),
+            (6000, 40, 2500),
+            (3000, 3000, 50),
+        ]
         run = self.run(f"primitives --variant gpu --matmul {','.join('x'.join(map(str, s)) for s in shapes)}")
         for m, n, k in shapes:
             yield against(f"f32, {m} × {n} × {k}", run.case("gpu", m=m, n=n, k=k), peers.matmul(m, n, k), UNTUNED)
@@ -124,7 +132,9 @@ class Bench:
         cases = self.run(f"fft --variant gpu --direction forward --n {lengths} --points {1 << 25}")
         single = self.run("fft --variant gpu --direction forward --n 360,4099,65536 --batch 1")
         errors = []
-        for run, n, target in [(cases, n, t) for n, t in targets.items()] + [(single, n, UNTUNED) for n in (360, 4099, 65536)]:
+        for run, n, target in [(cases, n, t) for n, t in targets.items()] + [
+            (single, n, UNTUNED) for n in (360, 4099, 65536)
+        ]:
             case = run.case("gpu", n=n)
             peer, peer_error = peers.fft(n, case["params"]["batch"])
             errors.append((case["metrics"]["relative_error"], peer_error))
@@ -137,18 +147,30 @@ class Bench:
         """Resize with the selector's geometry, against torch in its faster layout"""
         tuned = [((1, 2048, 2048, 3), (4096, 4096)), ((4, 512, 512, 16), (1024, 1024))]
         tuned += [((1, 2048, 2048, 3), (1024, 1024)), ((8, 2048, 1024, 2), (512, 512))]
-        untuned = [((3, 1201, 1777, 1), (2003, 1303)), ((1, 1080, 1920, 3), (1499, 2731)), ((2, 1500, 1100, 5), (641, 877))]
+        untuned = [
+            ((3, 1201, 1777, 1), (2003, 1303)),
+            ((1, 1080, 1920, 3), (1499, 2731)),
+            ((2, 1500, 1100, 5), (641, 877)),
+        ]
         shapes, sizes = (",".join("x".join(map(str, p)) for p in part) for part in zip(*tuned, *untuned, strict=True))
         ratios = []
         for mode in ("nearest", "bilinear", "bicubic"):
-            run = self.run(f"tiles --variant gpu --strategy maximize_throughput --mode {mode} --shape {shapes} --size {sizes}")
+            run = self.run(
+                f"tiles --variant gpu --strategy maximize_throughput --mode {mode} --shape {shapes} --size {sizes}"
+            )
             for (shape, size), listed in zip(tuned + untuned, run.cases, strict=True):
                 case, peer = run.case("gpu", **listed["params"]), peers.resize(shape, size, mode)
                 is_tuned = (shape, size) in tuned
                 ratios += [peer.seconds / case["seconds"]] * is_tuned
                 work = f"{mode}, {'×'.join(map(str, shape))} to {size[0]}×{size[1]}"
                 yield against(work, case, peer, (1, None) if is_tuned else UNTUNED)
-        yield ["geometric mean of the four standard shapes", "–", "–", *judged(statistics.geometric_mean(ratios), (2, 4)), "–"]
+        yield [
+            "geometric mean of the four standard shapes",
+            "–",
+            "–",
+            *judged(statistics.geometric_mean(ratios), (2, 4)),
+            "–",
+        ]
 
     def join(self) -> Rows:
         """Similarity join from rows in memory to exact pairs, against difflib-fast on the same cores"""
@@ -158,14 +180,24 @@ class Bench:
         if self.corpus:
             jobs = [(self.corpus, 0.8, (10, 40)), (self.corpus, 0.3, UNTUNED), *jobs]
         for path, threshold, target in jobs:
-            run = self.run(f"simjoin --step join --variant cpu,gpu --input {shlex.quote(str(path))} --threshold {threshold}")
+            run = self.run(
+                f"simjoin --step join --variant cpu,gpu --input {shlex.quote(str(path))} --threshold {threshold}"
+            )
             finished = execute([str(self.programs / "difflib_peer"), str(path), str(threshold), "1"])
             found = json.loads(finished.output)
             peer = peers.Timed(found["seconds"], finished.peak_bytes)
             if target is not UNTUNED:
                 content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
                 sparse = peers.sparse_join(content, threshold)
-                yield ["(cuSPARSE's product; the faster peer counts)", "–", duration(sparse.seconds), "–", "–", "–", "–"]
+                yield [
+                    "(cuSPARSE's product; the faster peer counts)",
+                    "–",
+                    duration(sparse.seconds),
+                    "–",
+                    "–",
+                    "–",
+                    "–",
+                ]
                 peer = min(peer, sparse, key=lambda timed: timed.seconds)
             for variant in ("cpu", "gpu"):
                 case = run.case(variant)
@@ -221,7 +253,9 @@ def main() -> None:
     print(peers.machine())
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.sections:
-            bench = Bench(Product(built / "kernelscope", arguments.keep or Path(scratch)), built / "examples", arguments.corpus)
+            bench = Bench(
+                Product(built / "kernelscope", arguments.keep or Path(scratch)), built / "examples", arguments.corpus
+            )
             section = getattr(bench, name)
             print(f"\n### {section.__doc__}\n\n| {' | '.join(PEER_HEADINGS)} |\n|---|--:|--:|--:|--:|---|--:|")
             try:

@@ -1,5 +1,7 @@
 //! The kNN panel's figures and findings.
 
+use std::collections::HashSet;
+
 use super::{CPU, FUSED};
 use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
 use crate::report::{Case, Selection};
@@ -15,7 +17,39 @@ fn size(case: &Case) -> Option<f64> {
 }
 
 pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
-    [time(cases), speed_up(cases), split(cases)].into_iter().flatten().collect()
+    let sizes: HashSet<_> = cases
+        .report
+        .header
+        .planned
+        .iter()
+        .chain(cases.iter().map(|case| &case.key))
+        .filter(|key| key.workload == super::ID)
+        .map(|key| key.params.get("n"))
+        .collect();
+    let speed =
+        if sizes.len() == 1 { [one_size(cases), None] } else { [time(cases), speed_up(cases)] };
+    speed.into_iter().chain([split(cases)]).flatten().collect()
+}
+
+/// With no sweep there is no curve, so the variants stand side by side.
+fn one_size(cases: &Selection<'_>) -> Option<Figure> {
+    let spans = ["inputs resident", "host to host"];
+    let x = Axis::categories("what is timed", spans);
+    let mut chart = Chart::new(x, Axis::new("time", "s", Scale::Log10));
+    for &(id, case) in cases.cases.iter().filter(|(_, case)| case.is_ok()) {
+        let times = [case.seconds(), crossover::host_to_host(case)].into_iter().zip([0.0, 1.0]);
+        let bars =
+            times.filter_map(|(time, x)| Some(Point { case: Some(id), ..Point::new(x, time?) }));
+        let variant = &case.key.variant;
+        chart.add(Series::new(
+            variant,
+            Ink::of_variant(cases, variant),
+            Style::Bars,
+            bars.collect(),
+        ));
+    }
+    let caption = "Host to host adds the upload and the read-back. Lower is faster.";
+    Figure::of_chart("variants", "Time by variant", caption, chart)
 }
 
 fn time(cases: &Selection<'_>) -> Option<Figure> {
