@@ -6,7 +6,7 @@ enable wgpu_cooperative_matrix;
 
 var<immediate> step: Step;
 // Blocks of 16 rows by 16 dimensions, each contiguous.
-@group(0) @binding(0) var<storage, read> packed: array<vec4<f16>>;
+@group(0) @binding(0) var<storage, read> packed: array<f16>;
 @group(0) @binding(1) var<storage, read> bars: array<f32>;
 @group(0) @binding(2) var<storage, read_write> mask: array<vec2u>;
 @group(0) @binding(3) var<storage, read_write> tops: array<vec2f>;
@@ -16,7 +16,7 @@ var<immediate> step: Step;
 const STRIDE = 36u;
 var<workgroup> scores: array<f32, 4 * 32 * STRIDE>;
 
-const BAND = {{ depth_tiles * 64 }}u;
+const BAND = {{ depth_tiles * 256 }}u;
 {% set unroll = [depth_tiles, 4] | min %}
 
 @compute @workgroup_size(128)
@@ -36,8 +36,8 @@ fn main(
     for (var depth = 0u; depth < {{ depth_tiles }}; depth += {{ unroll }}) {
 {% for part in range(unroll) %}
 {% for i in range(4) %}
-        let rows{{ part }}{{ i }} = coopLoadT<coop_mat16x16<f16, A>>(&packed[rows_at + {{ i }} * BAND + {{ part * 64 }}], 4u);
-        let columns{{ part }}{{ i }} = coopLoad<coop_mat16x16<f16, B>>(&packed[columns_at + {{ i }} * BAND + {{ part * 64 }}], 4u);
+        let rows{{ part }}{{ i }} = coopLoadT<coop_mat16x16<f16, A>>(&packed[rows_at + {{ i }} * BAND + {{ part * 256 }}], 16u);
+        let columns{{ part }}{{ i }} = coopLoad<coop_mat16x16<f16, B>>(&packed[columns_at + {{ i }} * BAND + {{ part * 256 }}], 16u);
 {% endfor %}
 {% endfor %}
 {% for part in range(unroll) %}
@@ -45,8 +45,8 @@ fn main(
         sum{{ i }}{{ j }} = coopMultiplyAdd(rows{{ part }}{{ i }}, columns{{ part }}{{ j }}, sum{{ i }}{{ j }});
 {% endfor %}{% endfor %}
 {% endfor %}
-        rows_at += {{ unroll * 64 }};
-        columns_at += {{ unroll * 64 }};
+        rows_at += {{ unroll * 256 }};
+        columns_at += {{ unroll * 256 }};
     }
 
     let mine = subgroup * 32 * STRIDE;

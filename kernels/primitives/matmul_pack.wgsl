@@ -41,14 +41,9 @@ fn visit_{{ name }}(i: u32) {
     if first_depth >= {{ depths }} {
         return;
     }
-{% if halves %}
-    let line = band * 16 + vector / 4;
-    let k = vector % 4 * 4;
-{% else %}
     // Eight lines' first 16 bytes, then their second, which workgroup memory takes without conflicts.
     let line = band * 16 + vector / 32 * 8 + vector / 2 % 8;
     let k = vector / 16 % 2 * 8 + vector % 2 * 4;
-{% endif %}
 {% for turn in range(turns) %}
     let values{{ turn }} = read_{{ name }}(line, (first_depth + {{ turn }}) * 16 + k);
 {% endfor %}

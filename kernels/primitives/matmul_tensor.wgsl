@@ -1,14 +1,14 @@
 // The matmul on cooperative matrices, over the blocks of `matmul_pack.wgsl`. Each subgroup keeps
 // part_m x part_n f32 outputs.
 //
-// With `halves`, k counts both halves, and three products stand for one at f32 accuracy. Each block
-// then serves enough products to be read straight from memory, with no barrier.
+// With `halves`, k counts both halves, and three products stand for one at f32 accuracy.
 enable f16;
 enable wgpu_cooperative_matrix;
 {% include "primitives/matmul_grid.wgsl" %}
 {% set across = tile_n // part_n %}
 {% set subgroups = tile_m // part_m * across %}
 {% set depths = tile_k // 16 %}
+{% set planes = 2 if halves else 1 %}
 {% set a = dict(name="a", bands=a_bands, tile=tile_m // 16, part=part_m // 16, load="coopLoadT<Left>") %}
 {% set b = dict(name="b", bands=b_bands, tile=tile_n // 16, part=part_n // 16, load="coopLoad<Right>") %}
 
@@ -18,12 +18,12 @@ alias Sum = coop_mat16x16<f32, C>;
 
 @group(0) @binding(0) var<storage, read_write> c: array<f32>;
 {% for x in [a, b] %}
-@group(0) @binding({{ loop.index }}) var<storage, read> {{ x.name }}: array<{{ "vec4<f16>" if halves else "vec4u" }}>;
+@group(0) @binding({{ loop.index }}) var<storage, read> {{ x.name }}: array<vec4u>;
 {% endfor %}
 {% if halves %}
 @group(0) @binding(3) var<storage, read> largest: array<u32>;
 {% include "primitives/matmul_scale.wgsl" %}
-{% else %}
+{% endif %}
 
 {# Blocks lie side by side. An odd number of 16 bytes in a row lets one load without bank conflicts. #}
 {% macro stride(x) %}{{ stages * depths * x.tile * 4 + 2 }}u{% endmacro %}
@@ -35,7 +35,6 @@ var<workgroup> {{ x.name }}_tile: array<vec4<f16>, 16 * {{ stride(x) }}>;
 fn as_f16(words: vec2u) -> vec4<f16> {
     return vec4<f16>(vec4f(unpack2x16float(words.x), unpack2x16float(words.y)));
 }
-{% endif %}
 
 {% if not direct %}
 var<workgroup> fragments: array<f32, {{ subgroups * 256 }}>;
@@ -84,20 +83,6 @@ fn main(place: Place, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_inv
 {% for i in range(a.part) %}{% for j in range(b.part) %}
     var c{{ i }}_{{ j }} = Sum();
 {%- endfor %}{% endfor %}
-{% if halves %}
-    for (var step = share.first_step; step < share.end_step; step++) {
-{%- for x in [b, a] %}
-        let {{ x.name }}_at = (2 * step * {{ x.bands }} + {{ x.name }}_band + {{ x.name }}_part) * 64;
-{%- for i in range(x.part) %}
-        let {{ x.name }}{{ i }} = {{ x.load }}(&{{ x.name }}[{{ x.name }}_at + {{ i * 64 }}], 4u);
-        let {{ x.name }}_low{{ i }} = {{ x.load }}(&{{ x.name }}[{{ x.name }}_at + {{ (x.bands + i) * 64 }}], 4u);
-{%- endfor %}{% endfor %}
-{%- for i in range(a.part) %}{% for j in range(b.part) %}
-        {#- Tensor cores round toward zero, so the long sum is kept outside them. #}
-        c{{ i }}_{{ j }} = c{{ i }}_{{ j }} + coopMultiplyAdd(a{{ i }}, b{{ j }}, coopMultiplyAdd(a{{ i }}, b_low{{ j }}, coopMultiplyAdd(a_low{{ i }}, b{{ j }}, Sum())));
-{%- endfor %}{% endfor %}
-    }
-{% else %}
 {% for x in [a, b] %}{% for block in range(0, depths * x.tile, subgroups) %}
     var next_{{ x.name }}{{ block }}: vec4u;
 {%- endfor %}{% endfor %}
@@ -113,13 +98,18 @@ fn main(place: Place, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_inv
 {% endfor %}
         workgroupBarrier();
         {{ fetch("min(step + 1, STEPS - 1)") }}
-{% for depth in range(depths) %}
+{% for depth in range(0, depths, planes) %}
         {
-{%- for x in [b, a] %}{% for i in range(x.part) %}
-            let {{ x.name }}{{ i }} = {{ x.load }}(&{{ x.name }}_tile[({{ x.name }}_stage + {{ x.name }}_part) * 4 + {{ (depth * x.tile + i) * 4 }}], {{ stride(x) }});
-{%- endfor %}{% endfor %}
+{%- for x in [b, a] %}{% for i in range(x.part) %}{% for plane in range(planes) %}
+            let {{ x.name }}{{ "_low" if plane else "" }}{{ i }} = {{ x.load }}(&{{ x.name }}_tile[({{ x.name }}_stage + {{ x.name }}_part) * 4 + {{ ((depth + plane) * x.tile + i) * 4 }}], {{ stride(x) }});
+{%- endfor %}{% endfor %}{% endfor %}
 {%- for i in range(a.part) %}{% for j in range(b.part) %}
+{%- if halves %}
+            {#- Tensor cores round toward zero, so the long sum is kept outside them. #}
+            c{{ i }}_{{ j }} = c{{ i }}_{{ j }} + coopMultiplyAdd(a{{ i }}, b{{ j }}, coopMultiplyAdd(a{{ i }}, b_low{{ j }}, coopMultiplyAdd(a_low{{ i }}, b{{ j }}, Sum())));
+{%- else %}
             c{{ i }}_{{ j }} = coopMultiplyAdd(a{{ i }}, b{{ j }}, c{{ i }}_{{ j }});
+{%- endif %}
 {%- endfor %}{% endfor %}
         }
 {% endfor %}
@@ -127,7 +117,6 @@ fn main(place: Place, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_inv
         workgroupBarrier();
 {% endif %}
     }
-{% endif %}
 
     let top = share.row + a_part * 16;
     let left = share.column + b_part * 16;

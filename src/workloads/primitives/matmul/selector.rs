@@ -39,15 +39,6 @@ const TENSOR_TILES: &[(Tile, f64)] = &[
     (Tile::new([32, 32, 32], [16, 16]), 80.0),
 ];
 
-/// Without staging, registers are what runs short, so the parts are smaller.
-const SPLIT_TILES: &[(Tile, f64)] = &[
-    (Tile::new([128, 64, 32], [64, 32]), 273.0),
-    (Tile::new([64, 64, 32], [32, 32]), 200.0),
-    (Tile::new([32, 128, 32], [32, 32]), 190.0),
-    (Tile::new([128, 32, 32], [32, 32]), 190.0),
-    (Tile::new([32, 32, 32], [16, 16]), 100.0),
-];
-
 /// What the choice knows about the adapter.
 #[derive(Clone, Copy)]
 pub struct Target {
@@ -80,8 +71,7 @@ impl Target {
                 return (wanted.unwrap_or(Tile::new([32, 32, 8], [8, 4])), least_splits);
             }
             Method::Tuned => F32_TILES,
-            Method::F16 => TENSOR_TILES,
-            Method::F16x3 => SPLIT_TILES,
+            Method::F16 | Method::F16x3 => TENSOR_TILES,
         };
         let tiles = wanted.map_or_else(|| tiles.to_vec(), |tile| vec![(tile, tiles[0].1)]);
         let mut best = (f64::INFINITY, tiles[0].0, least_splits);

@@ -62,7 +62,6 @@ impl Tile {
         let threads = self.threads(method);
         match method.on_tensor_cores() {
             _ if self.m < self.part_m || self.n < self.part_n => false,
-            true if method == Method::F16x3 => true,
             // Every subgroup fetches as many 16 x 16 blocks.
             true => self.m.min(self.n) * self.k / 256 >= threads / 32,
             // Threads fetch whole rows.
@@ -77,12 +76,8 @@ impl Tile {
             (Method::Tuned, true) => {
                 (&[16, 32, 64, 128, 256], &[8, 16, 32], &[[4, 4], [8, 4], [8, 8], [8, 16]])
             }
-            (Method::F16x3, false) => (&[64, 128], &[32], &[[32, 32], [64, 32], [32, 64]]),
-            (Method::F16x3, true) => {
-                (&[32, 64, 128, 256], &[32], &[[32, 32], [64, 32], [32, 64], [64, 64]])
-            }
-            (Method::F16, false) => (&[64, 128, 256], &[32], &[[32, 32], [64, 64]]),
-            (Method::F16, true) => {
+            (Method::F16 | Method::F16x3, false) => (&[64, 128, 256], &[32], &[[32, 32], [64, 64]]),
+            (Method::F16 | Method::F16x3, true) => {
                 (&[32, 64, 128, 256], &[32, 64], &[[32, 32], [64, 32], [64, 64]])
             }
             _ => return Vec::new(),
