@@ -46,8 +46,8 @@ pub fn take(exec: &mut Exec<'_>) -> Result<Probes> {
     let turns = (2e-3 / wall).clamp(1.0, 64.0) as u32;
     let wall = time(&arithmetic, Clock::Wall, turns, groups)?;
     let mut arithmetic_seconds = time(&arithmetic, Clock::Device, turns, groups)?;
-    // A wide margin, since a busy host stretches either measurement.
-    if !(wall / 50.0..20.0 * wall).contains(&arithmetic_seconds) {
+    // A wide margin and no floor, since a busy host or a shared GPU stretches the wall clock.
+    if arithmetic_seconds <= 0.0 || arithmetic_seconds > 20.0 * wall {
         gpu.distrust_timestamps();
         arithmetic_seconds = wall;
     }

@@ -1,7 +1,7 @@
-//! Brings the GPU's clocks up before anything is timed.
+//! Brings the GPU back to full speed before anything is timed.
 //!
-//! While the host compiles or verifies, the GPU idles and its clocks fall; the next samples then
-//! take up to three times as long.
+//! After it has idled while the host compiles or verifies, samples can take up to three times as
+//! long.
 
 use std::time::{Duration, Instant};
 

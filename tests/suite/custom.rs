@@ -390,3 +390,17 @@ fn watching_runs_each_save_and_compares_it() {
     sandbox.write("kernel.wgsl", DOUBLE.replace("2 *", "3.0 *"));
     assert!(version().contains("2 wrong"));
 }
+
+#[test]
+fn the_guide_s_shader_and_spec_give_a_heatmap() {
+    let guide = include_str!("../../docs/custom-kernels.md");
+    let block =
+        |language: &str| guide.split("```").find_map(|part| part.strip_prefix(language)).unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("scale.wgsl", block("wgsl"));
+    sandbox.write("scale.toml", block("toml"));
+    sandbox.expect(0, "run custom --spec scale.toml --runs 1 --out result");
+    assert_all_ok(&import::open(&sandbox.path("result")).unwrap());
+    sandbox.expect(0, "plot result --out heatmap.svg");
+    assert!(sandbox.read("heatmap.svg").contains("Time by"));
+}

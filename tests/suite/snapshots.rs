@@ -1,6 +1,6 @@
 //! Each page's look, from the recorded examples, at the smallest size that the window is meant for.
 
-use eframe::egui::{Rect, pos2};
+use egui_kittest::kittest::Queryable;
 use egui_kittest::{SnapshotOptions, SnapshotResults, try_image_snapshot_options};
 use kernelscope::ui::{Command, Page};
 use kernelscope::workloads;
@@ -20,14 +20,18 @@ fn every_page_looks_as_it_did() {
         .chain(panels)
         .enumerate()
     {
-        // This machine's adapter is named in the top bar, and on the Overview's first card.
-        let own_height = if page == Page::Overview { 200.0 } else { 42.0 };
         window.send(Command::SetDark(index % 2 == 0));
         window.send(Command::Go(page));
-        let shown = Rect::from_min_max(pos2(0.0, own_height), pos2(1024.0, 640.0));
-        let mut image = window.harness.render().unwrap();
-        let image =
-            image::imageops::crop(&mut image, 0, shown.top() as u32, 1024, shown.height() as u32);
-        results.add(try_image_snapshot_options(&image.to_image(), name, &SnapshotOptions::new()));
+        // What describes this machine's adapter is left out: the top bar, and the first card.
+        let [x, y, width, height] = match window.harness.query_by_label("Scorecard") {
+            Some(heading) => [190, heading.rect().top() as u32, 820, 340],
+            None => [0, 42, 1024, 598],
+        };
+        let shown =
+            image::imageops::crop_imm(&window.harness.render().unwrap(), x, y, width, height)
+                .to_image();
+        // Lavapipe and an NVIDIA GPU shade a few edge pixels up to this far apart.
+        let options = SnapshotOptions::new().threshold(2.0);
+        results.add(try_image_snapshot_options(&shown, name, &options));
     }
 }
