@@ -103,9 +103,9 @@ fn draw(plot: &mut PlotUi<'_>, shape: &Shape, colour: Color32) {
     match shape {
         Shape::Line { through, dashed } => {
             let style = if *dashed { LineStyle::dashed_dense() } else { LineStyle::Solid };
-            plot.line(
-                egui_plot::Line::new("", through.clone()).color(colour).width(1.8).style(style),
-            );
+            // As a band, a steep line is drawn as a wedge.
+            let line = egui_plot::Line::new("", through.clone()).allow_band(false);
+            plot.line(line.color(colour).width(1.8).style(style));
         }
         Shape::Fill(corners) => {
             plot.polygon(

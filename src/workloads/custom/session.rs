@@ -44,7 +44,10 @@ impl Sweep {
         let path = job.input("spec").context("name the kernel's spec with --spec FILE.toml")?;
         let spec = Spec::read(path)?;
         let budget: Option<f64> = job.get("budget")?;
-        ensure!(budget.is_none_or(|seconds| seconds > 0.0), "--budget must be more than 0 seconds");
+        ensure!(
+            budget.is_none_or(|seconds| seconds > 0.0 && seconds.is_finite()),
+            "--budget must be a positive number of seconds"
+        );
         let filter = job.options.get("where").map(String::as_str);
         let configurations = spec.configurations(request.quick, filter)?;
         let (shaders, files) = (spec.read_shaders()?, Vec::from_iter(spec.files(&configurations)?));
