@@ -65,7 +65,12 @@ fn time(cases: &Selection<'_>) -> Option<Figure> {
     let guide =
         |x: f64| Guide::Vertical { x, label: format!("GPU wins from {}", units::quantity(x, "")) };
     chart.guides.extend(crossover::of(cases, "n").map(guide));
-    let caption = "Device time on the GPU; the dashed line adds upload and read-back. Bands span the 10th to 90th percentile.";
+    let caption = match cases.report.header.imported_from {
+        Some(_) => "The times that the other tool reported, from end to end.",
+        None => {
+            "The dashed line adds upload and read-back. Bands span the 10th to 90th percentile."
+        }
+    };
     Figure::of_chart("time", "Time against n", caption, chart)
 }
 
