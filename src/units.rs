@@ -55,6 +55,12 @@ pub fn count(number: impl TryInto<i64>) -> String {
     format!("{sign}{}", indicatif::HumanCount(number.unsigned_abs()))
 }
 
+/// Such as "1 pair" or "2,500 pairs".
+pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
+    let number = count(number);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
 /// A time still to wait, no more exact than an estimate deserves.
 pub fn wait(seconds: f64) -> String {
     match seconds {

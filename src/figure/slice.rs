@@ -172,8 +172,7 @@ impl Tally {
         let parts = counts.iter().filter(|(count, _)| *count > 0);
         let parts: Vec<_> =
             parts.map(|(count, word)| format!("{} {word}", units::count(*count))).collect();
-        let noun = if self.total() == 1 { "case" } else { "cases" };
-        let total = format!("{} {noun}", units::count(self.total()));
+        let total = units::counted(self.total(), "case");
         if parts.is_empty() { total } else { format!("{total}, of which {}", parts.join(", ")) }
     }
 }

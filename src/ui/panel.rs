@@ -160,7 +160,8 @@ impl Panel {
         if draws {
             clicked = self.gallery.show(ui, &digest.figures, &pictures, selected, state, remote);
         }
-        self.extra.results(ui, &view);
+        // An extra's cards must not share their widgets' ids with the panel's own.
+        ui.push_id("extra", |ui| self.extra.results(ui, &view));
         if !digest.table.rows.is_empty() {
             clicked = clicked.or(self.table.show(ui, "Cases", &digest.table, selected, remote));
         }

@@ -118,12 +118,12 @@ impl TableView {
                 }
                 ui.add(widgets::text_field(&mut self.arrangement.filter, "Filter", 160.0))
                     .accessible_name(format!("Filter {title}"));
-                let [shown, all] = [arranged.rows.len(), table.rows.len()].map(units::count);
+                let (shown, all) = (arranged.rows.len(), units::counted(table.rows.len(), "row"));
                 ui.label(
-                    RichText::new(if shown == all {
-                        format!("{all} rows")
+                    RichText::new(if shown == table.rows.len() {
+                        all
                     } else {
-                        format!("{shown} of {all} rows")
+                        format!("{} of {all}", units::count(shown))
                     })
                     .small()
                     .weak(),
@@ -131,7 +131,9 @@ impl TableView {
             });
             let scroll = egui::ScrollArea::horizontal().id_salt(title);
             scroll
-                .show(ui, |ui| grid(ui, table, arranged, &mut self.arrangement.sort, selected))
+                .show(ui, |ui| {
+                    grid(ui, title, table, arranged, &mut self.arrangement.sort, selected)
+                })
                 .inner
         })
     }
@@ -139,6 +141,7 @@ impl TableView {
 
 fn grid(
     ui: &mut Ui,
+    title: &str,
     table: &Table,
     arranged: &Arranged,
     sort: &mut Option<(String, bool)>,
@@ -147,7 +150,8 @@ fn grid(
     ui.style_mut().interaction.selectable_labels = false;
     ui.spacing_mut().item_spacing = egui::vec2(14.0, 0.0);
     let needed = ROW_HEIGHT * arranged.rows.len() as f32;
-    let mut builder = TableBuilder::new(ui).striped(true).sense(egui::Sense::click());
+    let mut builder =
+        TableBuilder::new(ui).id_salt(title).striped(true).sense(egui::Sense::click());
     builder = builder.min_scrolled_height(needed.min(MOST_HEIGHT)).max_scroll_height(MOST_HEIGHT);
     for &(width, _) in &arranged.columns {
         builder = builder.column(Column::exact(width).clip(true));

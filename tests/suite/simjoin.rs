@@ -8,9 +8,8 @@ use kernelscope::figure;
 use kernelscope::outcome::Cancel;
 use kernelscope::report::{Case, Report};
 use kernelscope::workloads::Verification;
-use kernelscope::workloads::simjoin::pairs::PairDetails;
 use kernelscope::workloads::simjoin::reference::Reference;
-use kernelscope::workloads::simjoin::{Corpus, Pair, Problem, parity};
+use kernelscope::workloads::simjoin::{Corpus, Listing, Pair, Problem, parity};
 use proptest::prelude::*;
 
 use crate::inputs::{damaged, gzip, seeded};
@@ -126,13 +125,16 @@ fn every_format_gives_the_same_pairs() {
 #[test]
 fn documents_are_weighted_by_tf_idf_and_explained_by_their_words() {
     let text = "The cat, the hat.\r\n\r\nthe CAT\r\nA dog\r\n";
-    let (pairs, report) = join("notes.txt", text, &[("threshold", "0.5"), ("variant", "cpu")]);
+    let sandbox = Sandbox::new();
+    let (pairs, report) =
+        join_file(&sandbox.write("notes.txt", text), &[("threshold", "0.5"), ("variant", "cpu")]);
     let [twice, once] = [3.0_f64, 2.0].map(|df| (5.0 / df).ln() + 1.0);
     let expected = 3.0 * twice / (5.0 * twice * twice + once * once).sqrt() / 2_f64.sqrt();
     assert_same_pairs(&pairs, &[(0, 2, expected)]);
-    let shown: Vec<PairDetails> = report.cases[0].detail("pair_sample").unwrap();
-    assert_eq!(shown[0].labels, ["The cat, the hat.", "the CAT"]);
-    assert_eq!(shown[0].shared.iter().map(|dim| &dim.name).collect::<Vec<_>>(), ["the", "cat"]);
+    let pair = Listing::of_sample(&report.cases[0]).pairs[0];
+    let shown = Listing::of_all(&report, &report.cases[0]).unwrap().details(pair).unwrap();
+    assert_eq!(shown.labels, ["The cat, the hat.", "the CAT"]);
+    assert_eq!(shown.shared.iter().map(|dim| &dim.name).collect::<Vec<_>>(), ["the", "cat"]);
 }
 
 #[test]

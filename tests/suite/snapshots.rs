@@ -22,10 +22,11 @@ fn every_page_looks_as_it_did() {
     {
         window.send(Command::SetDark(index % 2 == 0));
         window.send(Command::Go(page));
-        // What describes this machine's adapter is left out: the top bar, and the first card.
+        // What describes this machine's adapter is left out: the top bar, and the first card. So is
+        // the scroll bar, which moves with everything out of view.
         let [x, y, width, height] = match window.harness.query_by_label("Scorecard") {
             Some(heading) => [190, heading.rect().top() as u32, 820, 340],
-            None => [0, 42, 1024, 598],
+            None => [0, 42, 1012, 598],
         };
         let shown =
             image::imageops::crop_imm(&window.harness.render().unwrap(), x, y, width, height)

@@ -37,7 +37,8 @@ impl Window {
             let was_busy = self.app().remote.is_busy();
             self.harness.step();
             calm_frames = if was_busy || self.app().remote.is_busy() { 0 } else { calm_frames + 1 };
-            calm_frames >= 3
+            // A quick task can start and end within a frame, and one may lead to another.
+            calm_frames >= 8
         });
     }
 
@@ -234,4 +235,24 @@ fn a_saved_shader_runs_again_and_a_broken_one_keeps_the_last_results() {
     window.wait_for("Against the previous version");
     window.expect("1 wrong");
     window.expect("Error in output");
+}
+
+#[test]
+fn a_pair_opens_to_text_that_its_result_file_does_not_hold() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lines.txt", "salary of zelda\nnothing\nsalary of zelda\n");
+    sandbox.write("names.txt", "first-secret\nother\nsecond-secret\n");
+    sandbox.expect(
+        0,
+        "run simjoin --input lines.txt --labels names.txt --step join --quick --out result",
+    );
+    assert!(["zelda", "secret"].iter().all(|word| !sandbox.read("result").contains(word)));
+    let mut window = Window::of_size(&sandbox, [1280.0, 2600.0]);
+    window.send(Command::Open(sandbox.path("result")));
+    // The first such cell is the pair's second row.
+    window.harness.query_all_by_label("2").next().unwrap().click();
+    window.settle();
+    for text in ["Rows 0 and 2", "second-secret", "zelda"] {
+        window.expect(text);
+    }
 }

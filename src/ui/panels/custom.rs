@@ -193,7 +193,7 @@ impl Extra for Panel {
 
     fn results(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         if self.exploring {
-            ui.push_id("explorer", |ui| self.explorer.results(ui, view));
+            self.explorer.results(ui, view);
         }
     }
 }

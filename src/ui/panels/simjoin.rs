@@ -14,7 +14,7 @@ use crate::ui::{theme, widgets};
 use crate::units;
 use crate::workloads::simjoin::pairs::PairDetails;
 use crate::workloads::simjoin::parity::Badge;
-use crate::workloads::simjoin::{Listing, by_threshold};
+use crate::workloads::simjoin::{Listing, Pair, by_threshold};
 
 /// A result, and the index of one of its cases.
 type CaseId = (ResultId, usize);
@@ -27,7 +27,8 @@ pub struct Panel {
     /// The pairs, and why they are only the sample if all were wanted.
     listing: Derived<(CaseId, bool), (Listing, Option<String>)>,
     table: TableView,
-    opened: Option<((CaseId, bool), usize)>,
+    /// With its row in the table, unless that has been loaded since.
+    opened: Option<(CaseId, Pair, Option<usize>)>,
 }
 
 impl Extra for Panel {
@@ -86,28 +87,33 @@ impl Extra for Panel {
             {
                 self.threshold = Some(joins[picked].0);
             }
-            let [shown, all] = [listing.table.rows.len(), total].map(units::count);
+            let (shown, all) = (units::count(listing.pairs.len()), units::counted(total, "pair"));
             if *built_for != key {
                 ui.weak("Finding the pairs…");
             } else if let Some(failure) = failure {
                 ui.colored_label(theme::ink(ui, Ink::Bad), failure);
-            } else if shown == all {
-                ui.weak(format!("All {all} pairs. Click one to see what its rows share."));
+            } else if listing.pairs.len() == total && !listing.is_sample() {
+                ui.weak(format!("All {all}. Click one to see what its rows share."));
             } else if listing.is_sample() {
-                ui.weak(format!("The result keeps {shown} of its {all} pairs. Click one to see what its rows share."));
+                ui.weak(format!("The result keeps {shown} of its {all}, and none of the corpus's text. Click one to load both."));
                 if ui.button("Load all pairs").on_hover_text("Joins the corpus again").clicked() {
                     self.loaded = Some(key.0);
                 }
             } else {
-                ui.weak(format!("The best {shown} of {all} pairs; the pairs file has every one."));
+                ui.weak(format!("The best {shown} of {all}; the pairs file has every one."));
             }
         });
-        let opened = self.opened.filter(|(of, _)| of == built_for).map(|(_, row)| row);
-        if let Some(row) = self.table.show(ui, "Pairs", &listing.table, opened, view.remote) {
-            self.opened = (opened != Some(row)).then_some((*built_for, row));
+        let opened = self.opened.filter(|(of, ..)| *of == built_for.0);
+        let selected = opened.and_then(|(.., row)| row);
+        if let Some(row) = self.table.show(ui, "Pairs", &listing.table, selected, view.remote) {
+            let kept_row = (!listing.is_sample()).then_some(row);
+            self.opened =
+                (selected != Some(row)).then_some((built_for.0, listing.pairs[row], kept_row));
+            self.loaded = Some(built_for.0);
+            ui.ctx().request_repaint();
         }
         widgets::gap(ui);
-        if let Some(pair) = opened.and_then(|row| listing.details(row)) {
+        if let Some(pair) = opened.and_then(|(_, pair, _)| listing.details(pair)) {
             widgets::card(ui, |ui| show_pair(ui, &pair));
             widgets::gap(ui);
         }

@@ -43,13 +43,12 @@ impl Edits {
 pub fn describe(path: &Path, quick: bool) -> Result<String> {
     let spec = Spec::read(path)?;
     let (count, shaders) = (spec.configurations(quick, None)?.len(), spec.read_shaders()?);
-    let configurations = if count == 1 { "configuration" } else { "configurations" };
     let check = match shaders.get(1) {
         Some(reference) => format!("verified against the reference in {}", reference.name),
         None if spec.is_verified() => "verified against expected output".to_owned(),
         None => "unverified, because the spec has no reference or expected output".to_owned(),
     };
-    Ok(format!("{} {configurations} of {}, {check}.", units::count(count), shaders[0].name))
+    Ok(format!("{} of {}, {check}.", units::counted(count, "configuration"), shaders[0].name))
 }
 
 /// The `--where` that picks just these cases.

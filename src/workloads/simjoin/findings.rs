@@ -20,7 +20,7 @@ pub fn all(cases: &Selection<'_>) -> Vec<String> {
         joins.iter().filter_map(|(t, cases)| Some((t, metric(cases, "gpu", "pairs")?))).collect();
     match gpu[..] {
         [(_, pairs)] if joins.len() == 1 => {
-            clauses.push(format!("{} identical pairs on both", units::count(pairs as i64)));
+            clauses.push(format!("{} on both", units::counted(pairs as i64, "identical pair")));
         }
         [_, _, ..] if gpu.len() == joins.len() => {
             clauses.push("identical pairs at every threshold".to_owned());

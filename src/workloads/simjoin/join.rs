@@ -26,7 +26,7 @@ const LEAST_SHARE: usize = 2048;
 /// The stages of a join's time, in order.
 pub const STAGES: [&str; 6] = ["normalise", "index", "upload", "candidates", "filter", "score"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Pair {
     /// The lower row first.
     pub rows: [u32; 2],

@@ -94,7 +94,7 @@ impl Trial for JoinTrial<'_> {
             out.detail("probed_on_gpu", &device.probes())?;
         }
         if out.wrong().is_none() {
-            out.detail("pair_sample", &pairs::sample(&join.pairs, &problem.corpus, &problem.unit))?;
+            out.detail("pair_sample", &pairs::sample(&join.pairs))?;
         }
         Ok(out)
     }

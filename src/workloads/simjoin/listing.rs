@@ -13,25 +13,32 @@ use crate::table::{Cell, Column, Row, Table};
 
 /// The most pairs that the table holds; the pairs file has them all.
 const MOST_ROWS: usize = 500_000;
-const MOST_DIMENSIONS: usize = 24;
-
-enum Source {
-    Sample(Vec<PairDetails>),
-    All(Box<Problem>, Vec<Pair>),
-}
 
 pub struct Listing {
     pub table: Arc<Table>,
-    source: Source,
+    /// By the id of the table's row.
+    pub pairs: Vec<Pair>,
+    /// Absent for a result's own sample.
+    problem: Option<Problem>,
 }
 
 impl Listing {
+    fn new(pairs: Vec<Pair>, problem: Option<Problem>) -> Self {
+        let label = |row| match problem.as_ref().map(|problem| problem.corpus.label(row)) {
+            None | Some("") => Cell::Empty,
+            Some(text) => Cell::Text(text.to_owned()),
+        };
+        let rows = pairs.iter().enumerate().map(|(id, &Pair { rows: [i, j], score })| {
+            let numbers = [i.into(), j.into(), score].map(Cell::Exact);
+            Row { id, cells: numbers.into_iter().chain([label(i), label(j)]).collect() }
+        });
+        let columns = ["i", "j", "score", "label of i", "label of j"].map(Column::plain).into();
+        let table = Table { columns, rows: rows.collect() }.without_empty_columns();
+        Self { table: table.into(), pairs, problem }
+    }
+
     pub fn of_sample(case: &Case) -> Self {
-        let sample: Vec<PairDetails> = case.detail("pair_sample").unwrap_or_default();
-        let rows = sample
-            .iter()
-            .map(|pair| (pair.rows, pair.score, pair.labels.each_ref().map(String::as_str)));
-        Self { table: table(rows), source: Source::Sample(sample) }
+        Self::new(case.detail("pair_sample").unwrap_or_default(), None)
     }
 
     /// Joins the case's corpus again, on the CPU.
@@ -49,37 +56,17 @@ impl Listing {
         sort_by_score(&mut pairs);
         pairs.truncate(MOST_ROWS);
         pairs.shrink_to_fit();
-        let rows = pairs
-            .iter()
-            .map(|pair| (pair.rows, pair.score, pair.rows.map(|row| problem.corpus.label(row))));
-        Ok(Self { table: table(rows), source: Source::All(Box::new(problem), pairs) })
+        Ok(Self::new(pairs, Some(problem)))
     }
 
     pub fn is_sample(&self) -> bool {
-        matches!(self.source, Source::Sample(_))
+        self.problem.is_none()
     }
 
-    /// What the table's row with this id opens to.
-    pub fn details(&self, id: usize) -> Option<PairDetails> {
-        match &self.source {
-            Source::Sample(sample) => sample.get(id).cloned(),
-            Source::All(problem, pairs) => Some(PairDetails::of(
-                *pairs.get(id)?,
-                &problem.corpus,
-                &problem.unit,
-                MOST_DIMENSIONS,
-            )),
-        }
+    /// What a pair opens to, once the corpus is loaded.
+    pub fn details(&self, pair: Pair) -> Option<PairDetails> {
+        let Problem { corpus, unit, .. } = self.problem.as_ref()?;
+        let is_known = pair.rows.iter().all(|&row| (row as usize) < corpus.rows());
+        is_known.then(|| PairDetails::of(pair, corpus, unit))
     }
-}
-
-fn table<'a>(pairs: impl Iterator<Item = ([u32; 2], f64, [&'a str; 2])>) -> Arc<Table> {
-    let label =
-        |text: &str| if text.is_empty() { Cell::Empty } else { Cell::Text(text.to_owned()) };
-    let rows = pairs.enumerate().map(|(id, ([i, j], score, [left, right]))| {
-        let numbers = [i.into(), j.into(), score].map(Cell::Exact);
-        Row { id, cells: numbers.into_iter().chain([label(left), label(right)]).collect() }
-    });
-    let columns = ["i", "j", "score", "label of i", "label of j"].map(Column::plain).into();
-    Arc::new(Table { columns, rows: rows.collect() }.without_empty_columns())
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::Corpus;
 use super::join::Pair;
@@ -14,9 +13,8 @@ use crate::files;
 
 /// How many pairs a result file keeps.
 const PAIRS_KEPT: usize = 100;
-const DIMENSIONS_KEPT: usize = 12;
+const MOST_DIMENSIONS: usize = 24;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SharedDimension {
     /// Its word, or else its number.
     pub name: String,
@@ -24,7 +22,6 @@ pub struct SharedDimension {
     pub weights: [f32; 2],
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PairDetails {
     pub rows: [u32; 2],
     pub score: f64,
@@ -37,7 +34,7 @@ pub struct PairDetails {
 }
 
 impl PairDetails {
-    pub fn of(pair: Pair, corpus: &Corpus, unit: &UnitRows, most_dimensions: usize) -> Self {
+    pub fn of(pair: Pair, corpus: &Corpus, unit: &UnitRows) -> Self {
         let mut places = Vec::new();
         unit.for_each_shared(pair.rows, |a, b| places.push([a, b]));
         let product = |[a, b]: [usize; 2]| (unit.weights[a] * unit.weights[b]).abs();
@@ -53,7 +50,7 @@ impl PairDetails {
             labels: pair.rows.map(|row| corpus.label(row).to_owned()),
             lengths: pair.rows.map(|row| unit.length(row)),
             shared_count: places.len(),
-            shared: places.iter().take(most_dimensions).map(describe).collect(),
+            shared: places.iter().take(MOST_DIMENSIONS).map(describe).collect(),
         }
     }
 }
@@ -62,12 +59,13 @@ pub fn sort_by_score(pairs: &mut [Pair]) {
     pairs.par_sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.rows.cmp(&b.rows)));
 }
 
-/// Pairs from all through the list, best first.
-pub fn sample(pairs: &[Pair], corpus: &Corpus, unit: &UnitRows) -> Vec<PairDetails> {
+/// Pairs from all through the list, best first. They carry none of the corpus's text, since people
+/// share results.
+pub fn sample(pairs: &[Pair]) -> Vec<Pair> {
     let count = pairs.len().min(PAIRS_KEPT);
     let mut kept: Vec<_> = (0..count).map(|nth| pairs[nth * pairs.len() / count]).collect();
     sort_by_score(&mut kept);
-    kept.into_iter().map(|pair| PairDetails::of(pair, corpus, unit, DIMENSIONS_KEPT)).collect()
+    kept
 }
 
 /// Writes `i,j,score`, with scores that read back to the same bits.

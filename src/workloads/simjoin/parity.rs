@@ -124,12 +124,11 @@ impl Badge {
     pub fn of(case: &Case) -> Self {
         let count = |name| case.metric(name).unwrap_or_default() as u64;
         let (dropped, added) = (count("pairs_dropped"), count("pairs_added"));
-        let pairs = units::count(count("pairs"));
+        let pairs = units::counted(count("pairs"), "pair");
         let (verdict, ink, text) = match (case.status, case.metric("score_gap")) {
-            (Status::Ok, None) => ("identical", Ink::Good, format!("{pairs} pairs, bit for bit")),
+            (Status::Ok, None) => ("identical", Ink::Good, format!("{pairs}, bit for bit")),
             (Status::Ok, Some(gap)) if dropped + added == 0 => {
-                let text =
-                    format!("the same {pairs} pairs, scores within {}", units::quantity(gap, ""));
+                let text = format!("the same {pairs}, scores within {}", units::quantity(gap, ""));
                 ("same pairs", Ink::Series(0), text)
             }
             (Status::Ok, Some(_)) => {
