@@ -92,7 +92,7 @@ static DECLARATION: Declaration = Declaration {
         ),
         WorkloadOption::new(
             "output",
-            "Save output",
+            "Output",
             OptionKind::Output(&["npy", "png"]),
             "",
             "Write the verified output",
