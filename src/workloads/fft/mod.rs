@@ -111,7 +111,7 @@ static DECLARATION: Declaration = Declaration {
         ),
         WorkloadOption::new(
             "output",
-            "Save spectrum",
+            "Spectrum",
             OptionKind::Output(&["npy"]),
             "",
             "Write the verified spectrum, as batch x n complex64",
