@@ -164,9 +164,8 @@ impl Watch {
     /// Also waits for the changes to end, since an editor saves in several steps.
     pub fn wait_until_saved(&mut self, stop: &Cancel) -> bool {
         const PAUSE: Duration = Duration::from_millis(100);
-        while self.wait(PAUSE, stop) && self.changes_within(PAUSE) {
-            self.stamps.clear();
-        }
+        self.wait(PAUSE, stop);
+        while !stop.is_requested() && self.changes_within(PAUSE) {}
         !stop.is_requested()
     }
 }

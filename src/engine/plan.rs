@@ -88,13 +88,17 @@ impl Plan {
         self.check_outputs()
     }
 
+    /// Every file that the run or its caller will write.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        let answers = self.spec.jobs.iter().flat_map(|job| job.outputs.values());
+        answers.chain(&self.out).chain(&self.also_written)
+    }
+
     /// Checks that every output is writable and overwrites no input or other output.
     fn check_outputs(&self) -> Result<()> {
-        let jobs = &self.spec.jobs;
-        let inputs = jobs.iter().flat_map(|job| job.inputs.values());
+        let inputs = self.spec.jobs.iter().flat_map(|job| job.inputs.values());
         let mut taken: Vec<_> = inputs.map(|input| input.path.as_path()).collect();
-        let outputs = jobs.iter().flat_map(|job| job.outputs.values()).chain(&self.out);
-        for output in outputs.chain(&self.also_written) {
+        for output in self.outputs() {
             let clash = taken.iter().any(|other| files::same_file(output, other));
             ensure!(
                 !clash,

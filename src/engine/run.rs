@@ -46,8 +46,7 @@ pub fn run(
 
     for session in &sessions {
         for read in session.files_read() {
-            let mut outputs = plan.out.iter().chain(&plan.also_written);
-            let clash = outputs.any(|out| crate::files::same_file(out, &read));
+            let clash = plan.outputs().any(|out| crate::files::same_file(out, &read));
             ensure!(!clash, "{} is an input; writing the result would destroy it", read.display());
         }
         session.check_resumption(&report)?;

@@ -33,7 +33,11 @@ fn preference(adapter: &wgpu::Adapter) -> u8 {
 
 pub fn adapter_label(adapter: &wgpu::Adapter) -> String {
     let info = adapter.get_info();
-    format!("{} ({:?})", info.name, info.backend)
+    label(&info.name, &format!("{:?}", info.backend))
+}
+
+fn label(name: &str, backend: &str) -> String {
+    format!("{name} ({backend})")
 }
 
 /// The best adapter whose name or backend contains `wanted`, in any letter case.
@@ -115,6 +119,11 @@ impl Capabilities {
             tensor_cores: has_shape && features.contains(needed) && subgroup_sizes == (32, 32),
             name: info.name,
         }
+    }
+
+    /// What [`choose_adapter`] finds this adapter by.
+    pub fn label(&self) -> String {
+        label(&self.name, &self.backend)
     }
 
     /// The optional features that it has, in words.

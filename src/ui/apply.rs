@@ -203,17 +203,24 @@ impl State {
         let known = self.results.iter().position(is_same);
         let index = known.unwrap_or_else(|| {
             self.next_id += 1;
-            self.results.push(OpenResult {
-                id: ResultId(self.next_id),
-                title,
-                path,
-                report: Default::default(),
-                revision: 0,
-                workloads: Vec::new(),
-                pictures: Default::default(),
-                follower: None,
-            });
-            self.results.len() - 1
+            let index = match path {
+                Some(_) => self.results.len(),
+                None => self.results.partition_point(OpenResult::is_example),
+            };
+            self.results.insert(
+                index,
+                OpenResult {
+                    id: ResultId(self.next_id),
+                    title,
+                    path,
+                    report: Default::default(),
+                    revision: 0,
+                    workloads: Vec::new(),
+                    pictures: Default::default(),
+                    follower: None,
+                },
+            );
+            index
         });
         let id = self.results[index].id;
         if !self.is_running(id) {

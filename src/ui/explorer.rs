@@ -199,3 +199,29 @@ fn other_fields(ui: &mut Ui, family: &Family, view: &mut View) {
         }
     });
 }
+
+/// The explorer, for a panel that shows it in place of its own figures when asked to.
+#[derive(Default)]
+pub struct OptionalExplorer {
+    explorer: Explorer,
+    chosen: bool,
+}
+
+impl Extra for OptionalExplorer {
+    fn controls(&mut self, ui: &mut Ui, panel: &PanelView<'_>) {
+        if panel.result.is_some() {
+            ui.checkbox(&mut self.chosen, "Choose the axes and metric");
+            ui.separator();
+        }
+    }
+
+    fn draws_figures(&self) -> bool {
+        self.chosen
+    }
+
+    fn results(&mut self, ui: &mut Ui, panel: &PanelView<'_>) {
+        if self.chosen {
+            self.explorer.results(ui, panel);
+        }
+    }
+}

@@ -53,9 +53,7 @@ pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
         caption(ui, "None yet. Press Run, or drop a file on the window.");
     }
     egui::ScrollArea::vertical().show(ui, |ui| {
-        let (examples, own): (Vec<_>, Vec<_>) =
-            state.results.iter().rev().partition(|result| result.is_example());
-        for result in own.into_iter().chain(examples) {
+        for result in state.results.iter().rev() {
             ui.push_id(result.id, |ui| result_row(ui, result, state, remote));
         }
     });

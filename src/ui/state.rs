@@ -91,7 +91,7 @@ pub struct State {
     pub home: PathBuf,
     pub settings: Settings,
     pub page: Page,
-    /// In the order they were opened.
+    /// The examples, then the rest, each in the order they were opened.
     pub results: Vec<OpenResult>,
     /// The results that the user has looked at, latest last.
     pub(super) visited: Vec<ResultId>,
@@ -118,12 +118,7 @@ impl State {
     /// The results in the order they should be offered: latest visited first, examples last.
     pub fn by_preference(&self) -> impl Iterator<Item = &OpenResult> {
         let visited = self.visited.iter().rev().filter_map(|&id| self.result(id));
-        let others = |examples: bool| {
-            let others =
-                self.results.iter().rev().filter(|result| !self.visited.contains(&result.id));
-            others.filter(move |result| result.is_example() == examples)
-        };
-        visited.chain(others(false)).chain(others(true))
+        visited.chain(self.results.iter().rev().filter(|result| !self.visited.contains(&result.id)))
     }
 
     /// The result that a workload's panel shows.

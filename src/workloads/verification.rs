@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::{Case, Check, Offender, Status};
 
-const OFFENDERS_KEPT: usize = 8;
+pub const OFFENDERS_KEPT: usize = 8;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Verification {

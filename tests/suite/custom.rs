@@ -404,3 +404,16 @@ fn the_guide_s_shader_and_spec_give_a_heatmap() {
     sandbox.expect(0, "plot result --out heatmap.svg");
     assert!(sandbox.read("heatmap.svg").contains("Time by"));
 }
+
+#[test]
+fn the_edit_loop_s_filter_picks_exactly_its_cases() {
+    let sandbox = doubling();
+    let more = "[32, 16]\nfast = [true, false]\ngain = [0.5, 2]\nstyle = ['a \"b\"']";
+    sandbox.write("kernel.toml", DOUBLE_SPEC.replace("[32, 16]", more));
+    let keys =
+        |line: &str| Vec::from_iter(cases_of(&sandbox, 0, line).into_iter().map(|case| case.key));
+    let all = keys(RUN);
+    let wanted = [all[0].clone(), all[7].clone()];
+    let filter = kernelscope::workloads::custom::edits::filter_for(&wanted);
+    assert_eq!(keys(&format!("{RUN} --where {}", shlex::try_quote(&filter).unwrap())), wanted);
+}

@@ -15,7 +15,7 @@ use crate::outcome::Cancel;
 use crate::report::CaseKey;
 use crate::table::Table;
 use crate::ui::derived::Derived;
-use crate::ui::explorer::Explorer;
+use crate::ui::explorer::OptionalExplorer;
 use crate::ui::state::{OpenResult, ResultId, Version};
 use crate::ui::table::TableView;
 use crate::ui::{Command, Page, Remote, State, theme, widgets};
@@ -92,8 +92,7 @@ pub struct Panel {
     description: Derived<(PathBuf, u64, bool), Result<String, String>>,
     changes: Derived<(Version, Version), Option<Changes>>,
     table: TableView,
-    explorer: Explorer,
-    exploring: bool,
+    explorer: OptionalExplorer,
 }
 
 impl Extra for Panel {
@@ -176,10 +175,7 @@ impl Extra for Panel {
                     self.on_save = picked.map_or(self.on_save, |index| OnSave::CHOICES[index]);
                     ui.separator();
                 }
-                if view.result.is_some() {
-                    ui.checkbox(&mut self.exploring, "Choose the axes and metric");
-                    ui.separator();
-                }
+                self.explorer.controls(ui, view);
                 example_buttons(ui, view);
             });
         });
@@ -188,19 +184,16 @@ impl Extra for Panel {
     }
 
     fn draws_figures(&self) -> bool {
-        self.exploring
+        self.explorer.draws_figures()
     }
 
     fn results(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
-        if self.exploring {
-            self.explorer.results(ui, view);
-        }
+        self.explorer.results(ui, view);
     }
 }
 
 fn fastest(result: &OpenResult) -> Option<Vec<CaseKey>> {
-    let rankings = custom::rankings(&result.report.select(ID));
-    let ranking = rankings.iter().rfind(|ranking| !ranking.order.is_empty())?;
+    let ranking = custom::ranking(&result.report.select(ID))?;
     Some(ranking.order.iter().take(FASTEST).map(|ranked| ranked.case.key.clone()).collect())
 }
 

@@ -8,7 +8,7 @@ use super::{Extra, PanelView};
 use crate::figure::{self, Body};
 use crate::report::{Job, RunSpec};
 use crate::ui::derived::Derived;
-use crate::ui::explorer::Explorer;
+use crate::ui::explorer::OptionalExplorer;
 use crate::ui::figures::{Drawable, Gallery};
 use crate::ui::state::Version;
 use crate::ui::{Command, widgets};
@@ -19,8 +19,7 @@ const MATMUL: (&str, &str) = ("primitives", "tile-sweep");
 
 #[derive(Default)]
 pub struct Panel {
-    explorer: Explorer,
-    exploring: bool,
+    explorer: OptionalExplorer,
     matmul: Derived<Version, Vec<Drawable>>,
     gallery: Gallery,
 }
@@ -29,10 +28,7 @@ impl Extra for Panel {
     fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         widgets::card(ui, |ui| {
             ui.horizontal_wrapped(|ui| {
-                if view.result.is_some() {
-                    ui.checkbox(&mut self.exploring, "Choose the axes and metric");
-                    ui.separator();
-                }
+                self.explorer.controls(ui, view);
                 matmul_buttons(ui, view);
             });
         });
@@ -40,13 +36,11 @@ impl Extra for Panel {
     }
 
     fn draws_figures(&self) -> bool {
-        self.exploring
+        self.explorer.draws_figures()
     }
 
     fn results(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
-        if self.exploring {
-            self.explorer.results(ui, view);
-        }
+        self.explorer.results(ui, view);
         ui.push_id("matmul", |ui| self.matmul_heatmaps(ui, view));
     }
 }

@@ -108,21 +108,21 @@ impl Workload for Custom {
     }
 }
 
-/// The cases of each problem, ranked by time.
-pub fn rankings<'a>(cases: &Selection<'a>) -> Vec<Ranking<'a>> {
-    let Some(family) = Family::all_of(cases).into_iter().next() else { return Vec::new() };
+/// The timed cases of the last problem that has any, which is usually the largest.
+pub fn ranking<'a>(cases: &Selection<'a>) -> Option<Ranking<'a>> {
+    let family = Family::all_of(cases).into_iter().next()?;
     let mut problems = IndexMap::<Vec<_>, Vec<_>>::new();
     for &(id, case) in &cases.cases {
         let sizes = case.key.params.iter().filter(|(name, _)| family.sets_apart(name));
         problems.entry(sizes.collect()).or_default().push((id, case));
     }
     let time = cases.report.metric("seconds");
-    problems.into_values().map(|rivals| Ranking::of(rivals, &time)).collect()
+    let mut rankings = problems.into_values().map(|rivals| Ranking::of(rivals, &time));
+    rankings.rfind(|ranking| !ranking.order.is_empty())
 }
 
-/// The winner of the last problem, which is usually the largest.
 fn fastest(cases: &Selection<'_>) -> Option<String> {
-    let ranking = rankings(cases).into_iter().rfind(|ranking| !ranking.order.is_empty())?;
+    let ranking = ranking(cases)?;
     let (best, worst) = (ranking.best()?, ranking.order.last()?);
     let varying = slice::varying(cases.iter().map(|case| &case.key));
     let CaseKey { params, .. } = &best.case.key;

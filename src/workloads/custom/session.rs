@@ -60,7 +60,7 @@ impl Sweep {
         let gpu = request.gpu.context("a shader needs a GPU adapter")?;
         let (sizes, timeout_seconds) = (spec.sizes(), spec.timeout_seconds);
         let briefing = Briefing {
-            adapter: format!("{} ({})", gpu.name, gpu.backend),
+            adapter: gpu.label(),
             seed: request.seed,
             spec: spec.text,
             folder: spec.folder,

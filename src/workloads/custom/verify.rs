@@ -9,9 +9,9 @@ use super::layout::Number;
 use super::setup::{Check, Setup};
 use crate::stats;
 use crate::workloads::Verification;
+use crate::workloads::verification::OFFENDERS_KEPT;
 
 const BLOCK: usize = 1 << 14;
-const OFFENDERS_SOUGHT: usize = 8;
 
 pub fn expected<'a>(
     setup: &'a Setup,
@@ -71,7 +71,7 @@ pub fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
 }
 
 /// The size of a usual value, which no outlier moves.
-pub fn typical_size(contents: &Contents, bytes: &[u8]) -> f64 {
+fn typical_size(contents: &Contents, bytes: &[u8]) -> f64 {
     let sample = crate::workloads::sample_indices(contents.count, 1024, 0).into_iter();
     let sizes = sample.map(|index| contents.layout.value(bytes, index).abs());
     stats::median(sizes.filter(|size| size.is_normal())).unwrap_or_default()
@@ -85,6 +85,9 @@ struct Tally {
 }
 
 fn compare(check: &Check, contents: &Contents, expected: &[u8], actual: &[u8]) -> Tally {
+    if expected == actual {
+        return Tally::default();
+    }
     let (layout, typical) = (&contents.layout, typical_size(contents, expected));
     let add = |mut tally: Tally, index: usize| {
         let ((number, wanted), (_, got)) = (layout.get(expected, index), layout.get(actual, index));
@@ -103,16 +106,13 @@ fn compare(check: &Check, contents: &Contents, expected: &[u8], actual: &[u8]) -
             tally.largest_error = stats::worst(tally.largest_error, error);
             if !error.is_finite() || error > allowed {
                 tally.wrong += 1;
-                tally.offenders.extend((tally.wrong <= OFFENDERS_SOUGHT).then_some(index));
+                tally.offenders.extend((tally.wrong <= OFFENDERS_KEPT).then_some(index));
             }
         }
         tally
     };
-    if expected == actual {
-        return Tally::default();
-    }
     indices(contents).fold(Tally::default, add).reduce(Tally::default, |a, b| Tally {
-        offenders: a.offenders.into_iter().chain(b.offenders).take(OFFENDERS_SOUGHT).collect(),
+        offenders: a.offenders.into_iter().chain(b.offenders).take(OFFENDERS_KEPT).collect(),
         wrong: a.wrong + b.wrong,
         largest_error: stats::worst(a.largest_error, b.largest_error),
     })
