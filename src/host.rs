@@ -1,7 +1,7 @@
 //! Facts about the machine that the app runs on.
 
 use anyhow::Result;
-use sysinfo::{CpuRefreshKind, System};
+use sysinfo::{CpuRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::gpu::Capabilities;
 use crate::report::Environment;
@@ -42,4 +42,12 @@ pub fn require_memory(bytes: f64) -> Result<()> {
         skip!("needs about {needed} of memory, and {free} is free");
     }
     Ok(())
+}
+
+/// The bytes of memory that a process holds.
+pub fn memory_of(process_id: u32) -> Option<u64> {
+    let (mut system, id) = (System::new().ok()?, Pid::from_u32(process_id));
+    let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, memory);
+    Some(system.process(id)?.memory())
 }

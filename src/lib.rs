@@ -1,5 +1,8 @@
 //! Times, verifies and compares GPU compute kernels. `docs/architecture.md` maps the modules.
 
+// These panic when the reader of a pipe has gone.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 pub mod ceiling;
 pub mod cli;
 pub mod compare;

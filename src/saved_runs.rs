@@ -48,7 +48,7 @@ pub fn list(home: &Path) -> Vec<SavedRun> {
     });
     let describe = |path: PathBuf| SavedRun {
         title: title(&path),
-        can_resume: !file::has_ended(&path) && !file::is_being_written(&path),
+        can_resume: !file::has_ended(&path) && !files::is_being_written(&path),
         path: files::follow_link(&path),
     };
     paths.into_iter().map(describe).collect()

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
-use super::{Format, Verdict, open, print};
+use super::{Format, Verdict, open, open_with_previews, print};
 use crate::compare::images::{self, ImageComparison};
-use crate::compare::{Comparison, DEFAULT_THRESHOLD};
-use crate::files;
+use crate::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
+use crate::files::{self, Guard};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,6 +21,12 @@ pub struct Arguments {
     /// Also write a self-contained page with the figures
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Put pictures and spectra of your own data on that page
+    #[arg(long, requires = "html")]
+    embed: bool,
+    /// Pass even if the candidate lacks cases or images that the baseline has
+    #[arg(long)]
+    allow_missing: bool,
     /// The least change in time that matters
     #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT_THRESHOLD * 100.0, value_parser = percent)]
     threshold: f64,
@@ -34,23 +40,30 @@ fn percent(text: &str) -> Result<f64, std::num::ParseFloatError> {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<Verdict> {
-    let Arguments { baseline, candidate, html, .. } = arguments;
-    let overwrites =
-        |html: &PathBuf| [baseline, candidate].iter().any(|input| files::same_file(html, input));
-    ensure!(!html.as_ref().is_some_and(overwrites), "--html names one of the files being compared");
+    let Arguments { ref baseline, ref candidate, ref html, embed, allow_missing, .. } = *arguments;
+    if let Some(html) = html {
+        // Anything in a folder may be read, except a page such as an earlier one of these.
+        let within = |side| walkdir::WalkDir::new(side).follow_links(true).into_iter().flatten();
+        let read = within(baseline).chain(within(candidate));
+        let read = read.filter(|file| file.depth() == 0 || files::extension(file.path()) != "html");
+        Guard::new(read.map(walkdir::DirEntry::into_path)).check(html)?;
+    }
     let title =
         format!("{} against the baseline {}", files::name(candidate), files::name(baseline));
     let (document, figures) = if images::holds_images(baseline) || images::holds_images(candidate) {
-        let comparison = ImageComparison::new(baseline, candidate, arguments.tolerance)?;
+        let mut comparison = ImageComparison::new(baseline, candidate, arguments.tolerance)?;
+        comparison.allow_missing = allow_missing;
         (comparison.document(title), html.as_ref().map(|_| comparison.figures()).transpose()?)
     } else {
+        let open = if embed { open_with_previews } else { open };
         let (baseline, candidate) = rayon::join(|| open(baseline), || open(candidate));
-        let comparison = Comparison::new(
+        let mut comparison = Comparison::new(
             Arc::new(baseline?),
             Arc::new(candidate?),
             arguments.threshold / 100.0,
         )?;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures()))
+        comparison.allow_missing = allow_missing;
+        (comparison.document(title), html.as_ref().map(|_| comparison.figures(embed)))
     };
     if let Some((path, figures)) = html.as_ref().zip(figures) {
         files::replace(path, document.to_html(&figures)?.as_bytes())?;
@@ -61,5 +74,14 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         Format::Json => document.to_json()?,
         Format::Markdown => document.to_markdown(),
     })?;
-    Ok(if document.counts.has_regression() { Verdict::Finding } else { Verdict::Fine })
+    match document.outcome {
+        Outcome::Pass => Ok(Verdict::Fine),
+        Outcome::Fail(_) => {
+            if arguments.format == Format::Csv {
+                tell!("{}", document.outcome);
+            }
+            Ok(Verdict::Finding)
+        }
+        Outcome::Inconclusive => bail!("nothing could be judged"),
+    }
 }

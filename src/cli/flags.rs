@@ -109,7 +109,8 @@ pub fn command_line(spec: &RunSpec) -> String {
             words.extend([format!("--{name}"), quoted.unwrap_or(value)]);
         }
     }
-    let switches = [("--quick", spec.quick), ("--cold-cache", spec.cold_cache)];
+    let switches =
+        [("--quick", spec.quick), ("--cold-cache", spec.cold_cache), ("--embed", spec.embed)];
     words.extend(switches.iter().filter(|(_, on)| *on).map(|(name, _)| (*name).to_owned()));
     words.join(" ")
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::{Verdict, print};
 use crate::compare::history::History;
 use crate::figure::{export, palette};
+use crate::files::Guard;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,6 +23,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<Verdict> {
     let history = History::read(&arguments.folder, &arguments.case)?;
+    arguments.out.as_ref().map(|out| Guard::new(history.files()).check(out)).transpose()?;
     print(&history.table().to_text())?;
     if let Some(out) = &arguments.out {
         export::save(

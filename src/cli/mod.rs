@@ -1,5 +1,14 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
+/// Like `eprintln!`, but a reader that has gone, such as `head`, does not end the command.
+macro_rules! tell {
+    ($($message:tt)*) => {{
+        use std::io::Write as _;
+        let message = format!($($message)*);
+        writeln!(std::io::stderr(), "{}", $crate::table::escape_controls(&message)).ok();
+    }};
+}
+
 mod adapters;
 mod compare;
 mod flags;
@@ -19,8 +28,9 @@ use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 pub use flags::command_line;
 
-use crate::report::Report;
-use crate::table::one_line;
+use crate::files;
+use crate::report::{Report, Store};
+use crate::table::{escape_controls, one_line};
 
 /// Times, verifies and compares GPU compute kernels. With no command, opens the window.
 #[derive(Parser)]
@@ -104,7 +114,7 @@ pub fn main() -> ExitCode {
 fn complain(error: &anyhow::Error) {
     // A message may quote a file, and has line breaks where it quotes a shader.
     let lines: Vec<_> = format!("{error:#}").lines().map(one_line).collect();
-    eprintln!("error: {}", lines.join("\n"));
+    tell!("error: {}", lines.join("\n"));
 }
 
 fn execute(command: Command) -> Result<Verdict> {
@@ -123,7 +133,7 @@ fn execute(command: Command) -> Result<Verdict> {
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    match std::io::stdout().write_all(escape_controls(text).as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
@@ -133,7 +143,19 @@ fn print(text: &str) -> Result<()> {
 fn open(path: &Path) -> Result<Report> {
     let report = crate::import::open(path)?;
     for note in &report.notes {
-        eprintln!("note: {}: {}", path.display(), one_line(note));
+        tell!("note: {}: {}", path.display(), one_line(note));
     }
+    Ok(report)
+}
+
+/// Absent where no data folder is known.
+fn store() -> Option<Store> {
+    Some(Store::of(&files::data_folder().ok()?))
+}
+
+/// Like [`open`], with the pictures and spectra that this machine keeps for the result.
+fn open_with_previews(path: &Path) -> Result<Report> {
+    let mut report = open(path)?;
+    store().inspect(|store| store.restore_previews(&mut report));
     Ok(report)
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Verdict, open, print};
+use super::{Verdict, open_with_previews, print};
 use crate::figure::explorer::{CASE, Family, Kind, View};
 use crate::figure::slice::{Reduce, VARIANT, value_of};
 use crate::figure::{self, Figure, export, palette};
-use crate::files;
-use crate::report::{Report, Selection, Value};
+use crate::files::Guard;
+use crate::report::{Report, RunSpec, Selection, Value};
 use crate::table::one_line;
 
 #[derive(clap::Args)]
@@ -76,8 +76,8 @@ struct Choices {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<Verdict> {
-    let report = open(&arguments.file)?;
-    let baseline = arguments.baseline.as_deref().map(open).transpose()?;
+    let report = open_with_previews(&arguments.file)?;
+    let baseline = arguments.baseline.as_deref().map(open_with_previews).transpose()?;
     if let Some(baseline) = &baseline {
         let shared = !report.workloads().is_disjoint(&baseline.workloads());
         ensure!(shared, "the baseline has no workload in common with this result");
@@ -93,24 +93,33 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
             |figure: &Figure| one_line(&format!("{:27} {}", figure.name, figure.title)) + "\n";
         print(&figures.iter().map(line).collect::<String>())?;
     }
+    let mut exports = IndexMap::new();
     if let Some(folder) = &arguments.all {
         for figure in &figures {
             // Names can come from the file, and must not lead out of the folder.
             let name = figure.name.replace(|c: char| !c.is_alphanumeric(), "-");
-            export::save(figure, palette, &folder.join(name + ".png"))?;
+            let mut path = folder.join(format!("{name}.png"));
+            if exports.contains_key(&path) {
+                path.set_file_name(format!("{name}.{}.png", exports.len()));
+            }
+            exports.insert(path, figure);
         }
     }
     if let Some(out) = &arguments.out {
-        let mut results = std::iter::once(&arguments.file).chain(&arguments.baseline);
-        ensure!(!results.any(|file| files::same_file(out, file)), "--out names the result itself");
         let wanted = arguments.figure.as_ref().unwrap_or(&figures[0].name);
         let figure = figures.iter().find(|figure| figure.name.eq_ignore_ascii_case(wanted));
         let figure = figure.with_context(|| {
             let names: Vec<_> = figures.iter().map(|figure| figure.name.as_str()).collect();
             format!("there is no figure \"{wanted}\"; this result has {}", names.join(", "))
         })?;
-        export::save(figure, palette, out)?;
+        exports.insert(out.clone(), figure);
     }
+    // A result can be run again only while its inputs stand, and an image may be one of them.
+    let specs = std::iter::once(&report).chain(&baseline).flat_map(|report| &report.header.spec);
+    let results = std::iter::once(&arguments.file).chain(&arguments.baseline);
+    let mut guard = Guard::new(results.chain(specs.flat_map(RunSpec::input_paths)));
+    exports.keys().try_for_each(|path| guard.check(path))?;
+    exports.iter().try_for_each(|(path, figure)| export::save(figure, palette, path))?;
     Ok(Verdict::Fine)
 }
 

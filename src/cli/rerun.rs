@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::run::{Common, carry_out};
 use super::{Verdict, open};
 use crate::engine::Plan;
-use crate::files;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,12 +23,9 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Verdict> {
-    ensure!(
-        !files::same_file(&arguments.out, &arguments.file),
-        "--out names the result being run again, which would be lost"
-    );
     let report = open(&arguments.file)?;
     let mut plan = Plan::rerun(&report, Some(arguments.out))?;
+    plan.also_read.push(arguments.file);
     arguments.input.map(|input| plan.move_input(&input)).transpose()?;
     carry_out(plan, &arguments.common)
 }

@@ -13,7 +13,7 @@ use crate::engine::{self, Event, Plan};
 use crate::gpu::Gpu;
 use crate::outcome::Cancel;
 use crate::report::{Job, Record, Report, RunSpec};
-use crate::table::{self, one_line};
+use crate::table::one_line;
 use crate::workloads::{self, SUITE};
 use crate::{files, saved_runs, units};
 
@@ -67,6 +67,9 @@ pub struct Common {
     /// Also write the table of cases as CSV
     #[arg(long, global = true, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Keep pictures and spectra of your own data in the result file
+    #[arg(long, global = true)]
+    embed: bool,
     /// How to print the cases
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
@@ -104,10 +107,10 @@ impl Arguments {
         let unclear = |baseline| {
             Comparison::new(open(baseline)?.into(), report.clone().into(), DEFAULT_THRESHOLD)
         };
-        let unclear =
-            self.unclear_against.as_deref().map(unclear).transpose()?.map(|found| found.unclear());
+        let comparison = self.unclear_against.as_deref().map(unclear).transpose()?;
         let mut plan = Plan::resume(report, path)?;
-        plan.extended = unclear.into_iter().flatten().collect();
+        plan.extended = comparison.iter().flat_map(Comparison::unclear).cloned().collect();
+        plan.also_read.extend(self.unclear_against.clone());
         let original = plan.spec.clone();
         self.apply(&mut plan.spec)?;
         if let Some(input) = &self.input {
@@ -156,23 +159,25 @@ impl Arguments {
 
 /// Runs the plan with progress, and prints its cases.
 pub fn carry_out(mut plan: Plan, common: &Common) -> Result<Verdict> {
-    plan.also_written.extend(common.csv.clone());
+    plan.csv.clone_from(&common.csv);
+    plan.spec.embed |= common.embed;
     let adapter = common.adapter.as_deref();
     let gpu = (plan.needs_gpu()? || adapter.is_some()).then(|| Gpu::open(adapter)).transpose()?;
     let cancel = cancel_on_interrupt()?;
     let out = plan.out.clone().unwrap_or_default();
+    let has_earlier = out.exists() && !plan.is_resuming();
     let report = run_with_progress(plan, gpu.as_ref(), &cancel)?;
     print(&show::render(&report, common.format)?)?;
-    if let Some(csv) = &common.csv {
-        files::replace(csv, table::of_cases(&report.select_all()).to_csv()?.as_bytes())?;
+    report.notes.iter().for_each(|note| tell!("note: {}", one_line(note)));
+    let (out, is_saved) = (out.display(), report.supersedes() || !has_earlier);
+    match (cancel.is_requested(), is_saved) {
+        (true, true) => bail!("interrupted; continue with: kernelscope run --resume {out}"),
+        (true, false) => bail!("interrupted before any case had a time; {out} is as it was"),
+        (false, true) => tell!("Saved {out}"),
+        (false, false) => bail!("{}; {out} is as it was", report.why_nothing_was_measured()),
     }
-    report.notes.iter().for_each(|note| eprintln!("note: {}", one_line(note)));
-    if cancel.is_requested() {
-        bail!("interrupted; continue with: kernelscope run --resume {}", out.display());
-    }
-    eprintln!("Saved {}", out.display());
-    let found = report.cases.iter().any(|case| case.status.is_finding());
-    Ok(if found { Verdict::Finding } else { Verdict::Fine })
+    ensure!(report.supersedes(), report.why_nothing_was_measured());
+    Ok(if report.has_finding() { Verdict::Finding } else { Verdict::Fine })
 }
 
 pub fn cancel_on_interrupt() -> Result<Cancel> {
@@ -188,8 +193,9 @@ pub fn cancel_on_interrupt() -> Result<Cancel> {
     Ok(cancel)
 }
 
-pub fn run_with_progress(plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Report> {
+pub fn run_with_progress(mut plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Report> {
     const STEPS: f64 = 1000.0;
+    plan.store = super::store();
     let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {prefix} {wide_msg}")?;
     let bar = ProgressBar::new(STEPS as u64).with_style(style);
     // A log has no bar, so it gets a line for each case.
@@ -208,8 +214,9 @@ pub fn run_with_progress(plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Resu
         Event::Record(Record::Case { case, .. }) if is_log => {
             let time = case.seconds().map(|seconds| units::quantity(seconds, "s"));
             let detail = time.or(case.reason).unwrap_or_default();
-            eprintln!("{}", one_line(&format!("{}: {}, {detail}", case.key, case.status.name())));
+            tell!("{}", one_line(&format!("{}: {}, {detail}", case.key, case.status.name())));
         }
+        Event::Saved(path) => bar.suspend(|| tell!("Saved {}", path.display())),
         _ => {}
     });
     bar.finish_and_clear();

@@ -44,7 +44,7 @@ pub fn execute(action: Action) -> Result<Verdict> {
         Action::Draft { shader } => {
             let (spec, is_new) = custom::spec_for(&shader)?;
             let news = if is_new { "Drafted" } else { "It has a spec already:" };
-            eprintln!("{news} {0}\nRun it with: kernelscope run custom --spec {0}", spec.display());
+            tell!("{news} {0}\nRun it with: kernelscope run custom --spec {0}", spec.display());
         }
         Action::Examples { folder } => {
             for spec in examples::write(&folder)? {
@@ -80,11 +80,11 @@ fn watch(path: &Path, spec: &RunSpec, adapter: Option<&str>) -> Result<()> {
                     }
                     None => print(&show::render(&report, Format::Table)?)?,
                 }
-                eprintln!("Saved {}", out.display());
+                tell!("Saved {}", out.display());
             }
             Err(error) => complain(&error),
         }
-        eprintln!("Waiting for a save; Ctrl-C ends.");
+        tell!("Waiting for a save; Ctrl-C ends.");
         if !edits.next(&cancel) {
             return Ok(());
         }

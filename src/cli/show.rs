@@ -21,7 +21,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
     let report = open(&arguments.file)?;
     if report.can_resume() {
         let (done, planned) = (report.cases.len(), report.header.planned.len());
-        eprintln!(
+        tell!(
             "note: this run has not finished ({done} of {planned} cases); `run --resume` continues it"
         );
     }

@@ -54,12 +54,12 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         *arguments;
     let settings = Settings { n, pair, noise, learning_rate, steps, batch, target, seed };
     settings.check()?;
-    files::ensure_writable(out)?;
+    let mut guard = files::Guard::new(None::<PathBuf>);
+    guard.check(out)?;
     if let Some(plot) = plot {
         let is_figure = matches!(files::extension(plot).as_str(), "png" | "svg");
         ensure!(is_figure, "--plot must end in .png or .svg");
-        ensure!(!files::same_file(plot, out), "--plot and --out name the same file");
-        files::ensure_writable(plot)?;
+        guard.check(plot)?;
     }
     let trained = train_with_progress(&settings)?;
     print(&format!("{}\n", trained.summary()))?;
@@ -70,9 +70,9 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         }
         (Some(checkpoint), _) => {
             checkpoint.save(out)?;
-            eprintln!("Saved {}", out.display());
+            tell!("Saved {}", out.display());
         }
-        (None, _) => eprintln!("No checkpoint was saved"),
+        (None, _) => tell!("No checkpoint was saved"),
     }
     if let Some(plot) = plot {
         export::save(&training::loss_curve(&trained.history, target), &palette::LIGHT, plot)?;
@@ -92,7 +92,7 @@ fn train_with_progress(settings: &Settings) -> Result<Trained> {
     let trained = training::train(settings, &cancel, |score| {
         let message = format!("relative error {}", units::quantity(score.error(), ""));
         if is_log && bar.position().is_multiple_of(LOGGED_STEPS) {
-            eprintln!("step {}: {message}", bar.position());
+            tell!("step {}: {message}", bar.position());
         }
         bar.set_message(message);
         bar.inc(1);

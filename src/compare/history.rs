@@ -1,6 +1,6 @@
 //! One case through a folder of results.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
@@ -11,6 +11,7 @@ use crate::table::{Cell, Column, Row, Table};
 use crate::{import, saved_runs, units};
 
 struct Entry {
+    path: PathBuf,
     title: String,
     when: jiff::Timestamp,
     case: Case,
@@ -28,12 +29,13 @@ impl History {
         let listing =
             folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))?;
         let paths: Vec<_> = listing.flatten().map(|entry| entry.path()).collect();
-        let entry = |path: &std::path::PathBuf| {
+        let entry = |path: &PathBuf| {
             let report = import::open(path).ok()?;
             let modified =
                 || jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
             let case = report.cases.into_iter().find(|case| case.key.to_string() == name)?;
             Some(Entry {
+                path: path.clone(),
                 title: saved_runs::title(path),
                 when: report.header.started.or_else(modified)?,
                 case,
@@ -47,6 +49,10 @@ impl History {
         );
         entries.sort_by(|a, b| (a.when, &a.title).cmp(&(b.when, &b.title)));
         Ok(Self { name: name.to_owned(), entries })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.entries.iter().map(|entry| &entry.path)
     }
 
     pub fn figure(&self) -> Option<Figure> {
@@ -84,7 +90,7 @@ impl History {
                 cells: vec![
                     when,
                     Cell::Text(entry.title.clone()),
-                    Cell::Badge(status.name(), status.ink()),
+                    Cell::Badge(status.name(), entry.case.ink()),
                     entry.case.seconds().into(),
                 ],
             }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use image::{DynamicImage, ImageBuffer, Rgba, RgbaImage};
 use rayon::prelude::*;
 
-use super::{Counts, Document, Verdict};
+use super::{Counts, Document, Failure, Outcome, Verdict};
 use crate::figure::{Body, Figure};
 use crate::files;
 use crate::report::Thumbnail;
@@ -107,6 +107,7 @@ impl ImageRow {
 pub struct ImageComparison {
     /// Worst first.
     pub rows: Vec<ImageRow>,
+    pub allow_missing: bool,
     tolerance: u8,
 }
 
@@ -193,7 +194,7 @@ impl ImageComparison {
         };
         let mut rows: Vec<_> = paths.into_iter().map(judge).collect::<Result<_>>()?;
         rows.sort_by_key(|row| (row.verdict, std::cmp::Reverse(row.changed)));
-        Ok(Self { rows, tolerance })
+        Ok(Self { rows, allow_missing: false, tolerance })
     }
 
     pub fn document(&self, title: String) -> Document {
@@ -218,6 +219,13 @@ impl ImageComparison {
         let kinds = [Verdict::Changed, Verdict::Missing, Verdict::Added, Verdict::Same];
         Document {
             title,
+            outcome: Outcome::of(
+                self.rows.iter().filter_map(|row| Failure::of(row.verdict)),
+                "image",
+                self.allow_missing,
+                None,
+            ),
+            overall: None,
             counts: Counts::of(&kinds, self.rows.iter().map(|row| row.verdict)),
             remarks: Vec::from_iter(
                 (self.tolerance > 0)

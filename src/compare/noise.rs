@@ -3,17 +3,21 @@
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::report::Case;
-use crate::stats::median;
+use crate::stats::{median, quantile};
 
 /// The chance of calling anything slower or faster, in a whole comparison, when nothing changed.
 pub const FALSE_ALARM: f64 = 0.05;
-/// The share of the variance between rounds that more rounds do not average away, because a whole
-/// run also shares its process, its memory and its moment.
+/// The share of the variance between rounds, or samples, that more of them do not average away,
+/// because a whole run also shares its process, its memory and its moment.
 const SHARED_BY_A_RUN: f64 = 0.25;
 /// The variance of a median over that of a mean, for normal samples.
 const MEDIAN_PENALTY: f64 = std::f64::consts::FRAC_PI_2;
 /// The scatter assumed of a lone sample, so that only a large change can be shown with one.
 const LONE_SAMPLE_SCATTER: f64 = 0.15;
+/// How far all the times of two runs are assumed to drift together, where nothing measures that.
+const RUN_DRIFT: f64 = 0.04;
+/// Times have heavier tails than normal noise, so a scatter that was taken across cases is widened.
+const TAIL_ALLOWANCE: f64 = 1.5;
 /// How many observations the other cases' typical noise is worth.
 const BORROWED_FREEDOM: f64 = 4.0;
 const LEAST_CASES_TO_BORROW: usize = 8;
@@ -23,7 +27,11 @@ const MOST_FREEDOM: usize = 100;
 #[derive(Clone, Copy, Debug)]
 pub struct Noise {
     pub variance: f64,
+    /// The share of the variance that is common to the cases of a run.
+    common: f64,
     freedom: f64,
+    /// Whether it is assumed, for want of a second sample.
+    pub is_assumed: bool,
 }
 
 fn variance(values: &[f64]) -> f64 {
@@ -43,9 +51,33 @@ fn scatter(logs: &[f64]) -> f64 {
     }
 }
 
+/// Rousseeuw and Croux's Qn: a deviation that holds even if half of the values have moved apart.
+fn robust_deviation(values: &[f64]) -> f64 {
+    const QUARTILE_TO_DEVIATION: f64 = 2.219;
+    const MAX_VALUES: usize = 400;
+    let values: Vec<_> = values.iter().step_by(values.len().div_ceil(MAX_VALUES)).collect();
+    let gaps_from = |index: usize| {
+        values[..index].iter().map(|&other| (values[index] - other).abs()).collect::<Vec<_>>()
+    };
+    let mut gaps: Vec<_> = (1..values.len()).flat_map(gaps_from).collect();
+    gaps.sort_by(f64::total_cmp);
+    QUARTILE_TO_DEVIATION * quantile(&gaps, 0.25)
+}
+
 impl Noise {
-    const LONE_SAMPLE: Self =
-        Self { variance: LONE_SAMPLE_SCATTER * LONE_SAMPLE_SCATTER, freedom: MOST_FREEDOM as f64 };
+    const LONE_SAMPLE: Self = Self {
+        variance: LONE_SAMPLE_SCATTER * LONE_SAMPLE_SCATTER,
+        common: RUN_DRIFT * RUN_DRIFT / 2.0 / (LONE_SAMPLE_SCATTER * LONE_SAMPLE_SCATTER),
+        freedom: MOST_FREEDOM as f64,
+        is_assumed: true,
+    };
+
+    /// Of the average of `count` values with this `variance`, all from one run.
+    fn of_average(variance: f64, count: f64) -> Self {
+        let factor = 1.0 / count + SHARED_BY_A_RUN;
+        let common = SHARED_BY_A_RUN / factor;
+        Self { variance: variance * factor, common, freedom: count - 1.0, is_assumed: false }
+    }
 
     pub fn of(case: &Case) -> Self {
         let logs: Vec<_> = case.samples().filter(|seconds| *seconds > 0.0).map(f64::ln).collect();
@@ -54,26 +86,55 @@ impl Noise {
                 case.reported.and_then(|reported| Some((reported.relative_stdev?, reported.count)));
             return match reported {
                 Some((_, Some(0 | 1))) | None => Self::LONE_SAMPLE,
-                Some((stdev, Some(count))) => {
-                    Self { variance: stdev * stdev / count as f64, freedom: count as f64 - 1.0 }
+                Some((stdev, Some(count))) => Self::of_average(stdev * stdev, count as f64),
+                Some((stdev, None)) => {
+                    Self { freedom: MOST_FREEDOM as f64, ..Self::of_average(stdev * stdev, 1.0) }
                 }
-                Some((stdev, None)) => Self { variance: stdev * stdev, ..Self::LONE_SAMPLE },
             };
         }
         let count = logs.len() as f64;
         // Another tool's headline is a mean, which stray samples do move.
         let spread =
             if case.reported.is_some() { variance(&logs) } else { MEDIAN_PENALTY * scatter(&logs) };
-        let within = Self { variance: spread / count, freedom: count - 1.0 };
         let medians =
             case.rounds().iter().filter_map(|round| median(round.samples.iter().copied()));
         let medians: Vec<_> = medians.filter(|seconds| *seconds > 0.0).map(f64::ln).collect();
         if medians.len() < 2 {
-            return within;
+            return Self::of_average(spread, count);
         }
-        let rounds = medians.len() as f64;
-        let between = variance(&medians) * (1.0 / rounds + SHARED_BY_A_RUN);
-        Self { variance: between.max(within.variance), freedom: rounds - 1.0 }
+        let between = Self::of_average(variance(&medians), medians.len() as f64);
+        Self { variance: between.variance.max(spread / count), ..between }
+    }
+
+    /// The noise of a ratio of lone samples, from how the log ratios of many such cases scatter.
+    /// `None` if they are too few, or have really changed so much that their scatter is not noise.
+    pub fn across_cases(logs: &[f64]) -> Option<Self> {
+        let scatter = (logs.len() >= LEAST_CASES_TO_BORROW).then(|| robust_deviation(logs))?;
+        let variance = (TAIL_ALLOWANCE * scatter).powi(2) + RUN_DRIFT.powi(2);
+        let (common, freedom) = (RUN_DRIFT.powi(2) / variance, logs.len() as f64);
+        (variance < 2.0 * Self::LONE_SAMPLE.variance).then_some(Self {
+            variance,
+            common,
+            freedom,
+            is_assumed: false,
+        })
+    }
+
+    /// Of the mean of two or more log ratios, each with its noise. What the cases of a run have
+    /// in common does not average away.
+    pub fn of_mean(changes: &[(f64, Self)]) -> Self {
+        let count = changes.len() as f64;
+        let mean = |part: fn(&Self) -> f64| {
+            changes.iter().map(|(_, noise)| part(noise)).sum::<f64>() / count
+        };
+        let common = mean(|noise| (noise.variance * noise.common).sqrt()).powi(2);
+        let own = mean(|noise| noise.variance * (1.0 - noise.common));
+        let seen = variance(&Vec::from_iter(changes.iter().map(|(log, _)| *log)));
+        let part = |variance, freedom| Self { variance, common: 0.0, freedom, is_assumed: false };
+        let freedom = mean(|noise| noise.freedom);
+        let own =
+            if seen > own { part(seen / count, count - 1.0) } else { part(own / count, freedom) };
+        Self::of_difference(part(common, freedom), own)
     }
 
     /// A few rounds can agree by luck, so each estimate is drawn up towards the typical one of its
@@ -83,10 +144,10 @@ impl Noise {
         if noises.len() < LEAST_CASES_TO_BORROW {
             return;
         }
-        for noise in noises {
+        for noise in noises.iter_mut().filter(|noise| !noise.is_assumed) {
             let freedom = noise.freedom + BORROWED_FREEDOM;
             let pooled = (noise.variance * noise.freedom + typical * BORROWED_FREEDOM) / freedom;
-            **noise = Self { variance: noise.variance.max(pooled), freedom };
+            **noise = Self { variance: noise.variance.max(pooled), freedom, ..**noise };
         }
     }
 
@@ -96,6 +157,9 @@ impl Noise {
         let weight = a.variance.powi(2) / a.freedom + b.variance.powi(2) / b.freedom;
         Self {
             variance,
+            common: (a.variance * a.common + b.variance * b.common)
+                / variance.max(f64::MIN_POSITIVE),
+            is_assumed: a.is_assumed || b.is_assumed,
             freedom: if weight > 0.0 { variance.powi(2) / weight } else { a.freedom + b.freedom },
         }
     }
@@ -111,6 +175,12 @@ impl Intervals {
                 .map_or(f64::INFINITY, |t| -t.inverse_cdf(chance / 2.0))
         };
         Self((1..=MOST_FREEDOM).map(quantile).collect())
+    }
+
+    pub fn around(&self, ratio: f64, noise: Noise) -> [f64; 2] {
+        // Two samples can leave a width whose exponential is infinite, which JSON cannot hold.
+        let factor = self.half_width(noise).min(20.0).exp();
+        [ratio / factor, ratio * factor]
     }
 
     pub fn half_width(&self, noise: Noise) -> f64 {

@@ -1,13 +1,16 @@
 //! A comparison as a table and figures, and as text, JSON, Markdown and HTML.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Comparison, Counts, Row, Verdict};
+use super::{Comparison, Counts, Outcome, Overall, Row, Verdict};
 use crate::figure::palette::LIGHT;
 use crate::figure::{self, Axis, Chart, Figure, Guide, Point, Scale, Series, Style, svg};
-use crate::report::Case;
+use crate::files::redact_paths;
+use crate::report::{Case, Metric};
 use crate::table::{self, Cell, Column, Table, markdown_text, one_line};
 use crate::units;
 
@@ -20,16 +23,30 @@ const WIDEST_PLOTTED: f64 = 3.0;
 pub struct Document {
     /// What was compared with what.
     pub title: String,
+    pub outcome: Outcome,
     pub counts: Counts,
+    pub overall: Option<Overall>,
     pub remarks: Vec<String>,
     /// Worst first, with `name` and `verdict` columns.
     pub table: Table,
 }
 
 impl Comparison {
+    /// The rates that any case has. Items are counted where neither bytes nor FLOPs are.
+    fn rates(&self) -> Vec<Metric> {
+        let any_has = |name: &&str| {
+            let has = |case: &Case| case.metric(name).is_some();
+            self.reports.iter().any(|report| report.cases.par_iter().any(has))
+        };
+        let mut names: Vec<_> = ["bandwidth", "flop_rate"].into_iter().filter(any_has).collect();
+        names.extend(names.is_empty().then_some("item_rate").filter(any_has));
+        names.into_iter().map(|name| self.reports[1].metric(name)).collect()
+    }
+
     /// Each row's id is its index in `rows`.
     pub fn table(&self) -> Table {
-        let columns = vec![
+        let rates = self.rates();
+        let mut columns = vec![
             Column::plain("verdict"),
             Column::new("name", "case", ""),
             Column::new("ratio", "ratio", "x"),
@@ -37,12 +54,16 @@ impl Comparison {
             Column::new("ratio_high", "to", "x"),
             Column::new("baseline_seconds", "baseline", "s"),
             Column::new("candidate_seconds", "candidate", "s"),
-            Column::new("detectable", "detectable", "%"),
-            Column::plain("note"),
         ];
+        for Metric { name, label, unit, .. } in &rates {
+            let column =
+                |side| Column::new(&format!("{side}_{name}"), &format!("{side} {label}"), unit);
+            columns.extend(["baseline", "candidate"].map(column));
+        }
+        columns.extend([Column::new("detectable", "detectable", "%"), Column::plain("note")]);
         let line = |(id, row): (usize, &Row)| {
             let [before, after] = self.cases(row).map(|case| case.and_then(Case::seconds));
-            let cells = vec![
+            let mut cells = vec![
                 Cell::Badge(row.verdict.name(), row.verdict.ink()),
                 Cell::Text(self.key(row).to_string()),
                 row.change.map(|change| change.ratio).into(),
@@ -50,16 +71,31 @@ impl Comparison {
                 row.change.map(|change| change.interval[1]).into(),
                 before.into(),
                 after.into(),
+            ];
+            for rate in &rates {
+                cells.extend(
+                    self.cases(row)
+                        .map(|case| Cell::from(case.and_then(|case| case.metric(&rate.name)))),
+                );
+            }
+            cells.extend([
                 row.change.map(|change| change.detectable).into(),
                 if row.notes.is_empty() { Cell::Empty } else { Cell::Text(row.notes.join("; ")) },
-            ];
+            ]);
             table::Row { id, cells }
         };
         Table { columns, rows: self.rows.par_iter().enumerate().map(line).collect() }
     }
 
     pub fn document(&self, title: String) -> Document {
-        Document { title, counts: self.counts(), remarks: self.remarks(), table: self.table() }
+        Document {
+            title,
+            outcome: self.outcome(),
+            counts: self.counts(),
+            overall: self.overall,
+            remarks: self.remarks(),
+            table: self.table(),
+        }
     }
 
     /// Ratios with their intervals. A point's `case` is its index in `rows`.
@@ -99,12 +135,16 @@ impl Comparison {
         Figure::of_chart("ratios", "Ratios", &caption, chart)
     }
 
-    /// The ratios, then the candidate's own figures with the baseline overlaid.
-    pub fn figures(&self) -> Vec<Figure> {
-        let [baseline, candidate] = &self.reports;
+    /// The ratios, then the candidate's own figures with the baseline overlaid. `embed` includes
+    /// pictures and spectra of the user's own data.
+    pub fn figures(&self, embed: bool) -> Vec<Figure> {
+        let [baseline, candidate] = self.reports.each_ref().map(|report| match embed {
+            true => Cow::Borrowed(&**report),
+            false => report.shareable(),
+        });
         self.ratio_figure()
             .into_iter()
-            .chain(figure::of_report(candidate, Some(baseline)))
+            .chain(figure::of_report(&candidate, Some(&baseline)))
             .collect()
     }
 }
@@ -113,8 +153,9 @@ impl Document {
     pub fn to_text(&self) -> String {
         let remarks: String = self.remarks.iter().map(|remark| one_line(remark) + "\n").collect();
         format!(
-            "{}\n{remarks}{}\n",
+            "{}\n{remarks}{}\n{}\n",
             self.table.clone().without_empty_columns().to_text(),
+            self.outcome,
             self.counts.summary()
         )
     }
@@ -137,8 +178,12 @@ impl Document {
             )
         };
         let rows: Vec<_> = self.table.rows.par_iter().map(line).collect::<Result<_, _>>()?;
+        let reasons = if let Outcome::Fail(reasons) = &self.outcome { &reasons[..] } else { &[] };
         Ok(format!(
-            "{{\"counts\":{},\n\"summary\":{},\n\"remarks\":{},\n\"rows\":[\n{}\n]}}\n",
+            "{{\"outcome\":\"{}\",\n\"reasons\":{},\n\"overall\":{},\n\"counts\":{},\n\"summary\":{},\n\"remarks\":{},\n\"rows\":[\n{}\n]}}\n",
+            self.outcome.name(),
+            serde_json::to_string(reasons)?,
+            serde_json::to_string(&self.overall)?,
             serde_json::to_string(&self.counts.0)?,
             serde_json::to_string(&self.counts.summary())?,
             serde_json::to_string(&self.remarks)?,
@@ -146,22 +191,33 @@ impl Document {
         ))
     }
 
-    /// The rows that need a look, and those that are the same.
+    /// The rows that need a look, and those that are the same, fit to be shared.
     fn split(&self) -> [Table; 2] {
         let notable = self.table.rows.len() - self.counts.0[&Verdict::Same];
         let (notable, same) = self.table.rows.split_at(notable);
         [notable, same].map(|rows| {
-            Table { columns: self.table.columns.clone(), rows: rows.to_vec() }
-                .without_empty_columns()
+            let mut table = Table { columns: self.table.columns.clone(), rows: rows.to_vec() };
+            for cell in table.rows.iter_mut().flat_map(|row| &mut row.cells) {
+                if let Cell::Text(text) = cell {
+                    *text = redact_paths(text).into_owned();
+                }
+            }
+            table.without_empty_columns()
         })
+    }
+
+    fn shareable_remarks(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.remarks.iter().map(|remark| redact_paths(remark))
     }
 
     /// For a pull request: the unchanged rows are folded away.
     pub fn to_markdown(&self) -> String {
-        let remarks: String =
-            self.remarks.iter().map(|remark| format!("- {}\n", markdown_text(remark))).collect();
-        let mut text =
-            format!("**{}**\n\n{}\n\n{remarks}", self.counts.summary(), markdown_text(&self.title));
+        let remarks: String = self
+            .shareable_remarks()
+            .map(|remark| format!("- {}\n", markdown_text(&remark)))
+            .collect();
+        let (counts, title) = (self.counts.summary(), markdown_text(&self.title));
+        let mut text = format!("**{counts}**\n\n{}\n\n{title}\n\n{remarks}", self.outcome);
         let [notable, same] = self.split();
         if !notable.rows.is_empty() {
             text += &format!("\n{}", notable.to_markdown());
@@ -190,8 +246,9 @@ impl Document {
         Ok(templates.get_template("comparison.html")?.render(minijinja::context! {
             title => self.title.as_str(),
             summary => self.counts.summary(),
-            regressed => self.counts.has_regression(),
-            remarks => self.remarks.clone(),
+            outcome => self.outcome.name(),
+            verdict => self.outcome.to_string(),
+            remarks => self.shareable_remarks().map(String::from).collect::<Vec<_>>(),
             figures => figures.iter().map(|figure| svg::render(figure, &LIGHT)).collect::<Vec<_>>(),
             notable,
             same,

@@ -1,25 +1,18 @@
-//! The verdict on one pair of cases.
+//! Verdicts, and how a change of time gets one.
 
 use serde::Serialize;
 
 use super::noise::{Intervals, Noise};
 use crate::figure::Ink;
-use crate::report::{Better, Case, Metric, Status};
-use crate::units;
-
-/// An error must grow by this factor to count, since drivers differ in their rounding.
-const ERROR_GROWTH: f64 = 2.0;
-/// A score such as recall must fall by this share to count.
-const SCORE_FALL: f64 = 1e-3;
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Wrong,
-    Slower,
-    /// Of images only.
+    /// An image, or a kernel's output for the same inputs.
     Changed,
+    Slower,
     Faster,
     Unclear,
     Missing,
@@ -29,7 +22,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        ["wrong", "slower", "changed", "faster", "unclear", "missing", "added", "same"]
+        ["wrong", "changed", "slower", "faster", "unclear", "missing", "added", "same"]
             [self as usize]
     }
 
@@ -41,10 +34,6 @@ impl Verdict {
             Self::Added => Ink::Series(0),
             Self::Same => Ink::Muted,
         }
-    }
-
-    pub fn is_regression(self) -> bool {
-        self <= Self::Changed
     }
 }
 
@@ -79,48 +68,8 @@ impl Judge {
         } else {
             Verdict::Unclear
         };
-        // Two samples can leave a reach whose exponential is infinite, which JSON cannot hold.
-        let reach = reach.min(20.0);
-        (
-            verdict,
-            Change {
-                ratio,
-                interval: [ratio / reach.exp(), ratio * reach.exp()],
-                detectable: reach.max(least).exp_m1(),
-            },
-        )
+        let interval = self.strict.around(ratio, noise);
+        let detectable = (interval[1] / ratio - 1.0).max(self.threshold);
+        (verdict, Change { ratio, interval, detectable })
     }
-}
-
-/// The verdict and its reason, where statuses alone decide it.
-pub fn of_statuses(baseline: &Case, candidate: &Case) -> Option<(Verdict, String)> {
-    let state = |case: &Case| match &case.reason {
-        Some(reason) => format!("{}: {reason}", case.status.name()),
-        None => case.status.name().to_owned(),
-    };
-    Some(match (baseline.status, candidate.status) {
-        (Status::Ok, Status::Ok) => return None,
-        (Status::Ok, Status::Skipped) => (Verdict::Missing, format!("now {}", state(candidate))),
-        (Status::Ok, _) => (Verdict::Wrong, format!("now {}", state(candidate))),
-        (_, Status::Ok) => (Verdict::Added, format!("was {}", state(baseline))),
-        (before, after) if before == after => {
-            (Verdict::Same, format!("still {}", state(candidate)))
-        }
-        (before, _) => (Verdict::Same, format!("was {}, now {}", before.name(), state(candidate))),
-    })
-}
-
-/// The first of the accuracy `metrics` that fell materially, in words.
-pub fn accuracy_lost(metrics: &[&Metric], baseline: &Case, candidate: &Case) -> Option<String> {
-    metrics.iter().find_map(|metric| {
-        let (before, after) = (baseline.metric(&metric.name)?, candidate.metric(&metric.name)?);
-        let fell = match metric.better {
-            // Below f32's own rounding, an error is noise however it grows.
-            Better::Lower => after > ERROR_GROWTH * before + f64::from(f32::EPSILON),
-            Better::Higher => after < before - SCORE_FALL * before.abs(),
-            Better::Neither => false,
-        };
-        let text = |value| units::quantity(value, &metric.unit);
-        fell.then(|| format!("{} went from {} to {}", metric.label, text(before), text(after)))
-    })
 }

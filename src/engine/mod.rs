@@ -2,12 +2,15 @@
 
 mod exec;
 mod forecast;
+mod outputs;
 mod plan;
 mod probes;
 mod run;
 mod sampling;
 mod visit;
 mod wake;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 pub use exec::{Exec, Pace, Timing};
@@ -24,6 +27,8 @@ pub enum Event {
     Record(Record),
     Progress(Progress),
     Pictures(CaseKey, Vec<Picture>),
+    /// An answer file or the table of cases has been written.
+    Saved(PathBuf),
 }
 
 #[derive(Clone, Debug, Default)]

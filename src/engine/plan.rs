@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::files;
-use crate::report::{CaseKey, Job, Report, RunSpec};
+use crate::files::{self, Guard};
+use crate::report::{CaseKey, Job, Report, RunSpec, Store};
 use crate::workloads::{self, Side, Workload};
 
 pub struct Plan {
@@ -18,8 +18,12 @@ pub struct Plan {
     pub extended: HashSet<CaseKey>,
     /// The result file, written as the run goes.
     pub out: Option<PathBuf>,
-    /// Files that the caller will write afterwards, which are checked with the run's own.
-    pub also_written: Vec<PathBuf>,
+    /// Where to write the table of cases as well.
+    pub csv: Option<PathBuf>,
+    /// Files that the caller has read, which no output may replace.
+    pub also_read: Vec<PathBuf>,
+    /// Takes previews of the user's data, and remembers the outputs of an unfinished run.
+    pub store: Option<Store>,
     /// Where the spec's workloads are looked up.
     pub workloads: &'static [&'static dyn Workload],
 }
@@ -32,7 +36,9 @@ impl Plan {
             resuming: false,
             extended: HashSet::new(),
             out,
-            also_written: Vec::new(),
+            csv: None,
+            also_read: Vec::new(),
+            store: None,
             workloads: workloads::ALL,
         }
     }
@@ -47,7 +53,14 @@ impl Plan {
     pub fn rerun(report: &Report, out: Option<PathBuf>) -> Result<Self> {
         let mut plan = Self::new(spec_of(report)?, out);
         plan.report.header.planned.clone_from(&report.header.planned);
+        // What one command was asked to write or to share is not asked of the next.
+        plan.spec.embed = false;
+        plan.spec.jobs.iter_mut().for_each(|job| job.answer_formats.clear());
         Ok(plan)
+    }
+
+    pub fn is_resuming(&self) -> bool {
+        self.resuming
     }
 
     /// Says where the file given as `--input` is now.
@@ -84,31 +97,16 @@ impl Plan {
         self.needs_gpu()?;
         ensure!(self.spec.runs != Some(0), "--runs must be at least 1");
         ensure!(self.spec.rounds != Some(0), "--rounds must be at least 1");
-        self.spec.jobs.iter_mut().try_for_each(fingerprint_inputs)?;
-        self.check_outputs()
+        self.spec.jobs.iter_mut().try_for_each(hash_inputs)?;
+        self.guard_outputs(&[])
     }
 
-    /// Every file that the run or its caller will write.
-    pub(super) fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+    /// `indirect_inputs` are files that the spec's inputs name in turn.
+    pub(super) fn guard_outputs(&self, indirect_inputs: &[PathBuf]) -> Result<()> {
+        let inputs = self.spec.input_paths().chain(&self.also_read).chain(indirect_inputs);
+        let mut guard = Guard::new(inputs);
         let answers = self.spec.jobs.iter().flat_map(|job| job.outputs.values());
-        answers.chain(&self.out).chain(&self.also_written)
-    }
-
-    /// Checks that every output is writable and overwrites no input or other output.
-    fn check_outputs(&self) -> Result<()> {
-        let inputs = self.spec.jobs.iter().flat_map(|job| job.inputs.values());
-        let mut taken: Vec<_> = inputs.map(|input| input.path.as_path()).collect();
-        for output in self.outputs() {
-            let clash = taken.iter().any(|other| files::same_file(output, other));
-            ensure!(
-                !clash,
-                "{} is named twice; writing it would destroy the other file",
-                output.display()
-            );
-            files::ensure_writable(output)?;
-            taken.push(output);
-        }
-        Ok(())
+        answers.chain(&self.out).chain(&self.csv).try_for_each(|output| guard.check(output))
     }
 }
 
@@ -121,7 +119,7 @@ fn main_input(job: &Job) -> Option<String> {
     job.inputs.keys().min_by_key(|name| *name != "input").cloned()
 }
 
-fn fingerprint_inputs(job: &mut Job) -> Result<()> {
+fn hash_inputs(job: &mut Job) -> Result<()> {
     let main = main_input(job);
     for (name, input) in &mut job.inputs {
         let path = input.path.display();

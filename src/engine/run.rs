@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use super::forecast::Forecast;
 use super::sampling::Policy;
 use super::visit::Visitor;
-use super::{Event, Exec, Plan, Progress, probes};
+use super::{Event, Exec, Plan, Progress, outputs, probes};
 use crate::gpu::Gpu;
 use crate::outcome::{Cancel, Cancelled, Skip, guarded};
 use crate::report::file::Journal;
-use crate::report::{Case, CaseKey, Job, Record, Report, Status};
+use crate::report::{Case, CaseKey, Job, Record, Report, Status, Store};
 use crate::workloads::{Cost, Request, Session};
-use crate::{host, units};
+use crate::{files, host, table, units};
 
 /// What measuring a case longer adds.
 const EXTRA_ROUNDS: u32 = 12;
@@ -34,6 +34,10 @@ pub fn run(
         activity: "reading inputs".to_owned(),
         ..Progress::default()
     }));
+    if plan.resuming {
+        outputs::recall(&mut plan);
+        plan.store.iter().for_each(|store| store.restore_previews(&mut plan.report));
+    }
     plan.check()?;
     let capabilities = gpu.map(|gpu| &gpu.capabilities);
     let (spec, mut report) = (&plan.spec, std::mem::take(&mut plan.report));
@@ -45,10 +49,7 @@ pub fn run(
     }
 
     for session in &sessions {
-        for read in session.files_read() {
-            let clash = plan.outputs().any(|out| crate::files::same_file(out, &read));
-            ensure!(!clash, "{} is an input; writing the result would destroy it", read.display());
-        }
+        plan.guard_outputs(&session.files_read())?;
         session.check_resumption(&report)?;
     }
 
@@ -77,15 +78,18 @@ pub fn run(
     }
     ensure!(!header.planned.is_empty(), "these options leave no case to run");
     header.spec = Some(spec.clone());
+    outputs::remember(&plan, header)?;
     report.notes.clear();
 
     let entries = entries(&report, &plan, &sessions)?;
-    let journal = plan.out.as_deref().map(|path| Journal::create(&report, path)).transpose()?;
+    let journal = plan.out.as_deref().map(|path| Journal::create(&report, path, plan.resuming));
+    let journal = journal.transpose()?;
     watch(Event::Started(Box::new(report.clone())));
     let visitor = Visitor::new(Exec::new(gpu, cancel)?, Policy::of(spec));
     let mut run = Run {
         report,
         journal,
+        store: plan.store.as_ref(),
         watch,
         sessions,
         entries,
@@ -98,10 +102,18 @@ pub fn run(
     };
     let outcome = run.measure().and_then(|()| run.write_answers(&spec.jobs));
     gpu.inspect(|gpu| gpu.forget_kernels());
-    match outcome {
-        Err(error) if !error.is::<Cancelled>() => Err(error),
-        _ => Ok(run.report),
+    let is_finished = outcome.is_ok();
+    outcome.or_else(|error| if error.is::<Cancelled>() { Ok(()) } else { Err(error) })?;
+    // Like the result itself, a table of nothing replaces no earlier one.
+    if let Some(csv) = plan.csv.as_ref().filter(|csv| run.report.supersedes() || !csv.exists()) {
+        files::replace(csv, table::of_cases(&run.report.select_all()).to_csv()?.as_bytes())?;
+        (run.watch)(Event::Saved(csv.clone()));
     }
+    if let Some(store) = plan.store.as_ref().filter(|_| is_finished) {
+        outputs::forget(store, &run.report.header);
+        store.trim();
+    }
+    Ok(run.report)
 }
 
 /// A planned case, and how far it has come.
@@ -151,6 +163,7 @@ fn entries(report: &Report, plan: &Plan, sessions: &[Box<dyn Session>]) -> Resul
 struct Run<'a> {
     report: Report,
     journal: Option<Journal>,
+    store: Option<&'a Store>,
     watch: &'a mut dyn FnMut(Event),
     sessions: Vec<Box<dyn Session>>,
     entries: Vec<Entry>,
@@ -196,13 +209,28 @@ impl Run<'_> {
     }
 
     fn record(&mut self, record: Record) -> Result<()> {
-        let saved = self.journal.as_mut().map_or(Ok(()), |journal| journal.append(&record));
         self.report.apply(record.clone());
+        let saved = self.journal.as_mut().map(|journal| journal.append(&record, &self.report));
         (self.watch)(Event::Record(record));
-        saved
+        saved.unwrap_or(Ok(()))
     }
 
-    fn record_case(&mut self, index: usize, case: Case) -> Result<()> {
+    /// Marks previews of the user's own data, which the result file then leaves to the store.
+    fn store_previews(&self, case: &mut Case) -> Result<()> {
+        let spec = self.report.header.spec.as_ref();
+        if spec.is_some_and(|spec| spec.has_user_data(&case.key.workload))
+            && let Some(previews) = case.take_previews()
+        {
+            let hash = files::hash(&serde_json::to_vec(&previews)?);
+            self.store.inspect(|store| store.put(&hash, &previews));
+            case.previews_hash = Some(hash);
+            case.set_previews(previews);
+        }
+        Ok(())
+    }
+
+    fn record_case(&mut self, index: usize, mut case: Case) -> Result<()> {
+        case.redact_paths();
         let entry = &mut self.entries[index];
         entry.needs_first_round = false;
         let id = *entry.id.get_or_insert(self.report.cases.len());
@@ -273,7 +301,8 @@ impl Run<'_> {
         self.announce(key.to_string());
         let start = Instant::now();
         let case = match guarded(|| self.visitor.first_round(&mut *self.sessions[session], &key)) {
-            Ok((case, pictures)) => {
+            Ok((mut case, pictures)) => {
+                self.store_previews(&mut case)?;
                 if !pictures.is_empty() {
                     (self.watch)(Event::Pictures(key, pictures));
                 }
@@ -403,6 +432,7 @@ impl Run<'_> {
             let key = fastest.key.clone();
             self.announce(format!("writing the answer of {key}"));
             guarded(|| self.visitor.write_answers(&mut *self.sessions[index], &key, job))?;
+            job.outputs.values().for_each(|path| (self.watch)(Event::Saved(path.clone())));
         }
         Ok(())
     }

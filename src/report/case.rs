@@ -8,7 +8,8 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::CaseKey;
+use super::{CaseKey, Check, Evidence, Fingerprints};
+use crate::files;
 use crate::stats::Summary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -78,25 +79,6 @@ pub struct Work {
     pub working_set: f64,
 }
 
-/// An element that disagreed with the reference. The values are text, since they may be NaN.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Offender {
-    pub at: String,
-    pub expected: String,
-    pub actual: String,
-}
-
-/// How much of the output was compared with the reference.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    pub checked: u64,
-    pub total: u64,
-    /// What was counted, in the plural: `rows`, `elements`.
-    pub of: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offenders: Vec<Offender>,
-}
-
 /// A headline time and noise that another tool worked out itself.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reported {
@@ -105,7 +87,7 @@ pub struct Reported {
     pub count: Option<u64>,
 }
 
-/// A small picture of a case's output, kept in the result file.
+/// A small picture of a case's output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Thumbnail {
     pub title: String,
@@ -123,6 +105,13 @@ impl Thumbnail {
         let png = BASE64_STANDARD.decode(&self.png_base64)?;
         Ok(image::load_from_memory_with_format(&png, image::ImageFormat::Png)?.into_rgba8())
     }
+}
+
+/// The parts of a case that show its data: pictures, and details such as a spectrum.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Previews {
+    thumbnails: Vec<Thumbnail>,
+    details: IndexMap<String, serde_json::Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -147,6 +136,9 @@ pub struct Case {
     /// Absent where the output was not verified.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// Present for a user's kernel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprints: Option<Box<Fingerprints>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel_hash: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,6 +148,12 @@ pub struct Case {
     /// Small data that a workload's own figures need, such as a histogram.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub details: IndexMap<String, serde_json::Value>,
+    /// The names of the details that are [`Previews`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub preview_details: Vec<String>,
+    /// Present where the previews show a user's own data, and so are kept in the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previews_hash: Option<String>,
     #[serde(skip)]
     summary: OnceLock<Option<Summary>>,
 }
@@ -172,10 +170,13 @@ impl Case {
             work: Work::default(),
             metrics: IndexMap::new(),
             check: None,
+            fingerprints: None,
             kernel_hash: None,
             input_hash: None,
             thumbnails: Vec::new(),
             details: IndexMap::new(),
+            preview_details: Vec::new(),
+            previews_hash: None,
             summary: OnceLock::new(),
         }
     }
@@ -186,6 +187,44 @@ impl Case {
 
     pub fn is_ok(&self) -> bool {
         self.status == Status::Ok
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        self.check.as_ref().filter(|_| self.is_ok()).map_or(Evidence::None, Check::evidence)
+    }
+
+    /// Whether all of its output matched an independent reference. `ok` alone does not say so.
+    pub fn is_correct(&self) -> bool {
+        self.evidence() == Evidence::Correct
+    }
+
+    /// What is known of the output if the case is `ok`, such as "correct" or "unverified".
+    pub fn claim(&self) -> String {
+        self.check.as_ref().map_or_else(|| "unverified".to_owned(), Check::claim)
+    }
+
+    /// Removes the previews, and returns them if there were any.
+    pub fn take_previews(&mut self) -> Option<Previews> {
+        let names = self.preview_details.iter();
+        let details = names.filter_map(|name| self.details.shift_remove_entry(name)).collect();
+        Some(Previews { thumbnails: std::mem::take(&mut self.thumbnails), details })
+            .filter(|previews| *previews != Previews::default())
+    }
+
+    pub fn set_previews(&mut self, previews: Previews) {
+        self.thumbnails = previews.thumbnails;
+        self.details.extend(previews.details);
+    }
+
+    /// Messages come from libraries, drivers and other tools, and any of them may quote a path.
+    pub fn redact_paths(&mut self) {
+        let details = self.details.values_mut().filter_map(|detail| match detail {
+            serde_json::Value::String(text) => Some(text),
+            _ => None,
+        });
+        for text in details.chain(&mut self.reason) {
+            *text = files::redact_paths(text).into_owned();
+        }
     }
 
     pub fn rounds(&self) -> &[Round] {

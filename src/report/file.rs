@@ -1,21 +1,24 @@
 //! The result file: JSON Lines, a header and then one [`Record`] a line.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tempfile::TempPath;
 
-use super::{Case, Header, Record, Report};
-use crate::files;
+use super::{Case, Header, Record, Report, migrate};
+use crate::files::{self, Staged};
 
 pub const EXTENSION: &str = "kscope";
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 const FORMAT: &str = "kernelscope";
+/// The names that [`Record`]'s variants have in a file.
+const RECORD_KINDS: [&str; 4] = ["case", "round", "probes", "end"];
 
 #[derive(Serialize, Deserialize)]
 struct FirstLine<H> {
@@ -29,7 +32,25 @@ struct FirstLine<H> {
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
 enum BorrowedRecord<'a> {
-    Case { id: usize, case: &'a Case },
+    Case { id: usize, case: Cow<'a, Case> },
+}
+
+impl<'a> BorrowedRecord<'a> {
+    /// Leaves out previews that belong in the store, unless the run is to embed them.
+    fn of(id: usize, case: &'a Case, header: &Header) -> Self {
+        let mut case = Cow::Borrowed(case);
+        if case.previews_hash.is_some() && !header.spec.as_ref().is_some_and(|spec| spec.embed) {
+            case.to_mut().take_previews();
+        }
+        Self::Case { id, case }
+    }
+}
+
+/// Whether the line is a whole record of a kind that a later release added.
+fn is_unknown_record(line: &str) -> bool {
+    serde_json::from_str::<HashMap<String, IgnoredAny>>(line).is_ok_and(|record| {
+        record.len() == 1 && RECORD_KINDS.iter().all(|kind| !record.contains_key(*kind))
+    })
 }
 
 fn signature(text: &str) -> Option<FirstLine<()>> {
@@ -60,12 +81,13 @@ pub fn parse(text: &str, path: &Path) -> Result<Report> {
 
     let records: Vec<_> = lines[1..]
         .par_iter()
-        .map(|(line, number)| (serde_json::from_str::<Record>(line).ok(), *number))
+        .map(|(line, number)| (serde_json::from_str::<Record>(line).ok(), line, *number))
+        .filter(|(record, line, _)| record.is_some() || !is_unknown_record(line))
         .collect();
     // A damaged line leaves a gap in the ids, so they are mapped to positions.
     let mut positions = HashMap::with_capacity(records.len());
     let mut unread: Vec<usize> = Vec::new();
-    for (record, number) in records {
+    for (record, _, number) in records {
         match record {
             Some(Record::Case { id, case }) => {
                 let id = *positions.entry(id).or_insert(report.cases.len());
@@ -78,6 +100,9 @@ pub fn parse(text: &str, path: &Path) -> Result<Report> {
             Some(record) => report.apply(record),
             None => unread.push(number),
         }
+    }
+    if version == 1 {
+        migrate::from_version_1(&mut report);
     }
     report.complete &= unread.is_empty();
     match unread[..] {
@@ -110,7 +135,7 @@ fn write_whole(report: &Report, path: &Path, file: &File) -> Result<()> {
         write_line(&mut out, &Record::Probes(probes.clone()))?;
     }
     for (id, case) in report.cases.iter().enumerate() {
-        write_line(&mut out, &BorrowedRecord::Case { id, case })?;
+        write_line(&mut out, &BorrowedRecord::of(id, case, &report.header))?;
     }
     if report.complete {
         write_line(&mut out, &Record::End {})?;
@@ -120,7 +145,6 @@ fn write_whole(report: &Report, path: &Path, file: &File) -> Result<()> {
 
 /// Writes the whole report; an existing file is replaced only by a complete one.
 pub fn save(report: &Report, path: &Path) -> Result<()> {
-    ensure_idle(path)?;
     files::replace_with(path, |file| write_whole(report, path, file))
 }
 
@@ -137,66 +161,41 @@ pub fn has_ended(path: &Path) -> bool {
     check().unwrap_or(false)
 }
 
-/// Whether a run, in any process, is appending to this file now.
-pub fn is_being_written(path: &Path) -> bool {
-    File::open(path)
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
-fn ensure_idle(path: &Path) -> Result<()> {
-    if path.is_file() && is_being_written(path) {
-        bail!("{} is being written by another run", path.display());
-    }
-    Ok(())
-}
-
 /// A result file that grows by a line as each record lands.
 pub struct Journal {
-    file: File,
+    staged: Staged,
     path: PathBuf,
-    /// Where the lines go until there is something worth replacing an existing file with.
-    staged: Option<TempPath>,
 }
 
 impl Journal {
-    /// Starts the file with what `report` already holds.
-    pub fn create(report: &Report, path: &Path) -> Result<Self> {
-        ensure_idle(path)?;
+    /// Starts the file with what `report` already holds. If another result is there, it stays
+    /// until this one [supersedes](Report::supersedes) it.
+    pub fn create(report: &Report, path: &Path, is_same_result: bool) -> Result<Self> {
         let create = || {
-            let (file, staged) = files::stage(path)?.into_parts();
-            // Elsewhere a lock would also keep readers out.
-            if cfg!(unix) {
-                file.lock()?;
-            }
-            write_whole(report, path, &file)?;
-            let mut journal = Self { file, path: path.to_owned(), staged: Some(staged) };
-            if !path.exists() || !report.cases.is_empty() {
-                journal.commit()?;
-            }
-            anyhow::Ok(journal)
+            let mut staged = Staged::new(path)?;
+            write_whole(report, path, &staged.file)?;
+            if is_same_result || !path.exists() { staged.commit() } else { staged.reserve() }?;
+            anyhow::Ok(Self { staged, path: path.to_owned() })
         };
         create().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    pub fn append(&mut self, record: &Record) -> Result<()> {
+    /// `report` has had the record applied.
+    pub fn append(&mut self, record: &Record, report: &Report) -> Result<()> {
         let mut append = || {
             let mut line = Vec::new();
-            write_line(&mut line, record)?;
-            self.file.write_all(&line)?;
             match record {
-                Record::Case { .. } | Record::End {} => self.commit(),
-                Record::Round { .. } | Record::Probes(_) => Ok(()),
-            }
+                Record::Case { id, case } => {
+                    write_line(&mut line, &BorrowedRecord::of(*id, case, &report.header))
+                }
+                _ => write_line(&mut line, record),
+            }?;
+            self.staged.file.write_all(&line)?;
+            // Committing syncs, because a kernel under test can take the whole machine down.
+            let is_outcome = matches!(record, Record::Case { .. } | Record::End {});
+            let commits = is_outcome && (self.staged.is_committed() || report.supersedes());
+            if commits { self.staged.commit() } else { Ok(()) }
         };
         append().with_context(|| format!("cannot write {}", self.path.display()))
-    }
-
-    /// Syncs, because a kernel under test can take the whole machine down.
-    fn commit(&mut self) -> Result<()> {
-        self.file.sync_data()?;
-        if let Some(staged) = self.staged.take() {
-            staged.persist(files::follow_link(&self.path))?;
-        }
-        Ok(())
     }
 }

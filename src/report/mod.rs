@@ -1,20 +1,28 @@
 //! A result as plain data, and its file format.
 
 mod case;
+mod check;
 mod environment;
 pub mod file;
+mod fingerprint;
 mod metric;
+mod migrate;
 mod spec;
+mod store;
 mod value;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
-pub use case::{Case, Check, Clock, Offender, Reported, Round, Status, Thumbnail, Work};
+pub use case::{Case, Clock, Previews, Reported, Round, Status, Thumbnail, Work};
+pub use check::{Check, Evidence, Offender, Reference};
 pub use environment::{Environment, Probes};
-use indexmap::IndexSet;
+pub use fingerprint::{Element, Fingerprint, Fingerprints};
+use indexmap::{IndexMap, IndexSet};
 pub use metric::{Better, Metric, OVERHEAD_METRICS};
 use serde::{Deserialize, Serialize};
 pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
+pub use store::Store;
 pub use value::{CaseKey, Params, Value};
 
 use crate::units;
@@ -109,6 +117,40 @@ impl Report {
         !self.complete && self.header.spec.is_some()
     }
 
+    pub fn has_time(&self) -> bool {
+        self.cases.iter().any(|case| case.seconds().is_some())
+    }
+
+    pub fn has_finding(&self) -> bool {
+        self.cases.iter().any(|case| case.status.is_finding())
+    }
+
+    /// Whether it holds enough to take the place of an earlier result. A finished run that found
+    /// only faults does, or a script would go on to compare the earlier one and pass.
+    pub fn supersedes(&self) -> bool {
+        self.has_time() || self.complete && self.has_finding()
+    }
+
+    pub fn why_nothing_was_measured(&self) -> String {
+        match self.cases.iter().find_map(|case| case.reason.as_ref()) {
+            Some(reason) => format!("nothing was measured: every case was skipped ({reason})"),
+            None => "nothing was measured".to_owned(),
+        }
+    }
+
+    /// The report without previews of the user's own data, unless its run embedded them.
+    pub fn shareable(&self) -> Cow<'_, Self> {
+        let mut report = Cow::Borrowed(self);
+        let private = |spec: &&RunSpec| !spec.embed && spec.input_paths().next().is_some();
+        if let Some(spec) = self.header.spec.as_ref().filter(private) {
+            let cases = report.to_mut().cases.iter_mut();
+            cases.filter(|case| spec.has_user_data(&case.key.workload)).for_each(|case| {
+                case.take_previews();
+            });
+        }
+        report
+    }
+
     pub fn metric(&self, name: &str) -> Metric {
         let declared = self.header.metrics.iter().find(|metric| metric.name == name);
         declared.cloned().unwrap_or_else(|| Metric::undeclared(name))
@@ -154,27 +196,27 @@ impl<'a> Selection<'a> {
 
     /// The outcomes in words: "all 22 cases correct", or "1 wrong, 2 skipped, 19 correct".
     pub fn tally(&self) -> String {
-        let verified = self.iter().filter(|case| case.is_ok() && case.check.is_some()).count();
+        let correct = self.iter().filter(|case| case.is_correct()).count();
         match self.cases.len() {
             0 => return "no cases yet".to_owned(),
-            1 if verified == 1 => return "1 case, correct".to_owned(),
-            total if verified == total => {
+            1 if correct == 1 => return "1 case, correct".to_owned(),
+            total if correct == total => {
                 return format!("all {} cases correct", units::count(total));
             }
             _ => {}
         }
         let imported = self.report.header.imported_from.is_some();
-        let unverified = if imported { "not verified by kernelscope" } else { "unverified" };
-        let counts = [
-            (self.count(Status::Wrong), "wrong"),
-            (self.count(Status::Failed), "failed"),
-            (verified, "correct"),
-            (self.count(Status::Ok) - verified, unverified),
-            (self.count(Status::Skipped), "skipped"),
-        ];
-        let parts = counts.iter().filter(|(count, _)| *count > 0);
+        let of_status = |status: Status| (status.name().to_owned(), self.count(status));
+        let mut counts = IndexMap::from([Status::Wrong, Status::Failed].map(of_status));
+        counts.insert("correct".to_owned(), correct);
+        for case in self.iter().filter(|case| case.is_ok() && !case.is_correct()) {
+            let claim = if imported { "not verified by kernelscope".into() } else { case.claim() };
+            *counts.entry(claim).or_default() += 1;
+        }
+        counts.extend([of_status(Status::Skipped)]);
+        let parts = counts.iter().filter(|(_, count)| **count > 0);
         parts
-            .map(|(count, word)| format!("{} {word}", units::count(*count)))
+            .map(|(words, count)| format!("{} {words}", units::count(*count)))
             .collect::<Vec<_>>()
             .join(", ")
     }

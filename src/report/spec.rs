@@ -23,6 +23,9 @@ pub struct RunSpec {
     pub rounds: Option<u32>,
     /// Evict the caches before every sample.
     pub cold_cache: bool,
+    /// Keep pictures and spectra of the user's own data in the result file.
+    #[serde(default)]
+    pub embed: bool,
 }
 
 impl RunSpec {
@@ -35,7 +38,17 @@ impl RunSpec {
             runs: None,
             rounds: None,
             cold_cache: false,
+            embed: false,
         }
+    }
+
+    pub fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.jobs.iter().flat_map(|job| job.inputs.values()).map(|input| &input.path)
+    }
+
+    /// Whether the workload runs on the user's own files, and not on generated data.
+    pub fn has_user_data(&self, workload: &str) -> bool {
+        self.jobs.iter().any(|job| job.workload == workload && !job.inputs.is_empty())
     }
 
     pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut InputFile> {
@@ -63,6 +76,9 @@ pub struct Job {
     /// Answer files to write. Never stored: opening a result must not choose what gets overwritten.
     #[serde(skip)]
     pub outputs: IndexMap<String, PathBuf>,
+    /// The extension of each answer file that the run was asked for.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub answer_formats: IndexMap<String, String>,
 }
 
 impl Job {

@@ -109,6 +109,9 @@ value_from! {
 
 pub type Params = IndexMap<String, Value>;
 
+/// The second, which no spec can declare, is for a spec that has a parameter of the first name.
+const KERNEL_PARAMETERS: [&str; 2] = ["kernel", "kernel name"];
+
 /// What identifies a case across runs. The order of the parameters does not matter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CaseKey {
@@ -125,6 +128,18 @@ impl CaseKey {
     pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.params.insert(name.to_owned(), value.into());
         self
+    }
+
+    /// Puts the name of a user's kernel first among the parameters.
+    pub fn name_kernel(&mut self, name: &str) {
+        let parameter = KERNEL_PARAMETERS[usize::from(self.params.contains_key("kernel"))];
+        self.params.shift_insert(0, parameter.to_owned(), name.into());
+    }
+
+    /// The parameters other than the one that [`CaseKey::name_kernel`] added.
+    pub fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let name = KERNEL_PARAMETERS.into_iter().rfind(|name| self.params.contains_key(*name));
+        self.params.iter().filter(move |(parameter, _)| Some(parameter.as_str()) != name)
     }
 
     pub fn number(&self, name: &str) -> Option<f64> {

@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::{Cell, Column, Row, Table};
 use crate::ceiling::Ceilings;
 use crate::figure::Ink;
-use crate::report::{Case, Check, Clock, OVERHEAD_METRICS, Params, Selection, Status, Value};
+use crate::report::{
+    Case, Check, Clock, OVERHEAD_METRICS, Params, Reference, Selection, Status, Value,
+};
 
 impl Status {
     pub fn ink(self) -> Ink {
@@ -16,6 +18,13 @@ impl Status {
             Self::Wrong | Self::Failed => Ink::Bad,
             Self::Skipped => Ink::Muted,
         }
+    }
+}
+
+impl Case {
+    /// Green is kept for a case that is known to be correct.
+    pub fn ink(&self) -> Ink {
+        if self.is_ok() && !self.is_correct() { Ink::Muted } else { self.status.ink() }
     }
 }
 
@@ -60,19 +69,19 @@ pub fn of_cases(cases: &Selection<'_>) -> Table {
         cells.extend(params.iter().map(|name| param_cell(case.key.params.get(*name))));
         cells.extend([
             text_cell(Some(&case.key.variant)),
-            Cell::Badge(case.status.name(), case.status.ink()),
+            Cell::Badge(case.status.name(), case.ink()),
             case.seconds().into(),
             case.summary().filter(|times| times.count > 1).map(|times| times.spread()).into(),
         ]);
         cells.extend(names.iter().map(|name| Cell::from(metrics.get(*name).copied())));
-        let unverified = (case.is_ok() && case.check.is_none()).then_some("unverified");
+        let claim = (case.is_ok() && !case.is_correct()).then(|| case.claim());
         let share = ceilings.share(case);
         cells.extend([
             share.map(|share| share.fraction).into(),
             text_cell(share.map(|share| share.limit.name())),
             text_cell(case.clock.map(Clock::name)),
             text_cell(report.fits_cache(case).map(|fits| if fits { "fits" } else { "exceeds" })),
-            text_cell(case.reason.as_deref().or(unverified)),
+            text_cell(case.reason.as_deref().or(claim.as_deref())),
         ]);
         Row { id, cells }
     };
@@ -99,6 +108,11 @@ struct CaseJson<'a> {
     ceiling: Option<&'static str>,
 }
 
+/// A version 1 result does not say what its reference was, and keeps the answer that it had.
+fn is_verifying(check: &Check) -> bool {
+    check.unchecked.is_empty() && !matches!(check.reference, Reference::Itself(_))
+}
+
 /// An array with one object on a line for each case.
 pub fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
     let ceilings = Ceilings::of(cases.report);
@@ -115,7 +129,7 @@ pub fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
             reason: case.reason.as_deref(),
             clock: case.clock,
             samples: case.samples().count(),
-            verified: case.check.is_some(),
+            verified: case.check.as_ref().is_some_and(is_verifying),
             check: case.check.as_ref(),
             fits_cache: cases.report.fits_cache(case),
             ceiling_share: share.map(|share| share.fraction),

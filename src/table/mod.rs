@@ -2,6 +2,7 @@
 
 mod cases;
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::path::Path;
 
@@ -106,11 +107,24 @@ pub fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// Text that a spreadsheet will not run as a formula.
+/// Text with the control characters that a terminal would obey written as JSON escapes.
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
+    let is_obeyed = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    if !text.contains(is_obeyed) {
+        return text.into();
+    }
+    let escape = |character: char| match is_obeyed(character) {
+        true => format!("\\u{:04x}", u32::from(character)),
+        false => character.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// Text that neither a spreadsheet nor a terminal will run.
 pub fn csv_text(text: &str) -> String {
     let formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    if formula { format!("'{text}") } else { text.to_owned() }
+    format!("{}{}", if formula { "'" } else { "" }, escape_controls(text))
 }
 
 /// Text that Markdown shows as it is.

@@ -16,6 +16,7 @@ use super::settings::Settings;
 use super::theme::{self, colour, palette};
 use super::{Command, Page, Remote, State, dialogs, inspector, notices, side_bar, top_bar};
 use crate::gpu::{Gate, Gpu};
+use crate::report::Store;
 
 /// Frames take turns with the kernels, so a run repaints no more often than progress needs.
 const RUNNING_REPAINT: Duration = Duration::from_millis(125);
@@ -50,8 +51,10 @@ impl App {
             remote.ctx.set_theme(egui::Theme::from_dark_mode(dark));
         }
         if let Some(path) = settings.baseline.clone() {
+            let store = Store::of(&home);
             remote.spawn(move |remote| {
-                remote.send(Command::read(&path, Arrival::Pinned).context("the pinned baseline")?);
+                let read = Command::read(&path, &store, Arrival::Pinned);
+                remote.send(read.context("the pinned baseline")?);
                 Ok(())
             });
         }
@@ -98,6 +101,7 @@ impl App {
             self.panels.tick(&self.state, &self.remote);
         }
         self.panels.tick(&self.state, &self.remote);
+        *self.remote.inputs.lock() = self.state.inputs().chain(self.panels.inputs()).collect();
     }
 
     fn save_settings(&mut self) {

@@ -12,7 +12,7 @@ use super::{Command, Page, Remote, State, dialogs};
 use crate::engine::Plan;
 use crate::figure::Ink;
 use crate::outcome::Cancel;
-use crate::report::{Report, file};
+use crate::report::{Report, Store, file};
 use crate::workloads::{self, OptionKind};
 use crate::{files, import};
 
@@ -162,7 +162,7 @@ impl State {
         (index < self.notices.len()).then(|| self.notices.remove(index))
     }
 
-    fn notify(&mut self, notice: Notice) {
+    pub(super) fn notify(&mut self, notice: Notice) {
         self.notices.retain(|earlier| earlier.text != notice.text && earlier.ink != Ink::Good);
         self.notices.push(notice);
         self.notices.drain(..self.notices.len().saturating_sub(NOTICES_KEPT));
@@ -184,12 +184,13 @@ impl State {
 
     fn open(&self, path: PathBuf, remote: &Remote) {
         let as_input = self.input_for(&path).filter(|_| path.is_file());
+        let store = self.store();
         match as_input {
             Some(command) if !AMBIGUOUS.contains(&files::extension(&path).as_str()) => {
                 remote.send(command)
             }
             _ => remote.spawn(move |remote| {
-                let opened = Command::read(&path, Arrival::Shown);
+                let opened = Command::read(&path, &store, Arrival::Shown);
                 remote.send(opened.or_else(|error| as_input.ok_or(error))?);
                 Ok(())
             }),
@@ -289,6 +290,7 @@ impl State {
     }
 
     fn follow(&mut self, id: ResultId, on: bool, remote: &Remote) {
+        let store = self.store();
         let Some(result) = self.result_mut(id) else { return };
         result.stop_following();
         let Some(path) = result.path.clone().filter(|_| on) else { return };
@@ -297,7 +299,7 @@ impl State {
         std::thread::spawn(move || {
             while watch.wait(Duration::from_millis(500), &stop) {
                 // A writer can be caught where its file does not parse; it will write again.
-                if let Ok(report) = import::open(&path) {
+                if let Ok(report) = open_with_previews(&path, &store) {
                     remote.send(Command::Reloaded(id, Box::new(report)));
                 }
             }
@@ -306,23 +308,23 @@ impl State {
 
     fn save_as(&self, id: ResultId, remote: &Remote) -> Result<()> {
         let result = self.result(id).context("that result is closed")?;
-        let (report, source) = (result.report.clone(), result.path.clone());
-        dialogs::save(remote, &format!("{}.{}", result.title, file::EXTENSION), move |path| {
-            let is_source = source.is_some_and(|source| files::same_file(&source, path));
-            ensure!(
-                !is_source || report.header.imported_from.is_none(),
-                "an imported file is never changed; choose another name"
-            );
-            file::save(&report, path)
-        });
+        let (report, name) =
+            (result.report.clone(), format!("{}.{}", result.title, file::EXTENSION));
+        dialogs::save(remote, &name, move |path| file::save(&report, path));
         Ok(())
     }
 }
 
+fn open_with_previews(path: &Path, store: &Store) -> Result<Report> {
+    let mut report = import::open(path)?;
+    store.restore_previews(&mut report);
+    Ok(report)
+}
+
 impl Command {
     /// Reads a result, which may take a while.
-    pub(super) fn read(path: &Path, arrival: Arrival) -> Result<Self> {
-        let report = Box::new(import::open(path)?);
+    pub(super) fn read(path: &Path, store: &Store, arrival: Arrival) -> Result<Self> {
+        let report = Box::new(open_with_previews(path, store)?);
         Ok(Self::Add {
             title: crate::saved_runs::title(path),
             path: Some(files::follow_link(path)),

@@ -109,11 +109,13 @@ pub struct Remote {
     tasks: Arc<AtomicUsize>,
     /// How long background news waits for a frame.
     delay: Arc<Mutex<Duration>>,
+    /// The files that the window has open or would run on, which no export may replace.
+    pub(super) inputs: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl Remote {
     pub(super) fn new(sender: Sender<Command>, ctx: egui::Context) -> Self {
-        Self { sender, ctx, tasks: Arc::default(), delay: Arc::default() }
+        Self { sender, ctx, tasks: Arc::default(), delay: Arc::default(), inputs: Arc::default() }
     }
 
     pub fn send(&self, command: Command) {

@@ -90,6 +90,8 @@ pub fn choose_target(
             }
             Answer::NoDialog => files::unused(&files::data_folder()?.join("exports").join(name)),
         };
+        let inputs = remote.inputs.lock().clone();
+        files::Guard::new(inputs).check(&path)?;
         then(remote, path)
     });
 }

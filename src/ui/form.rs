@@ -52,6 +52,7 @@ pub struct Form {
     pub variants: Vec<String>,
     pub quick: bool,
     pub cold_cache: bool,
+    pub embed: bool,
     pub expanded: bool,
 }
 
@@ -92,6 +93,7 @@ impl Form {
             runs: common.get("runs")?,
             rounds: common.get("rounds")?,
             cold_cache: self.cold_cache,
+            embed: self.embed,
             ..defaults
         })
     }
@@ -112,7 +114,7 @@ pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, remot
         ui.with_layout(egui::Layout::left_to_right(egui::Align::Min).with_main_wrap(true), |ui| {
             visible.for_each(|option| run |= field(ui, declaration, option, &mut form, remote));
         });
-        if stored.expanded || !stored.variants.is_empty() || stored.cold_cache {
+        if stored.expanded || !stored.variants.is_empty() || stored.cold_cache || stored.embed {
             ui.horizontal_wrapped(|ui| switches(ui, declaration, &mut form));
         }
         ui.add_space(2.0);
@@ -158,6 +160,11 @@ fn switches(ui: &mut Ui, declaration: &Declaration, form: &mut Form) {
     ui.separator();
     ui.checkbox(&mut form.cold_cache, "Cold cache")
         .on_hover_text("Evict the caches before every sample");
+    if declaration.options.iter().any(|option| matches!(option.kind, OptionKind::Input(_))) {
+        ui.checkbox(&mut form.embed, "Embed pictures").on_hover_text(
+            "Keep pictures and spectra of your own data in the result file, for whoever gets it",
+        );
+    }
 }
 
 /// One labelled control. Returns whether Enter was pressed in it.

@@ -1,7 +1,7 @@
 //! A workload's page: its form, findings, figures and table.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use eframe::egui::{self, RichText, Ui};
@@ -76,6 +76,10 @@ impl Panels {
         workloads::ALL
             .iter()
             .any(|workload| self.panel(workload.declaration().id).extra.claim(path, state, remote))
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.values().flat_map(|panel| panel.extra.inputs())
     }
 
     pub fn tick(&mut self, state: &State, remote: &Remote) {

@@ -37,17 +37,15 @@ impl State {
         });
         self.started.clear();
         self.notices.retain(|notice| notice.ink == Ink::Warning && notice.action.is_none());
+        let store = Some(self.store());
         remote.spawn(move |remote| {
             let outcome = guarded(|| {
-                let plan = plan()?;
-                let answers: Vec<_> =
-                    plan.spec.jobs.iter().flat_map(|job| job.outputs.values().cloned()).collect();
+                let mut plan = plan()?;
+                plan.store = store;
                 let watch = &mut |event| remote.send_quietly(Command::RunEvent(event));
                 let report = engine::run(plan, Some(&gpu), &cancel, watch)?;
                 ensure!(report.notes.is_empty(), report.notes.join("; "));
-                for path in answers.iter().filter(|_| !cancel.is_requested()) {
-                    remote.send(Command::tell(format!("Saved {}", path.display())));
-                }
+                ensure!(report.supersedes(), report.why_nothing_was_measured());
                 Ok(())
             });
             remote.send(Command::RunEnded(
@@ -63,6 +61,11 @@ impl State {
         let running = self.results.iter_mut().find(|result| Some(result.id) == run.result);
         match (event, running) {
             (Event::Progress(progress), _) => run.progress = progress,
+            (Event::Saved(path), _) => self.notify(Notice {
+                text: format!("Saved {}", path.display()),
+                ink: Ink::Good,
+                action: None,
+            }),
             (Event::Started(report), _) => {
                 let path = files::follow_link(&run.path);
                 let id = self.add(saved_runs::title(&path), Some(path), *report);

@@ -13,7 +13,7 @@ use crate::figure::Ink;
 use crate::gpu::Gpu;
 use crate::gpu::picture::Picture;
 use crate::outcome::Cancel;
-use crate::report::{CaseKey, Job, Report};
+use crate::report::{CaseKey, Job, Report, RunSpec, Store};
 use crate::saved_runs::SavedRun;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,6 +136,19 @@ impl State {
 
     pub fn baseline(&self) -> Option<&OpenResult> {
         self.result(self.baseline?)
+    }
+
+    pub fn store(&self) -> Store {
+        Store::of(&self.home)
+    }
+
+    /// The open results, the files that they were measured on, and those that the forms name.
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        let specs = self.results.iter().flat_map(|result| &result.report.header.spec);
+        let results = self.results.iter().flat_map(|result| &result.path);
+        let typed = self.settings.forms.values().flat_map(|form| form.values.values());
+        let typed = typed.map(|value| PathBuf::from(value.trim()));
+        results.chain(specs.flat_map(RunSpec::input_paths)).cloned().chain(typed)
     }
 
     pub fn is_running(&self, id: ResultId) -> bool {

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Case, Check, Offender, Status};
+use crate::report::{Case, Check, Fingerprints, Offender, Status};
 
 pub const OFFENDERS_KEPT: usize = 8;
 
@@ -17,13 +17,19 @@ pub struct Verification {
     wrong: Option<String>,
     metrics: Vec<(String, f64)>,
     details: Vec<(String, serde_json::Value)>,
+    preview_details: Vec<String>,
+    pub fingerprints: Option<Box<Fingerprints>>,
 }
 
 impl Verification {
     /// `checked` of the `total` were compared; `of` names them in the plural.
     pub fn new(checked: usize, total: usize, of: &str) -> Self {
         let (checked, total, of) = (checked as u64, total as u64, of.to_owned());
-        Self { check: Some(Check { checked, total, of, offenders: Vec::new() }), ..Self::default() }
+        Self::of(Check { checked, total, of, ..Check::default() })
+    }
+
+    pub fn of(check: Check) -> Self {
+        Self { check: Some(check), ..Self::default() }
     }
 
     /// For work that has no reference; the case is labelled so.
@@ -74,6 +80,12 @@ impl Verification {
         Ok(())
     }
 
+    /// Like [`Verification::detail`], for one that shows the data itself, such as its spectrum.
+    pub fn preview(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.preview_details.push(name.to_owned());
+        self.detail(name, value)
+    }
+
     /// Why the output is wrong, if it is.
     pub fn wrong(&self) -> Option<&str> {
         self.wrong.as_deref()
@@ -86,6 +98,8 @@ impl Verification {
         case.reason = self.wrong;
         case.check = self.check;
         case.details.extend(self.details);
+        case.preview_details = self.preview_details;
+        case.fingerprints = self.fingerprints;
         for (name, value) in self.metrics {
             case.set_metric(&name, value);
         }

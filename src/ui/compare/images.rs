@@ -105,7 +105,7 @@ impl Images {
             None => return drop(ui.weak("Comparing…")),
         };
         widgets::card(ui, |ui| {
-            super::headline(ui, &digest.document.counts, &mut self.table);
+            super::headline(ui, &digest.document, &mut self.table);
             ui.horizontal_wrapped(|ui| {
                 self.generation += u32::from(ui.button("Read again").clicked());
                 let comparison = Arc::clone(&digest.comparison);

@@ -14,9 +14,10 @@ use super::state::{OpenResult, Version};
 use super::table::TableView;
 use super::widgets::{self, gap, strong};
 use super::{Command, Remote, State, dialogs, theme};
-use crate::compare::{Comparison, Counts, DEFAULT_THRESHOLD, Document, Verdict};
+use crate::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
 use crate::figure::{Figure, Ink};
 use crate::files;
+use crate::report::RunSpec;
 use crate::table::Table;
 
 struct Digest {
@@ -29,7 +30,9 @@ struct Digest {
 pub struct ComparePage {
     shows_images: bool,
     threshold_percent: f64,
-    digest: Derived<([Version; 2], f64), Result<Digest, String>>,
+    allow_missing: bool,
+    embed: bool,
+    digest: Derived<([Version; 2], f64, bool), Result<Digest, String>>,
     gallery: Gallery,
     table: TableView,
     /// A row of the comparison of these versions.
@@ -44,6 +47,8 @@ impl Default for ComparePage {
         Self {
             shows_images: false,
             threshold_percent: DEFAULT_THRESHOLD * 100.0,
+            allow_missing: false,
+            embed: false,
             digest: Derived::default(),
             gallery: Gallery::default(),
             table: TableView::default(),
@@ -112,13 +117,15 @@ impl ComparePage {
         };
         let (versions, threshold) =
             ([baseline.version(), candidate.version()], self.threshold_percent / 100.0);
-        let digest = self.digest.get(remote, (versions, threshold), || {
+        let allow_missing = self.allow_missing;
+        let digest = self.digest.get(remote, (versions, threshold, allow_missing), || {
             let title = format!("{} against the baseline {}", candidate.title, baseline.title);
             let [baseline, candidate] =
                 [baseline, candidate].map(|result| Arc::clone(&result.report));
             move || {
-                let comparison = Comparison::new(baseline, candidate, threshold)
+                let mut comparison = Comparison::new(baseline, candidate, threshold)
                     .map_err(|error| error.to_string())?;
+                comparison.allow_missing = allow_missing;
                 let document = comparison.document(title);
                 Ok(Digest {
                     table: Arc::new(document.table.clone().without_empty_columns()),
@@ -129,13 +136,13 @@ impl ComparePage {
             }
         });
         let (versions, digest) = match digest {
-            Some(((versions, _), Ok(digest))) => (*versions, digest),
+            Some(((versions, ..), Ok(digest))) => (*versions, digest),
             Some((_, Err(why))) => return widgets::empty_state(ui, "Nothing to compare", why),
             None => return drop(ui.weak("Comparing…")),
         };
 
         widgets::card(ui, |ui| {
-            headline(ui, &digest.document.counts, &mut self.table);
+            headline(ui, &digest.document, &mut self.table);
             let moved = digest
                 .comparison
                 .machine
@@ -150,7 +157,14 @@ impl ComparePage {
                 rerun_button(ui, baseline, state, remote);
                 longer_button(ui, candidate, digest, state, remote);
                 let comparison = Arc::clone(&digest.comparison);
-                export_buttons(ui, &digest.document, move || Ok(comparison.figures()), remote);
+                let embed = self.embed;
+                export_buttons(ui, &digest.document, move || Ok(comparison.figures(embed)), remote);
+                let specs = digest.comparison.reports.iter().flat_map(|report| &report.header.spec);
+                if specs.flat_map(RunSpec::input_paths).next().is_some() {
+                    ui.checkbox(&mut self.embed, "Embed pictures").on_hover_text(
+                        "Put pictures and spectra of your own data on the saved page",
+                    );
+                }
             });
         });
         gap(ui);
@@ -205,18 +219,20 @@ impl ComparePage {
             .speed(0.1)
             .max_decimals(1);
         ui.add(threshold.suffix("%")).labelled_by(label.id);
+        ui.checkbox(&mut self.allow_missing, "Allow missing")
+            .on_hover_text("Pass even if the candidate lacks cases that the baseline has");
     }
 }
 
-/// The counts in one line; a click on one filters the table to it.
-fn headline(ui: &mut Ui, counts: &Counts, table: &mut TableView) {
+/// The counts in one line, where a click on one filters the table to it, and then the outcome.
+fn headline(ui: &mut Ui, Document { counts, outcome, .. }: &Document, table: &mut TableView) {
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing.x = 18.0;
         for (verdict, count) in counts.present() {
-            let ink = if verdict == Verdict::Same && !counts.has_regression() {
-                Ink::Good
-            } else {
-                verdict.ink()
+            let ink = match (verdict, outcome) {
+                (Verdict::Same | Verdict::Faster, Outcome::Pass) => Ink::Good,
+                (Verdict::Faster, _) => Ink::Muted,
+                _ => verdict.ink(),
             };
             let text = strong(format!("{} {}", crate::units::count(count), verdict.name()), 20.0)
                 .color(theme::ink(ui, ink));
@@ -229,6 +245,8 @@ fn headline(ui: &mut Ui, counts: &Counts, table: &mut TableView) {
             }
         }
     });
+    let text = strong(outcome.to_string(), 14.0).color(theme::ink(ui, outcome.ink()));
+    ui.add(egui::Label::new(text).wrap());
 }
 
 fn rerun_button(ui: &mut Ui, baseline: &OpenResult, state: &State, remote: &Remote) {
@@ -252,14 +270,14 @@ fn longer_button(
 ) {
     let can_run = state.run.is_none()
         && candidate.report.header.spec.is_some()
-        && digest.document.counts.0[&Verdict::Unclear] > 0;
+        && digest.comparison.unclear().next().is_some();
     let path = candidate.path.as_ref().filter(|_| can_run);
     let button =
         ui.add_enabled(path.is_some(), egui::Button::new("Measure the unclear cases longer"));
     if let Some(path) =
         path.filter(|_| button.on_hover_text("Adds rounds to the candidate").clicked())
     {
-        remote.send(Command::Extend(path.clone(), digest.comparison.unclear()));
+        remote.send(Command::Extend(path.clone(), digest.comparison.unclear().cloned().collect()));
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use eframe::egui::{self, RichText, Ui};
+use parking_lot::Mutex;
 
 use super::{Extra, PanelView};
 use crate::compare::{Document, Verdict};
@@ -44,6 +45,7 @@ impl OnSave {
 struct Watcher {
     spec: PathBuf,
     saves: Arc<AtomicU64>,
+    files: Arc<Mutex<Vec<PathBuf>>>,
     /// The saves that a run has seen. Absent until the user has run this spec themselves, because
     /// nothing else may start a shader.
     seen: Option<u64>,
@@ -55,16 +57,20 @@ struct Watcher {
 impl Watcher {
     fn start(spec: PathBuf, remote: &Remote) -> Self {
         let (saves, stop) = (Arc::<AtomicU64>::default(), Cancel::default());
-        let shared = (spec.clone(), Arc::clone(&saves), stop.clone(), remote.ctx.clone());
+        let watcher =
+            Self { spec, saves, files: Arc::default(), seen: None, versions: Vec::new(), stop };
+        let (spec, stop, ctx) = (watcher.spec.clone(), watcher.stop.clone(), remote.ctx.clone());
+        let (saves, files) = (Arc::clone(&watcher.saves), Arc::clone(&watcher.files));
         std::thread::spawn(move || {
-            let (spec, saves, stop, ctx) = shared;
             let mut edits = Edits::new(&spec);
+            *files.lock() = edits.files().to_vec();
             while edits.next(&stop) {
+                *files.lock() = edits.files().to_vec();
                 saves.fetch_add(1, Ordering::Relaxed);
                 ctx.request_repaint();
             }
         });
-        Self { spec, saves, seen: None, versions: Vec::new(), stop }
+        watcher
     }
 
     fn saves(&self) -> u64 {
@@ -112,6 +118,10 @@ impl Extra for Panel {
             });
         }
         is_shader
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        self.watcher.as_ref().map(|watcher| watcher.files.lock().clone()).unwrap_or_default()
     }
 
     fn tick(&mut self, state: &State, remote: &Remote) {

@@ -7,7 +7,7 @@ mod primitives;
 mod simjoin;
 mod tiles;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use eframe::egui::Ui;
 
@@ -53,6 +53,11 @@ pub trait Extra {
 
     /// Called whenever the state may have changed, even while the panel or the window is hidden.
     fn tick(&mut self, _state: &State, _remote: &Remote) {}
+
+    /// Files that the form's inputs name in turn.
+    fn inputs(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Takes a file that is being opened, before anything else may.
     fn claim(&mut self, _path: &Path, _state: &State, _remote: &Remote) -> bool {

@@ -105,7 +105,7 @@ impl Bench {
 
     fn host_to_host(&self, exec: &mut Exec<'_>) -> Result<()> {
         let kernel = &self.setup.kernel;
-        for name in kernel.slots.iter().filter_map(|(name, _)| name.as_ref()) {
+        for name in kernel.uses() {
             if let Some(initial) = &self.setup.contents[name].initial {
                 exec.upload(&self.buffers[name], 0, &initial.bytes)?;
             }

@@ -1,4 +1,4 @@
-//! The parent's hold on the child process: it gives orders, and ends a child that does not answer.
+//! The parent's hold on the child process: it sends requests, and ends a child that passes a limit.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -7,47 +7,80 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
-use super::protocol::{Answer, Briefing, Order};
+use super::protocol::{Request, Response, SweepRequest};
 use crate::engine::Exec;
 use crate::outcome::Cancel;
-use crate::{skip, units};
+use crate::{host, skip, units};
 
 /// The program to start as the child, for one that embeds this library. By default, this one.
 pub static CHILD_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
-/// How often Cancel is looked at, and the longest that the window's frames wait for a kernel.
-const GLANCE: Duration = Duration::from_millis(25);
+/// How often Cancel and the limits are looked at, and the longest that frames wait for a kernel.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// For whatever is not the user's kernel running: starting, compiling and comparing.
-const LEAST_PATIENCE_SECONDS: f64 = 120.0;
+const MIN_TIMEOUT_SECONDS: f64 = 120.0;
+const MAX_PARSING_SECONDS: f64 = 30.0;
+const MAX_PARSING_BYTES: u64 = 1 << 30;
 
-struct Process {
+/// The child's work on a user's text.
+struct Parsing {
+    /// Innermost last.
+    files: Vec<String>,
+    start: Instant,
+    /// What the child held when it was first looked at, such as buffers.
+    base_bytes: Option<u64>,
+}
+
+impl Parsing {
+    fn check_limits(&mut self, process_id: u32) -> Result<()> {
+        let file = self.files.last().map_or("", String::as_str);
+        ensure!(
+            self.start.elapsed().as_secs_f64() <= MAX_PARSING_SECONDS,
+            "{file}: reading it takes longer than the limit of {MAX_PARSING_SECONDS} s"
+        );
+        let bytes = host::memory_of(process_id).unwrap_or_default();
+        ensure!(
+            bytes.saturating_sub(*self.base_bytes.get_or_insert(bytes)) <= MAX_PARSING_BYTES,
+            "{file}: reading it takes more memory than the limit of {}",
+            units::quantity(MAX_PARSING_BYTES as f64, "B")
+        );
+        Ok(())
+    }
+}
+
+pub struct Process {
     child: Option<std::process::Child>,
-    answers: Receiver<Answer<Box<RawValue>>>,
+    responses: Receiver<Response>,
+    parsing: Option<Parsing>,
 }
 
 impl Process {
-    fn start() -> Result<Self> {
+    pub fn start() -> Result<Self> {
         let program = CHILD_PROGRAM.get().cloned().map_or_else(std::env::current_exe, Ok)?;
         let mut command = Command::new(program);
         command.args(["shader", "serve"]).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().context("cannot start the process that runs shaders")?;
         let lines = BufReader::new(child.stdout.take().context("no pipe")?).split(b'\n');
-        let (sender, answers) = channel();
+        let (sender, responses) = channel();
         std::thread::spawn(move || {
             let lines = lines.map_while(Result::ok);
-            let mut answers = lines.filter_map(|line| serde_json::from_slice(&line).ok());
-            answers.try_for_each(|answer| sender.send(answer))
+            let mut responses = lines.filter_map(|line| serde_json::from_slice(&line).ok());
+            responses.try_for_each(|response| sender.send(response))
         });
-        Ok(Self { child: Some(child), answers })
+        Ok(Self { child: Some(child), responses, parsing: None })
     }
 
-    fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        let line = serde_json::to_string(message)? + "\n";
+    /// After an error the process is of no further use.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request, cancel: &Cancel) -> Result<T> {
+        value_of(self.exchange(request, ("starting", MIN_TIMEOUT_SECONDS), cancel, None)?)
+    }
+
+    fn send(&mut self, request: &impl Serialize) -> Result<()> {
+        let line = serde_json::to_string(request)? + "\n";
         // A child that has ended is noticed when it does not answer.
         self.child.as_mut().and_then(|child| child.stdin.as_mut()?.write_all(line.as_bytes()).ok());
         Ok(())
@@ -56,35 +89,67 @@ impl Process {
     /// An error means that the process is of no further use.
     fn exchange(
         &mut self,
-        message: &impl Serialize,
+        request: &impl Serialize,
         (doing, seconds): (&str, f64),
         cancel: &Cancel,
         exec: Option<&mut Exec<'_>>,
-    ) -> Result<Answer<Box<RawValue>>> {
-        let mut first_glance =
-            || self.send(message).map(|()| (Instant::now(), self.answers.recv_timeout(GLANCE)));
-        let (start, mut answer) = match exec {
-            Some(exec) => exec.apart_from_frames(first_glance)??,
-            None => first_glance()?,
+    ) -> Result<Response> {
+        let mut first_poll = || {
+            self.send(request)
+                .map(|()| (Instant::now(), self.responses.recv_timeout(POLL_INTERVAL)))
         };
-        while matches!(answer, Err(RecvTimeoutError::Timeout)) {
-            cancel.check()?;
-            if start.elapsed().as_secs_f64() > seconds {
-                bail!(
-                    "{doing} did not end within the timeout of {}",
-                    units::quantity(seconds, "s")
-                );
+        let (start, mut response) = match exec {
+            Some(exec) => exec.apart_from_frames(first_poll)??,
+            None => first_poll()?,
+        };
+        let child = self.child.as_mut().context("no child")?;
+        self.parsing = None;
+        loop {
+            match response {
+                Ok(Response::Parsing(file)) => {
+                    let begun =
+                        Parsing { files: Vec::new(), start: Instant::now(), base_bytes: None };
+                    self.parsing.get_or_insert(begun).files.push(file);
+                }
+                Ok(Response::Parsed) => {
+                    self.parsing.take_if(|parsing| {
+                        parsing.files.pop().is_none() || parsing.files.is_empty()
+                    });
+                }
+                Ok(Response::Broken(reason)) => bail!(reason),
+                Ok(response) => return Ok(response),
+                Err(RecvTimeoutError::Timeout) => {
+                    self.parsing
+                        .iter_mut()
+                        .try_for_each(|parsing| parsing.check_limits(child.id()))?;
+                    ensure!(
+                        start.elapsed().as_secs_f64() <= seconds,
+                        "{doing} did not end within the timeout of {}",
+                        units::quantity(seconds, "s")
+                    );
+                    cancel.check()?;
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    let status = child.wait()?;
+                    match self.parsing.as_ref().and_then(|parsing| parsing.files.last()) {
+                        Some(file) => bail!(
+                            "{file}: reading it took its process down ({status}); it may nest too deeply"
+                        ),
+                        None => bail!("{doing} took its process down ({status})"),
+                    }
+                }
             }
-            answer = self.answers.recv_timeout(GLANCE);
+            response = self.responses.recv_timeout(POLL_INTERVAL);
         }
-        match answer {
-            Ok(Answer::Broken(reason)) => Err(anyhow!(reason)),
-            Ok(answer) => Ok(answer),
-            Err(_) => {
-                let status = self.child.as_mut().context("no child")?.wait()?;
-                bail!("{doing} took its process down ({status})")
-            }
-        }
+    }
+}
+
+fn value_of<T: DeserializeOwned>(response: Response) -> Result<T> {
+    match response {
+        Response::Done(value) => Ok(serde_json::from_str(value.get())?),
+        Response::Skipped(reason) => skip!("{reason}"),
+        Response::Failed(reason) | Response::Broken(reason) => Err(anyhow!(reason)),
+        Response::Parsing(_) | Response::Parsed => bail!("the child gave no answer"),
     }
 }
 
@@ -98,47 +163,51 @@ impl Drop for Process {
     }
 }
 
-/// A child process that is started again whenever it has had to be ended.
+/// A child process with an adapter open, which is started again whenever it has had to be ended.
 pub struct Child {
-    briefing: Briefing,
+    open: Request,
     timeout_seconds: f64,
     cancel: Cancel,
     process: Option<Process>,
 }
 
 impl Child {
-    pub fn new(briefing: Briefing, timeout_seconds: f64, cancel: &Cancel) -> Self {
-        Self { briefing, timeout_seconds, cancel: cancel.clone(), process: None }
+    /// `open` is the [`Request::Open`] that each process gets first, beginning with `process`.
+    pub fn new(
+        mut process: Process,
+        open: Request,
+        timeout_seconds: f64,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        process.ask::<()>(&open, cancel)?;
+        Ok(Self { open, timeout_seconds, cancel: cancel.clone(), process: Some(process) })
     }
 
-    /// With `exec`, the window's frames stay off the GPU while a short order is carried out.
+    /// With `exec`, the window's frames stay off the GPU while a short request is carried out.
     pub fn ask<T: DeserializeOwned>(
         &mut self,
-        order: &Order,
+        request: &SweepRequest,
         exec: Option<&mut Exec<'_>>,
     ) -> Result<T> {
+        use SweepRequest::{Check, Measure, Picture, Prepare, Reset, RunReference, Verify};
         self.cancel.check()?;
-        let patience = self.timeout_seconds.max(LEAST_PATIENCE_SECONDS);
-        let limit = match order {
-            Order::Measure { .. } => ("the kernel", self.timeout_seconds),
-            Order::RunReference => ("the reference", patience),
-            Order::Check(_) | Order::Prepare { .. } => ("compiling", patience),
-            Order::Reset | Order::Verify | Order::Picture { .. } => ("verifying", patience),
+        let long = self.timeout_seconds.max(MIN_TIMEOUT_SECONDS);
+        let limit = match request {
+            Measure { .. } => ("the kernel", self.timeout_seconds),
+            RunReference => ("the reference", long),
+            Check(_) | Prepare { .. } => ("compiling", long),
+            Reset | Verify | Picture { .. } => ("verifying", long),
         };
         let mut process = match self.process.take() {
             Some(process) => process,
             None => {
                 let mut process = Process::start()?;
-                process.exchange(&self.briefing, ("starting", patience), &self.cancel, None)?;
+                process.ask::<()>(&self.open, &self.cancel)?;
                 process
             }
         };
-        let answer = process.exchange(order, limit, &self.cancel, exec)?;
+        let response = process.exchange(request, limit, &self.cancel, exec)?;
         self.process = Some(process);
-        match answer {
-            Answer::Done(value) => Ok(serde_json::from_str(value.get())?),
-            Answer::Skipped(reason) => skip!("{reason}"),
-            Answer::Failed(reason) | Answer::Broken(reason) => Err(anyhow!(reason)),
-        }
+        value_of(response)
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use minijinja::Value;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::expression::{Expression, Place};
-use super::layout::{Layout, Number};
+use super::layout::{Layout, Number, Numbers};
 use super::spec::{Binding, DataFile, Fill, Spec};
 use crate::input::{Array, Values};
 use crate::{files, host, skip, units};
@@ -50,6 +50,12 @@ pub struct Contents {
     pub expected: Option<Arc<Bytes>>,
 }
 
+impl Contents {
+    pub fn numbers<'a>(&'a self, bytes: &'a [u8]) -> Numbers<'a> {
+        Numbers { layout: &self.layout, bytes, count: self.count }
+    }
+}
+
 /// A [`Fill`] with its expressions worked out.
 #[derive(Debug)]
 enum Recipe {
@@ -60,16 +66,23 @@ enum Recipe {
 }
 
 /// Makes contents, and remembers the latest.
-pub struct Pantry {
+pub struct InputCache {
     seed: u64,
-    most_bytes: u64,
+    max_bytes: u64,
     arrays: Recent<Array>,
+    array_keys: Recent<u128>,
     packed: Recent<Bytes>,
 }
 
-impl Pantry {
-    pub fn new(seed: u64, most_bytes: u64) -> Self {
-        Self { seed, most_bytes, arrays: Recent::default(), packed: Recent::default() }
+impl InputCache {
+    pub fn new(seed: u64, max_bytes: u64) -> Self {
+        Self {
+            seed,
+            max_bytes,
+            arrays: Recent::default(),
+            array_keys: Recent::default(),
+            packed: Recent::default(),
+        }
     }
 
     /// Forgets all but about what one configuration needs.
@@ -83,22 +96,13 @@ impl Pantry {
         array.map_err(|error| place.error(format_args!("{error:#}")))
     }
 
-    pub fn contents(
-        &mut self,
-        spec: &Spec,
-        name: &str,
-        layout: Layout,
-        scope: &Value,
-    ) -> Result<Contents> {
+    fn recipe(&self, spec: &Spec, name: &str, scope: &Value) -> Result<Option<(Recipe, Place)>> {
         let binding = &spec.bindings[name];
         let numbers = |all: &[Expression]| -> Result<Vec<_>> {
             all.iter().map(|expression| expression.number(scope)).collect()
         };
-        let from_file = |file: &DataFile| {
-            anyhow::Ok((Recipe::File(file.path(spec, scope)?), file.place.clone()))
-        };
         let place = || binding.place.clone();
-        let initial = match &binding.fill {
+        Ok(match &binding.fill {
             None => None,
             Some(Fill::Random(range)) => {
                 let seed = xxh3_64_with_seed(name.as_bytes(), self.seed);
@@ -111,15 +115,54 @@ impl Pantry {
             Some(Fill::Values(values)) => {
                 Some((Recipe::Repeat(numbers(values)?), values[0].place.clone()))
             }
-            Some(Fill::File(file)) => Some(from_file(file)?),
+            Some(Fill::File(file)) => Some(from_file(file, spec, scope)?),
+        })
+    }
+
+    /// A hash of the data that the spec gives a configuration, which no result holds. It does not
+    /// depend on the shader, so an edit that stops reading an input leaves it as it was.
+    pub fn key(&mut self, spec: &Spec, scope: &Value) -> u128 {
+        let mut describe = |(name, binding): (&String, &Binding)| {
+            let data = match self.recipe(spec, name, scope).ok()?? {
+                (Recipe::File(path), place) => {
+                    let array = self.array(&path, &place).ok()?;
+                    let key = self.array_keys.get(format!("{path:?}"), || match &array.values {
+                        Values::F32(values) => Ok(xxh3_128(bytemuck::cast_slice(values))),
+                        Values::F64(values) => Ok(xxh3_128(bytemuck::cast_slice(values))),
+                    });
+                    return Some(format!("array {}", key.ok()?));
+                }
+                (Recipe::Random { seed, range }, _) => format!("random {seed} {range:?}"),
+                (Recipe::Index, _) => "index".to_owned(),
+                (Recipe::Repeat(values), _) => format!("values {values:?}"),
+            };
+            let sides = binding.shape.iter().filter_map(|side| side.number(scope).ok());
+            Some(format!("{data} {}", sides.product::<f64>()))
         };
-        let expected = binding.expected.as_ref().map(from_file).transpose()?;
+        let inputs =
+            spec.bindings.iter().filter(|(_, binding)| binding.check || !binding.is_constant());
+        let mut inputs: Vec<_> = inputs.filter_map(&mut describe).collect();
+        inputs.sort();
+        xxh3_128(inputs.join("\n").as_bytes())
+    }
+
+    pub fn contents(
+        &mut self,
+        spec: &Spec,
+        name: &str,
+        layout: Layout,
+        scope: &Value,
+    ) -> Result<Contents> {
+        let binding = &spec.bindings[name];
+        let initial = self.recipe(spec, name, scope)?;
+        let expected =
+            binding.expected.as_ref().map(|file| from_file(file, spec, scope)).transpose()?;
         let shape = self.shape(binding, &layout, initial.iter().chain(&expected), scope)?;
         let count = count_of(&shape);
         let byte_count = layout.bytes(count);
-        if byte_count as u64 > self.most_bytes {
+        if byte_count as u64 > self.max_bytes {
             let [needed, most] =
-                [byte_count as f64, self.most_bytes as f64].map(|size| units::quantity(size, "B"));
+                [byte_count as f64, self.max_bytes as f64].map(|size| units::quantity(size, "B"));
             skip!("{name} needs a buffer of {needed}; this adapter's limit is {most}");
         }
         let layout = layout.simplified();
@@ -183,6 +226,10 @@ impl Pantry {
         }
         Ok(shape.clone())
     }
+}
+
+fn from_file(file: &DataFile, spec: &Spec, scope: &Value) -> Result<(Recipe, Place)> {
+    Ok((Recipe::File(file.path(spec, scope)?), file.place.clone()))
 }
 
 fn count_of(shape: &[usize]) -> usize {

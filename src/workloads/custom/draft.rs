@@ -7,11 +7,13 @@ use anyhow::{Context, Result};
 use wgpu::naga::AddressSpace;
 use wgpu::naga::valid::GlobalUse;
 
-use super::expression::{environment, free_names};
+use super::child::Process;
 use super::layout::{Field, Layout};
+use super::protocol::{Request, parsing};
 use super::source::{self, Program};
 use super::spec::{Spec, Text};
 use crate::files;
+use crate::outcome::Cancel;
 use crate::report::{Params, Value};
 
 /// The value of a parameter that the shader gives none.
@@ -21,24 +23,32 @@ const GUESS: i64 = 16;
 /// whether it is new.
 pub fn spec_for(shader: &Path) -> Result<(PathBuf, bool)> {
     let beside = shader.with_extension("toml");
-    if Spec::read(&beside).is_ok_and(|spec| files::same_file(&spec.kernel.shader, shader)) {
+    let request = Request::Draft { shader: shader.to_owned() };
+    let Some(draft) = Process::start()?.ask::<Option<String>>(&request, &Cancel::default())? else {
         return Ok((beside, false));
-    }
+    };
     let path = files::unused(&beside);
-    files::replace(&path, draft(&Text::read(shader)?)?.as_bytes())?;
+    files::replace(&path, draft.as_bytes())?;
     Ok((path, true))
+}
+
+/// The child's part of [`spec_for`].
+pub(super) fn draft_if_needed(shader: &Path) -> Result<Option<String>> {
+    let beside = shader.with_extension("toml");
+    let spec = parsing(&files::name(&beside), || Spec::read(&beside));
+    if spec.is_ok_and(|spec| files::same_file(&spec.kernel.shader, shader)) {
+        return Ok(None);
+    }
+    parsing(&files::name(shader), || draft(&Text::read(shader)?).map(Some))
 }
 
 /// The template's variables, the overrides, and the constants that size the workgroup.
 fn parameters(text: &Text) -> Result<Params> {
-    let template = environment().template_from_str(&text.content);
-    let template = template.map_err(|error| source::template_error(text, &error))?;
-    let free = free_names(template.undeclared_variables(false));
+    let free = source::template_variables(text)?;
     let mut params: Params = free.into_iter().map(|name| (name, GUESS.into())).collect();
     let sizes =
         text.content.split("@workgroup_size").skip(1).filter_map(|rest| rest.split(')').next());
-    let words = sizes.flat_map(|size| size.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let words: Vec<_> = words.collect();
+    let words: Vec<_> = sizes.flat_map(source::words).collect();
     for found in source::declarations(&text.content) {
         let value = found.value.map_or(Some(GUESS.into()), |text| Some(source::literal(text)?.0));
         let is_knob = found.is_override || words.contains(&found.name);
@@ -64,8 +74,11 @@ fn draft(text: &Text) -> Result<String> {
     writeln!(spec, "shader = {}\nentry = {}", quoted(&text.name), quoted(&entry.name))?;
     writeln!(spec, "threads = {sides}\n# For rates and the roofline:")?;
     writeln!(spec, "# flops = \"2 * {side}\"\n# bytes = \"8 * {side}\"")?;
-    writeln!(spec, "\n[sizes]\n{side} = {}\n\n[parameters]", [262_144, 512, 64][dimensions - 1])?;
-    for (name, value) in &params {
+    // Any adapter takes 65,535 workgroups along an axis, and the sweep may halve their size.
+    let extent = [262_144, 512, 64][dimensions - 1].min(16_384 * entry.workgroup_size[0].max(1));
+    writeln!(spec, "\n[sizes]\n{side} = {extent}\n\n[parameters]")?;
+    let used = Program::parameters_used(text, &params);
+    for (name, value) in params.iter().filter(|(name, _)| used.contains(*name)) {
         let values = match *value {
             Value::Int(int @ 2..=1024) => format!("{}, {int}, {}", int / 2, int * 2),
             Value::Bool(_) => "false, true".to_owned(),

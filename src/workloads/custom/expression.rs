@@ -3,17 +3,20 @@
 use std::fmt::{self, Display};
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use minijinja::value::{Rest, Serde};
-use minijinja::{Environment, Value};
+use minijinja::{Environment, ErrorKind, Value};
 
+use super::limits;
 use crate::input::{line_at, lines};
 use crate::report::Params;
+use crate::units;
 
 /// The built-in kernels' template engine, with the arithmetic that sizes need.
 pub fn environment() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
         let mut environment = crate::gpu::templates().clone();
+        environment.set_fuel(Some(limits::MAX_TEMPLATE_STEPS));
         environment.add_function("ceil", |x: f64| x.ceil() as i64);
         environment.add_function("floor", |x: f64| x.floor() as i64);
         environment.add_function("sqrt", f64::sqrt);
@@ -40,7 +43,16 @@ pub fn free_names(used: impl IntoIterator<Item = String>) -> Vec<String> {
 
 /// A template error without the engine's own idea of where it is.
 pub fn cause(error: &minijinja::Error) -> String {
-    error.detail().map_or_else(|| error.kind().to_string(), String::from)
+    match error.kind() {
+        ErrorKind::OutOfFuel => {
+            format!(
+                "it takes more than the limit of {} steps",
+                units::count(limits::MAX_TEMPLATE_STEPS)
+            )
+        }
+        ErrorKind::WriteFailure => limits::Rendered::TOO_LONG.to_owned(),
+        kind => error.detail().map_or_else(|| kind.to_string(), String::from),
+    }
 }
 
 /// Where something was written, to blame it for an error.
@@ -85,6 +97,7 @@ pub struct Expression {
 
 impl Expression {
     pub fn compile(text: &str, parameters: &[&str], place: Place) -> Result<Self> {
+        ensure!(limits::first_too_deep(text).is_none(), place.error(limits::TOO_DEEP));
         let compiled =
             environment().compile_expression_owned(text.to_owned()).map_err(|error| {
                 let uses_symbols = text.contains("&&") || text.contains("||");
@@ -98,12 +111,17 @@ impl Expression {
         }
     }
 
+    /// The parameters that it uses.
+    pub fn names(&self) -> Vec<String> {
+        free_names(self.compiled.undeclared_variables(false))
+    }
+
     fn value(&self, scope: &Value) -> Result<Value> {
         self.compiled.eval(scope.clone()).map_err(|error| self.misfit(cause(&error), scope))
     }
 
     fn misfit(&self, what: impl Display, scope: &Value) -> anyhow::Error {
-        let names = free_names(self.compiled.undeclared_variables(false));
+        let names = self.names();
         let setting =
             |name: &String| format!("{name} = {}", scope.get_attr(name).unwrap_or_default());
         match names.iter().map(setting).collect::<Vec<_>>().join(", ") {

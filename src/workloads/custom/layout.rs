@@ -27,6 +27,12 @@ pub enum Number {
 }
 
 impl Number {
+    /// In the order of the variants.
+    pub const ALL: [Self; 11] = {
+        use Number::*;
+        [F16, F32, F64, I8, U8, I16, U16, I32, U32, I64, U64]
+    };
+
     fn of(scalar: naga::Scalar) -> Result<Self> {
         Ok(match (scalar.kind, scalar.width) {
             (ScalarKind::Float, 2) => Self::F16,
@@ -164,8 +170,13 @@ impl Layout {
         packed.map_or(self, Self::array_of)
     }
 
+    pub fn coarsest_float(&self) -> Option<Number> {
+        let numbers = self.head.iter().chain(&self.element).map(|field| field.number);
+        numbers.filter(|number| number.is_float()).min_by_key(|number| number.bytes())
+    }
+
     /// The type and the bytes of the `index`-th number.
-    pub fn get<'b>(&self, bytes: &'b [u8], index: usize) -> (Number, &'b [u8]) {
+    fn get<'b>(&self, bytes: &'b [u8], index: usize) -> (Number, &'b [u8]) {
         let (start, field) = match (index.checked_sub(self.head.len()), &self.element[..]) {
             (None, _) => (0, &self.head[index]),
             (Some(index), [only]) => (self.head_bytes + index * self.stride, only),
@@ -174,11 +185,6 @@ impl Layout {
             }
         };
         (field.number, &bytes[start + field.offset..][..field.number.bytes()])
-    }
-
-    pub fn value(&self, bytes: &[u8], index: usize) -> f64 {
-        let (number, bytes) = self.get(bytes, index);
-        number.decode(bytes)
     }
 
     /// Writes `count` numbers into `bytes`.
@@ -199,6 +205,29 @@ impl Layout {
         elements.try_for_each(|(index, bytes)| {
             write(&self.element, self.head.len() + index * self.element.len(), bytes)
         })
+    }
+}
+
+/// The numbers in a buffer's bytes.
+#[derive(Clone, Copy)]
+pub struct Numbers<'a> {
+    pub layout: &'a Layout,
+    pub bytes: &'a [u8],
+    pub count: usize,
+}
+
+impl<'a> Numbers<'a> {
+    pub fn raw(self, index: usize) -> (Number, &'a [u8]) {
+        self.layout.get(self.bytes, index)
+    }
+
+    pub fn get(self, index: usize) -> (Number, f64) {
+        let (number, bytes) = self.raw(index);
+        (number, number.decode(bytes))
+    }
+
+    pub fn indices(self) -> impl IndexedParallelIterator<Item = usize> {
+        (0..self.count).into_par_iter().with_min_len(1 << 14)
     }
 }
 

@@ -7,7 +7,10 @@ mod draft;
 pub mod edits;
 pub mod examples;
 mod expression;
+mod fingerprint;
 mod layout;
+mod limits;
+mod outline;
 mod picture;
 mod protocol;
 mod search;
@@ -16,6 +19,7 @@ mod session;
 mod setup;
 mod source;
 mod spec;
+mod tolerance;
 mod verify;
 
 use anyhow::Result;
@@ -71,7 +75,7 @@ static DECLARATION: Declaration = Declaration {
     ],
     variants: &[Variant { name: VARIANT, side: Side::Gpu, about: "The spec's kernel" }],
     metrics: &[
-        // The spec's tolerance says what is right, so an error that grows within it is no regression.
+        // Its size depends on the data's, so Compare judges the fingerprints' relative errors.
         Metric::new("largest_error", "largest error", "", Better::Lower),
         Metric::new("written", "output written", "%", Better::Higher).of_accuracy(),
     ],
@@ -134,7 +138,8 @@ fn fastest(cases: &Selection<'_>) -> Option<String> {
     let speed: Vec<_> = std::iter::once(units::quantity(best.value, "s")).chain(rates).collect();
     let speed = speed.join(", ");
     if ranking.order.len() == 1 {
-        return Some(format!("It takes {speed}"));
+        let subject = if settings.is_empty() { "It".to_owned() } else { settings.join(", ") };
+        return Some(format!("{subject} takes {speed}"));
     }
     let lead = units::quantity(ranking.factor(worst.value), "x");
     let ties = match ranking.ties().count() {

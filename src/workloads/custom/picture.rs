@@ -48,7 +48,7 @@ impl Image {
             let value = |at: usize| {
                 let (pixel, channel) = (at / channels, at % channels);
                 let index = (pixel / size[0] * width + pixel % size[0]) * step * channels + channel;
-                if index < count { contents.layout.value(bytes, index) as f32 } else { 0.0 }
+                if index < count { contents.numbers(bytes).get(index).1 as f32 } else { 0.0 }
             };
             (0..size[0] * size[1] * channels).into_par_iter().map(value).collect()
         };

@@ -1,24 +1,37 @@
 //! What the parent and the child process say to each other, a line of JSON at a time.
 
+use std::io::Write;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::spec::Text;
 use crate::report::{Clock, Params, Work};
 
-/// The child's first line of input.
 #[derive(Serialize, Deserialize)]
-pub struct Briefing {
-    pub adapter: String,
-    pub seed: u64,
+pub enum Request {
+    /// Answered with an `Outline`.
+    Outline { spec: PathBuf, quick: bool, filter: Option<String> },
+    /// Answered with every file that any run of the spec may read.
+    Files { spec: PathBuf },
+    /// Answered with the text of a first spec, or nothing if the one beside the shader names it.
+    Draft { shader: PathBuf },
+    /// Opens the adapter. From then on the child takes only [`SweepRequest`]s.
+    Open { adapter: String, seed: u64, sources: Sources },
+}
+
+/// A spec and its shaders as they were at one moment.
+#[derive(Serialize, Deserialize)]
+pub struct Sources {
     pub spec: Text,
     pub folder: PathBuf,
     pub shaders: Vec<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum SweepRequest {
     /// Finds a configuration's mistakes without using the GPU.
     Check(Params),
     /// Answered with [`Prepared`].
@@ -53,10 +66,30 @@ pub struct Prepared {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Answer<T> {
-    Done(T),
+pub enum Response {
+    Done(Box<RawValue>),
     Skipped(String),
     Failed(String),
     /// The child cannot go on.
     Broken(String),
+    /// No answer yet: the child has begun to parse or render this file.
+    Parsing(String),
+    /// No answer yet: it is through with the latest such file.
+    Parsed,
+}
+
+impl Response {
+    pub fn send(&self) -> Result<()> {
+        // A driver may have left an unfinished line of its own on standard output.
+        Ok(writeln!(std::io::stdout(), "\n{}", serde_json::to_string(self)?)?)
+    }
+}
+
+/// Does work on a user's text under the parent's limits on time and memory, which it reports
+/// against `file`.
+pub fn parsing<T>(file: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    Response::Parsing(file.to_owned()).send()?;
+    let outcome = work();
+    Response::Parsed.send()?;
+    outcome
 }

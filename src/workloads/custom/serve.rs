@@ -1,79 +1,107 @@
-//! The child process, which alone renders, compiles and runs a user's shader.
+//! The child process, which alone parses, renders, compiles and runs a user's spec and shader.
 
-use std::io::Write;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::bench::{Bench, Outputs};
-use super::contents::{Pantry, Recent};
+use super::contents::{InputCache, Recent};
+use super::fingerprint::Fingerprinter;
+use super::outline::{self, Outline};
 use super::picture::Image;
-use super::protocol::{Answer, Briefing, Order, Prepared};
+use super::protocol::{Prepared, Request, Response, Sources, SweepRequest};
 use super::setup::Setup;
 use super::spec::{Spec, Text};
-use super::verify;
+use super::{draft, expression, limits, verify};
 use crate::engine::Exec;
 use crate::gpu::Gpu;
 use crate::outcome::{Cancel, Skip, guarded};
-use crate::report::Params;
+use crate::report::{Params, Reference};
 
 const REFERENCES_KEPT: usize = 2;
 
-/// Takes orders on standard input until it closes.
+/// Takes requests on standard input until it closes.
 pub fn serve() -> Result<()> {
     // Ctrl-C reaches the whole process group, and only the parent knows what it means.
     ctrlc::set_handler(|| {})?;
-    let (sender, lines) = mpsc::channel();
+    let (sender, lines) = channel();
     std::thread::spawn(move || {
         std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)).ok();
-        // The parent has gone, and the main thread may be stuck in a kernel.
+        // The parent has gone, and the server may be stuck in a kernel.
         std::process::exit(0);
     });
-    let Briefing { adapter, seed, spec, folder, shaders } = serde_json::from_str(&lines.recv()?)?;
-    let gpu = match Gpu::open(Some(&adapter)) {
-        Ok(gpu) => gpu,
-        Err(error) => return say(&Answer::Broken(format!("{error:#}"))),
-    };
-    let mut server = Server {
-        spec: Spec::parse(spec, folder)?,
-        shaders,
-        pantry: Pantry::new(seed, gpu.capabilities.max_buffer_bytes()),
-        exec: Exec::new(Some(&gpu), &Cancel::default())?,
-        references: Recent::default(),
-        bench: None,
-        reference: None,
-        outputs: Outputs::new(),
-    };
-    say(&Answer::Done(to_raw_value(&())?))?;
+    let server = std::thread::Builder::new().stack_size(limits::STACK_BYTES);
+    server.spawn(move || answer(&lines))?.join().map_err(|_| anyhow!("the server panicked"))?
+}
+
+fn answer(lines: &Receiver<String>) -> Result<()> {
     for line in lines {
-        let answer = guarded(|| server.obey(serde_json::from_str(&line)?)).map_err(|error| {
-            server.exec.begin_case();
-            (error.is::<Skip>(), format!("{error:#}"))
-        });
-        say(&match answer {
-            Ok(value) => Answer::Done(value),
-            Err((_, reason)) if gpu.lost().is_some() => Answer::Broken(reason),
-            Err((true, reason)) => Answer::Skipped(reason),
-            Err((false, reason)) => Answer::Failed(reason),
-        })?;
+        response(guarded(|| {
+            Ok(match serde_json::from_str(&line)? {
+                Request::Outline { spec, quick, filter } => {
+                    to_raw_value(&Outline::of(&spec, quick, filter.as_deref())?)
+                }
+                Request::Files { spec } => to_raw_value(&outline::files_of(&spec)?),
+                Request::Draft { shader } => to_raw_value(&draft::draft_if_needed(&shader)?),
+                Request::Open { adapter, seed, sources } => {
+                    to_raw_value(&sweep(&adapter, seed, sources, lines)?)
+                }
+            }?)
+        }))
+        .send()?;
     }
     Ok(())
 }
 
-fn say(answer: &Answer<Box<RawValue>>) -> Result<()> {
-    // A driver may have left an unfinished line of its own on standard output.
-    Ok(writeln!(std::io::stdout(), "\n{}", serde_json::to_string(answer)?)?)
+fn response(outcome: Result<Box<RawValue>>) -> Response {
+    match outcome {
+        Ok(value) => Response::Done(value),
+        Err(error) if error.is::<Skip>() => Response::Skipped(format!("{error:#}")),
+        Err(error) => Response::Failed(format!("{error:#}")),
+    }
+}
+
+fn sweep(adapter: &str, seed: u64, sources: Sources, lines: &Receiver<String>) -> Result<()> {
+    let gpu = Gpu::open(Some(adapter))?;
+    let spec = Spec::parse(sources.spec, sources.folder)?;
+    let mut server = Server {
+        reference_kind: spec.reference_kind(),
+        spec,
+        shaders: sources.shaders,
+        inputs: InputCache::new(seed, gpu.capabilities.max_buffer_bytes()),
+        exec: Exec::new(Some(&gpu), &Cancel::default())?,
+        references: Recent::default(),
+        fingerprinter: Fingerprinter::default(),
+        params: Params::new(),
+        bench: None,
+        reference: None,
+        outputs: Outputs::new(),
+    };
+    Response::Done(to_raw_value(&())?).send()?;
+    for line in lines {
+        let outcome = guarded(|| server.handle(serde_json::from_str(&line)?));
+        match outcome.inspect_err(|_| server.exec.begin_case()) {
+            Err(error) if gpu.lost().is_some() => Response::Broken(format!("{error:#}")),
+            outcome => response(outcome),
+        }
+        .send()?;
+    }
+    Ok(())
 }
 
 struct Server<'g> {
     spec: Spec,
+    reference_kind: Reference,
     shaders: Vec<Text>,
-    pantry: Pantry,
+    inputs: InputCache,
     exec: Exec<'g>,
     references: Recent<Outputs>,
+    fingerprinter: Fingerprinter,
+    /// The configuration on the bench, with the reference's output and the kernel's.
+    params: Params,
     bench: Option<Bench>,
-    /// The reference's output and the kernel's, for the configuration on the bench.
     reference: Option<Arc<Outputs>>,
     outputs: Outputs,
 }
@@ -81,7 +109,8 @@ struct Server<'g> {
 impl Server<'_> {
     fn set_up(&mut self, params: &Params) -> Result<Setup> {
         let gpu = &self.exec.gpu()?.capabilities;
-        Setup::of(&self.spec, &self.shaders, params, gpu, &mut self.pantry)
+        self.params = self.spec.resolve(params);
+        Setup::of(&self.spec, &self.shaders, &self.params, gpu, &mut self.inputs)
     }
 
     fn prepare(&mut self, params: &Params, timestamps_work: bool) -> Result<Prepared> {
@@ -102,15 +131,15 @@ impl Server<'_> {
         })
     }
 
-    fn obey(&mut self, order: Order) -> Result<Box<RawValue>> {
+    fn handle(&mut self, request: SweepRequest) -> Result<Box<RawValue>> {
         let bench = self.bench.as_mut().context("no configuration is prepared");
         let exec = &mut self.exec;
-        Ok(match order {
-            Order::Check(params) => to_raw_value(&self.set_up(&params).map(drop)?),
-            Order::Prepare { params, timestamps_work } => {
+        Ok(match request {
+            SweepRequest::Check(params) => to_raw_value(&self.set_up(&params).map(drop)?),
+            SweepRequest::Prepare { params, timestamps_work } => {
                 to_raw_value(&self.prepare(&params, timestamps_work)?)
             }
-            Order::RunReference => {
+            SweepRequest::RunReference => {
                 let bench = bench?;
                 let key =
                     bench.setup.reference.as_ref().map(|pass| bench.setup.reference_key(pass));
@@ -122,29 +151,37 @@ impl Server<'_> {
                 self.references.keep(REFERENCES_KEPT);
                 to_raw_value(&())
             }
-            Order::Reset => to_raw_value(&bench?.reset(exec)?),
-            Order::Measure { clock, runs } => {
+            SweepRequest::Reset => to_raw_value(&bench?.reset(exec)?),
+            SweepRequest::Measure { clock, runs } => {
                 let timing = bench?.measure(clock, runs, exec)?;
                 to_raw_value(&(timing.seconds, timing.clock))
             }
-            Order::Verify => {
+            SweepRequest::Verify => {
                 let bench = bench?;
                 let (setup, reference) = (&bench.setup, self.reference.as_deref());
-                if setup.checks.is_empty() {
-                    let is_checked = |name: &&String| self.spec.bindings[*name].check;
-                    self.outputs =
-                        bench.read(setup.kernel.written.iter().filter(is_checked), exec)?;
-                    to_raw_value(&verify::without_reference(setup, &self.outputs))
-                } else {
-                    self.outputs =
-                        bench.read(setup.checks.iter().map(|check| &check.name), exec)?;
-                    to_raw_value(&verify::against_reference(setup, reference, &self.outputs))
+                self.outputs = bench.read(setup.outputs.iter().map(|output| &output.name), exec)?;
+                let kind = self.reference_kind.clone();
+                let is_independent = kind == Reference::Independent;
+                let (mut verification, errors) =
+                    verify::verify(setup, kind, reference, &self.outputs);
+                if verification.wrong().is_none() {
+                    let key = self.inputs.key(&self.spec, &expression::scope(&self.params));
+                    let all = self.fingerprinter.of(
+                        setup,
+                        key,
+                        &self.outputs,
+                        &errors,
+                        is_independent,
+                    )?;
+                    verification.fingerprints = Some(all.into());
                 }
+                to_raw_value(&verification)
             }
-            Order::Picture { with_expected } => {
+            SweepRequest::Picture { with_expected } => {
                 let setup = &bench?.setup;
-                let images = self.outputs.iter().filter_map(|(name, bytes)| {
-                    let expected = verify::expected(setup, self.reference.as_deref(), name);
+                let images = setup.outputs.iter().filter_map(|output| {
+                    let (name, bytes) = self.outputs.get_key_value(&output.name)?;
+                    let expected = verify::expected(setup, self.reference.as_deref(), output);
                     Image::of(
                         name,
                         &setup.contents[name],

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::child::Child;
+use super::child::{Child, Process};
+use super::outline::Outline;
 use super::picture::Image;
-use super::protocol::{Briefing, Order, Prepared};
+use super::protocol::{self, Prepared, SweepRequest};
 use super::search::Search;
-use super::spec::Spec;
 use super::{ID, VARIANT};
 use crate::engine::{Exec, Timing};
 use crate::figure::explorer::SIZES;
@@ -23,11 +24,14 @@ use crate::workloads::{Request, Session, Span, Trial, Verification, sample_indic
 const SOURCES: &str = "sources";
 /// A shader that none of this many configurations compiles is refused as a whole.
 const CONFIGURATIONS_CHECKED: usize = 64;
+/// So is one whose configurations take this long only to fail.
+const MAX_CHECKING: Duration = Duration::from_secs(2);
 /// Pictures are large, so only a problem's first right output has one, and its first wrong one.
 const MOST_PICTURED: usize = 16;
 
 pub struct Sweep {
     child: Child,
+    name: String,
     configurations: Vec<Params>,
     sizes: Vec<String>,
     files: Vec<PathBuf>,
@@ -42,32 +46,23 @@ impl Sweep {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         let job = request.job;
         let path = job.input("spec").context("name the kernel's spec with --spec FILE.toml")?;
-        let spec = Spec::read(path)?;
         let budget: Option<f64> = job.get("budget")?;
         ensure!(
             budget.is_none_or(|seconds| seconds > 0.0 && seconds.is_finite()),
             "--budget must be a positive number of seconds"
         );
-        let filter = job.options.get("where").map(String::as_str);
-        let configurations = spec.configurations(request.quick, filter)?;
-        let (shaders, files) = (spec.read_shaders()?, Vec::from_iter(spec.files(&configurations)?));
-        for (name, binding) in &spec.bindings {
-            let is_known = shaders.iter().any(|shader| shader.content.contains(name));
-            ensure!(is_known, binding.place.error("no shader has a variable of this name"));
-        }
+        let (mut process, filter) = (Process::start()?, job.options.get("where").cloned());
+        let outline =
+            protocol::Request::Outline { spec: path.to_owned(), quick: request.quick, filter };
+        let Outline { name, sources, configurations, sizes, files, timeout_seconds, .. } =
+            process.ask(&outline, request.cancel)?;
         // A missing array is reported by the child, with the line that names it.
         let hashes: String = files.iter().filter_map(|path| files::hash_file(path).ok()).collect();
         let gpu = request.gpu.context("a shader needs a GPU adapter")?;
-        let (sizes, timeout_seconds) = (spec.sizes(), spec.timeout_seconds);
-        let briefing = Briefing {
-            adapter: gpu.label(),
-            seed: request.seed,
-            spec: spec.text,
-            folder: spec.folder,
-            shaders,
-        };
+        let open = protocol::Request::Open { adapter: gpu.label(), seed: request.seed, sources };
         let mut sweep = Self {
-            child: Child::new(briefing, timeout_seconds, request.cancel),
+            child: Child::new(process, open, timeout_seconds, request.cancel)?,
+            name,
             budget: budget.map(|seconds| (seconds, Search::new(sizes.clone(), request.seed))),
             configurations,
             sizes,
@@ -81,13 +76,16 @@ impl Sweep {
     }
 
     fn ensure_one_compiles(&mut self) -> Result<()> {
-        let mut first_error = None;
+        let (mut first_error, start) = (None, Instant::now());
         for index in sample_indices(self.configurations.len(), CONFIGURATIONS_CHECKED, 0) {
-            match self.child.ask(&Order::Check(self.configurations[index].clone()), None) {
+            match self.child.ask(&SweepRequest::Check(self.configurations[index].clone()), None) {
                 Ok(()) => return Ok(()),
                 Err(error) if error.is::<Cancelled>() => return Err(error),
                 Err(error) if error.is::<Skip>() => {}
                 Err(error) => first_error = first_error.or(Some(error)),
+            }
+            if start.elapsed() > MAX_CHECKING {
+                break;
             }
         }
         first_error.map_or(Ok(()), Err)
@@ -96,7 +94,11 @@ impl Sweep {
 
 impl Session for Sweep {
     fn cases(&self) -> Vec<CaseKey> {
-        let key = |params: &Params| CaseKey { params: params.clone(), ..CaseKey::new(ID, VARIANT) };
+        let key = |params: &Params| {
+            let mut key = CaseKey { params: params.clone(), ..CaseKey::new(ID, VARIANT) };
+            key.name_kernel(&self.name);
+            key
+        };
         self.configurations.iter().map(key).collect()
     }
 
@@ -106,13 +108,13 @@ impl Session for Sweep {
         exec: &mut Exec<'_>,
     ) -> Result<Box<dyn Trial + 's>> {
         let timestamps_work = exec.gpu()?.timestamps_work();
-        let order = Order::Prepare { params: key.params.clone(), timestamps_work };
-        let prepared: Prepared = self.child.ask(&order, None)?;
+        let request = SweepRequest::Prepare { params: key.params.clone(), timestamps_work };
+        let prepared: Prepared = self.child.ask(&request, None)?;
         exec.count_kernel(prepared.kernel_hash.clone(), prepared.compile_seconds);
         exec.count_buffers(prepared.buffer_bytes);
         exec.set_input_hash(prepared.input_hash.clone());
         if self.verified.insert(key.clone()) {
-            self.child.ask::<()>(&Order::RunReference, None)?;
+            self.child.ask::<()>(&SweepRequest::RunReference, None)?;
         }
         let problem = self.sizes.iter().map(|size| key.params.get(size).cloned()).collect();
         Ok(Box::new(Configuration { sweep: self, prepared, problem, pictures: Vec::new() }))
@@ -164,7 +166,7 @@ impl Trial for Configuration<'_> {
     }
 
     fn reset(&mut self, _: &mut Exec<'_>) -> Result<()> {
-        self.sweep.child.ask(&Order::Reset, None)
+        self.sweep.child.ask(&SweepRequest::Reset, None)
     }
 
     fn run(&mut self, _: Span, _: &mut Exec<'_>) -> Result<()> {
@@ -172,20 +174,20 @@ impl Trial for Configuration<'_> {
     }
 
     fn measure(&mut self, span: Span, runs: u32, exec: &mut Exec<'_>) -> Result<Timing> {
-        let order = Order::Measure { clock: span.clock, runs };
-        let (seconds, clock) = self.sweep.child.ask(&order, Some(exec))?;
+        let request = SweepRequest::Measure { clock: span.clock, runs };
+        let (seconds, clock) = self.sweep.child.ask(&request, Some(exec))?;
         Ok(Timing { seconds, clock, stages: Default::default() })
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         let Sweep { child, pictured, sizes, sources_hash, .. } = &mut *self.sweep;
-        let mut verification: Verification = child.ask(&Order::Verify, None)?;
+        let mut verification: Verification = child.ask(&SweepRequest::Verify, None)?;
         verification.detail(SOURCES, sources_hash)?;
         verification.detail(SIZES, sizes)?;
         let is_wrong = verification.wrong().is_some();
         if pictured.len() < MOST_PICTURED && pictured.insert((self.problem.clone(), is_wrong)) {
             for image in
-                child.ask::<Vec<Image>>(&Order::Picture { with_expected: is_wrong }, None)?
+                child.ask::<Vec<Image>>(&SweepRequest::Picture { with_expected: is_wrong }, None)?
             {
                 self.pictures.extend(image.pictures(exec)?);
             }

@@ -1,15 +1,18 @@
 //! One configuration worked out in full, before anything touches the GPU.
 
+use std::cell::OnceCell;
+
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use wgpu::naga::AddressSpace;
 use wgpu::naga::valid::GlobalUse;
 
-use super::contents::{Contents, Pantry};
+use super::contents::{Contents, InputCache};
 use super::expression::{self, Expression};
 use super::layout::Layout;
 use super::source::Program;
 use super::spec::{Launch, Spec, Text};
+use super::tolerance::{Given, Terms};
 use crate::gpu::{self, Capabilities, Shader};
 use crate::report::{Params, Work};
 use crate::{files, skip};
@@ -19,15 +22,31 @@ pub struct Setup {
     pub reference: Option<Pass>,
     /// By the name of the shader's variable.
     pub contents: IndexMap<String, Contents>,
-    /// The bindings to verify.
-    pub checks: Vec<Check>,
+    /// Every binding that is written or has an expected array, apart from scratch space.
+    pub outputs: Vec<Output>,
     pub work: Work,
+    terms: OnceCell<Option<Terms>>,
 }
 
-pub struct Check {
+pub struct Output {
     pub name: String,
-    pub rtol: Option<f64>,
-    pub atol: Option<f64>,
+    /// Absent where nothing says what it should hold.
+    pub expected: Option<Expected>,
+    pub tolerance: Given,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Expected {
+    File,
+    Reference,
+    /// It is an input, and the spec's reference or expected arrays leave it alone.
+    Unchanged,
+}
+
+impl Pass {
+    pub fn uses(&self) -> impl Iterator<Item = &String> {
+        self.slots.iter().filter_map(|(name, _)| name.as_ref())
+    }
 }
 
 /// One dispatch.
@@ -44,7 +63,7 @@ struct Builder<'a> {
     spec: &'a Spec,
     scope: minijinja::Value,
     gpu: &'a Capabilities,
-    pantry: &'a mut Pantry,
+    inputs: &'a mut InputCache,
     contents: IndexMap<String, Contents>,
 }
 
@@ -55,11 +74,11 @@ impl Setup {
         shaders: &[Text],
         params: &Params,
         gpu: &Capabilities,
-        pantry: &mut Pantry,
+        inputs: &mut InputCache,
     ) -> Result<Self> {
-        pantry.tidy(spec);
+        inputs.tidy(spec);
         let scope = expression::scope(params);
-        let mut builder = Builder { spec, scope, gpu, pantry, contents: IndexMap::new() };
+        let mut builder = Builder { spec, scope, gpu, inputs, contents: IndexMap::new() };
         let kernel = builder.pass(&spec.kernel, &shaders[0], params)?;
         let reference =
             spec.reference.as_ref().map(|launch| builder.pass(launch, &shaders[1], params));
@@ -73,29 +92,42 @@ impl Setup {
             };
             expression.as_ref().map(amount).transpose()
         };
-        let mut checks = Vec::new();
+        let mut outputs = Vec::new();
         for (name, binding) in spec.bindings.iter().filter(|(_, binding)| binding.check) {
-            let by_reference = reference.as_ref().is_some_and(|pass| pass.written.contains(name));
-            if by_reference || binding.expected.is_some() {
-                ensure!(
-                    contents.contains_key(name),
-                    binding.place.error("the kernel never uses it")
-                );
-                let (rtol, atol) = (amount(&binding.rtol)?, amount(&binding.atol)?);
-                checks.push(Check { name: name.clone(), rtol, atol });
-            }
+            let by_reference = |test: &dyn Fn(&Pass) -> bool| reference.as_ref().is_some_and(test);
+            let expected = if binding.expected.is_some() {
+                Some(Expected::File)
+            } else if by_reference(&|pass| pass.written.contains(name)) {
+                Some(Expected::Reference)
+            } else if kernel.written.contains(name) {
+                let is_read = by_reference(&|pass| pass.uses().any(|used| used == name));
+                let is_input = binding.fill.is_some() && (is_read || !binding.is_constant());
+                (is_input && spec.is_verified()).then_some(Expected::Unchanged)
+            } else {
+                continue;
+            };
+            ensure!(contents.contains_key(name), binding.place.error("the kernel never uses it"));
+            let tolerance = Given { rtol: amount(&binding.rtol)?, atol: amount(&binding.atol)? };
+            outputs.push(Output { name: name.clone(), expected, tolerance });
         }
-        if let Some(launch) = spec.reference.as_ref().filter(|_| checks.is_empty()) {
+        let is_answer =
+            |output: &Output| matches!(output.expected, Some(Expected::File | Expected::Reference));
+        if let Some(launch) = spec.reference.as_ref().filter(|_| !outputs.iter().any(is_answer)) {
             return Err(launch.place.error("the reference writes no binding that is checked"));
         }
-        let used = kernel.slots.iter().filter_map(|(name, _)| name.as_ref());
         let work = Work {
             flops: amount(&spec.flops)?.unwrap_or_default(),
             bytes: amount(&spec.bytes)?.unwrap_or_default(),
             items: 0.0,
-            working_set: used.map(|name| contents[name].byte_count as f64).sum(),
+            working_set: kernel.uses().map(|name| contents[name].byte_count as f64).sum(),
         };
-        Ok(Self { kernel, reference, contents, checks, work })
+        Ok(Self { kernel, reference, contents, outputs, work, terms: OnceCell::new() })
+    }
+
+    pub fn terms(&self) -> Option<Terms> {
+        let inputs = self.contents.values();
+        let inputs = inputs.filter_map(|input| Some(input.numbers(&input.initial.as_ref()?.bytes)));
+        *self.terms.get_or_init(|| Terms::of(inputs))
     }
 
     pub fn input_hash(&self) -> String {
@@ -105,7 +137,7 @@ impl Setup {
 
     /// Equal for configurations whose reference does the same work on the same data.
     pub fn reference_key(&self, pass: &Pass) -> String {
-        let used = pass.slots.iter().filter_map(|(name, _)| name.as_ref()).chain(&pass.immediate);
+        let used = pass.uses().chain(&pass.immediate);
         let data = used.map(|name| &self.contents[name]).map(|contents| {
             (contents.byte_count, contents.initial.as_ref().map(|initial| &initial.hash))
         });
@@ -156,7 +188,7 @@ impl Builder<'_> {
                 let layout = binding.number.map(Layout::array_of).map(Ok);
                 let layout = layout.unwrap_or_else(|| Layout::of(module, global.ty));
                 let layout = layout.map_err(|error| binding.place.error(error))?;
-                let contents = self.pantry.contents(self.spec, &name, layout, &self.scope)?;
+                let contents = self.inputs.contents(self.spec, &name, layout, &self.scope)?;
                 self.contents.insert(name.clone(), contents);
             }
             pass.written.extend(writes.then(|| name.clone()));

@@ -1,5 +1,6 @@
 //! A user's shader with one configuration's values in it, and errors traced back to their file.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
@@ -7,6 +8,8 @@ use regex_lite::{Captures, Regex};
 use wgpu::naga::{self, Span};
 
 use super::expression::{self, Place};
+use super::limits::{self, Rendered};
+use super::protocol::parsing;
 use super::spec::Text;
 use crate::gpu::{self, Shader};
 use crate::report::{Params, Value};
@@ -16,15 +19,18 @@ pub struct Program {
     pub shader: Shader,
     pub module: naga::Module,
     pub info: naga::valid::ModuleInfo,
+    /// The parameters that it uses without declaring them.
+    undeclared: Vec<String>,
 }
+
+const COMMENT: &str = r"//[^\n]*|/\*(?s:.*?)\*/";
 
 /// A comment, or a declaration whose value a parameter can replace.
 static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
-    let comment = r"//[^\n]*|/\*(?s:.*?)\*/";
     let start =
         r"(?:@id\s*\([^)]*\)\s*)?\b(?<keyword>const|override|alias)\s+(?<name>[^\s:=;]+)\s*";
     let rest = r"(?::(?<type>[^=;]+))?(?:=(?<value>[^;]+))?;";
-    Regex::new(&format!("{comment}|{start}{rest}")).expect("the pattern is valid")
+    Regex::new(&format!("{COMMENT}|{start}{rest}")).expect("the pattern is valid")
 });
 
 pub struct Declaration<'t> {
@@ -41,6 +47,18 @@ pub fn declarations(source: &str) -> impl Iterator<Item = Declaration<'_>> {
             value: found.name("value").map(|value| value.as_str().trim()),
         })
     })
+}
+
+/// Spaces take the comments' place, so that everything else stays where it was.
+fn without_comments(source: &str) -> String {
+    static COMMENTS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(COMMENT).expect("the pattern is valid"));
+    COMMENTS.replace_all(source, |comment: &Captures<'_>| " ".repeat(comment[0].len())).into_owned()
+}
+
+/// The identifiers, keywords and numbers of some code.
+pub fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 /// The literal's value without its suffix, and the type that it has where the suffix or a point
@@ -89,16 +107,54 @@ fn with_values(source: &str, params: &Params) -> String {
     DECLARATION.replace_all(source, replace).into_owned()
 }
 
-pub fn template_error(text: &Text, error: &minijinja::Error) -> anyhow::Error {
+fn template_error(text: &Text, error: &minijinja::Error) -> anyhow::Error {
     Place::on_line(&text.name, &text.content, error.line().unwrap_or(1))
         .error(expression::cause(error))
 }
 
+fn template(text: &Text) -> Result<minijinja::Template<'_, '_>> {
+    if let Some(at) = limits::first_too_deep(&without_comments(&text.content)) {
+        return Err(Place::at(&text.name, &text.content, at).error(limits::TOO_DEEP));
+    }
+    let template = expression::environment().template_from_named_str(&text.name, &text.content);
+    template.map_err(|error| template_error(text, &error))
+}
+
+/// The names that the shader's template tags use.
+pub fn template_variables(text: &Text) -> Result<Vec<String>> {
+    Ok(expression::free_names(template(text)?.undeclared_variables(false)))
+}
+
 impl Program {
     pub fn build(text: &Text, params: &Params) -> Result<Self> {
-        let scope = expression::scope(params);
-        let rendered = expression::environment().render_named_str(&text.name, &text.content, scope);
-        let rendered = rendered.map_err(|error| template_error(text, &error))?;
+        parsing(&text.name, || Self::parse(text, params))
+    }
+
+    /// Those of `params` that can reach the shader. In doubt, one counts as used.
+    pub fn parameters_used(text: &Text, params: &Params) -> HashSet<String> {
+        let Ok(variables) = parsing(&text.name, || template_variables(text)) else {
+            return params.keys().cloned().collect();
+        };
+        let code = without_comments(&text.content);
+        // With no branches, one build shows whether an undeclared name is a parameter or a local.
+        let built = std::cell::LazyCell::new(|| {
+            (!code.contains("{%")).then(|| Self::build(text, params).ok()).flatten()
+        });
+        let is_used = |name: &&String| {
+            let declared = declarations(&code).filter(|found| found.name == *name).count();
+            let is_missed = || built.as_ref().is_none_or(|built| built.undeclared.contains(name));
+            variables.contains(name)
+                || words(&code).filter(|word| word == name).count() > declared
+                    && (declared > 0 || is_missed())
+        };
+        params.keys().filter(is_used).cloned().collect()
+    }
+
+    fn parse(text: &Text, params: &Params) -> Result<Self> {
+        let mut rendered = Rendered::default();
+        let outcome = template(text)?.render_captured_to(expression::scope(params), &mut rendered);
+        outcome.map_err(|error| template_error(text, &error))?;
+        let rendered = rendered.into_string()?;
         let blame = |source: &str, span: Option<Span>, message: String| match span {
             Some(span) if span.is_defined() => {
                 let line =
@@ -117,7 +173,10 @@ impl Program {
             return Err(blame(&rendered, Some((at..at + 1).into()), message));
         }
 
-        let (mut source, mut undeclared) = (with_values(&rendered, params), params.clone());
+        let (mut source, mut unmissed) = (with_values(&rendered, params), params.clone());
+        if let Some(at) = limits::first_too_deep(&without_comments(&source)) {
+            return Err(blame(&source, Some((at..at + 1).into()), limits::TOO_DEEP.to_owned()));
+        }
         let module = loop {
             let error = match naga::front::wgsl::parse_str(&source) {
                 Ok(module) => break module,
@@ -128,7 +187,7 @@ impl Program {
             let span = error.labels().next().map(|(span, _)| span);
             let word = span.and_then(|span| source.get(span.to_range()?));
             let missed = word.filter(|_| error.message().starts_with("no definition in scope"));
-            match missed.and_then(|name| undeclared.swap_remove_entry(name)) {
+            match missed.and_then(|name| unmissed.swap_remove_entry(name)) {
                 Some((name, value)) => source += &format!("\nconst {name} = {};", wgsl(&value)),
                 None => {
                     let details = std::iter::once(error.message()).chain(error.notes());
@@ -140,7 +199,9 @@ impl Program {
             let innermost = error.spans().last().map(|(span, _)| *span);
             blame(&source, innermost, format!("{:#}", anyhow!(error.into_inner())))
         })?;
-        Ok(Self { shader: Shader::new(&text.name, source), module, info })
+        let undeclared =
+            params.keys().filter(|name| !unmissed.contains_key(*name)).cloned().collect();
+        Ok(Self { shader: Shader::new(&text.name, source), module, info, undeclared })
     }
 
     /// Skips a shader that uses an optional feature which the adapter lacks.

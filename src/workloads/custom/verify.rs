@@ -1,25 +1,29 @@
-//! Compares every number that a user's kernel wrote with its reference.
+//! Compares every number that a user's kernel can write with what it should be.
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::bench::Outputs;
-use super::contents::Contents;
-use super::layout::Number;
-use super::setup::{Check, Setup};
+use super::layout::{Number, Numbers};
+use super::setup::{Expected, Output, Setup};
+use super::tolerance::{Given, Magnitudes, Terms, Tolerance, round_up};
+use crate::report::{Check, Reference};
 use crate::stats;
 use crate::workloads::Verification;
 use crate::workloads::verification::OFFENDERS_KEPT;
 
-const BLOCK: usize = 1 << 14;
-
 pub fn expected<'a>(
     setup: &'a Setup,
     reference: Option<&'a Outputs>,
-    name: &str,
+    output: &Output,
 ) -> Option<&'a [u8]> {
-    let from_file = setup.contents[name].expected.as_ref().map(|file| &file.bytes);
-    from_file.or_else(|| reference?.get(name)).map(Vec::as_slice)
+    let contents = &setup.contents[&output.name];
+    let bytes = match output.expected? {
+        Expected::File => &contents.expected.as_ref()?.bytes,
+        Expected::Reference => reference?.get(&output.name)?,
+        Expected::Unchanged => &contents.initial.as_ref()?.bytes,
+    };
+    Some(bytes)
 }
 
 fn is_poison(bytes: &[u8]) -> bool {
@@ -36,7 +40,7 @@ fn place(name: &str, shape: &[usize], mut index: usize) -> String {
     format!("{name}[{}]", at.join(", "))
 }
 
-fn text(number: Number, bytes: &[u8]) -> String {
+fn text((number, bytes): (Number, &[u8])) -> String {
     match number {
         _ if is_poison(bytes) && number.is_float() => "nothing written".to_owned(),
         Number::F16 | Number::F32 => (number.decode(bytes) as f32).to_string(),
@@ -46,18 +50,13 @@ fn text(number: Number, bytes: &[u8]) -> String {
     }
 }
 
-fn indices(contents: &Contents) -> impl IndexedParallelIterator<Item = usize> {
-    (0..contents.count).into_par_iter().with_min_len(BLOCK)
-}
-
 /// A reference that leaves gaps would excuse a kernel that writes nothing.
 pub fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
-    for (name, bytes) in
-        reference.iter().filter(|(name, _)| setup.checks.iter().any(|c| c.name == **name))
-    {
+    let is_checked = |name: &String| setup.outputs.iter().any(|output| output.name == *name);
+    for (name, bytes) in reference.iter().filter(|(name, _)| is_checked(name)) {
         let contents = &setup.contents[name];
-        let gap =
-            indices(contents).find_first(|&index| contents.layout.value(bytes, index).is_nan());
+        let numbers = contents.numbers(bytes);
+        let gap = numbers.indices().find_first(|&index| numbers.get(index).1.is_nan());
         let is_untouched = contents.initial.is_none() && is_poison(bytes);
         let gap =
             gap.or(is_untouched.then_some(0)).map(|index| place(name, &contents.shape, index));
@@ -70,102 +69,148 @@ pub fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
     Ok(())
 }
 
-/// The size of a usual value, which no outlier moves.
-fn typical_size(contents: &Contents, bytes: &[u8]) -> f64 {
-    let sample = crate::workloads::sample_indices(contents.count, 1024, 0).into_iter();
-    let sizes = sample.map(|index| contents.layout.value(bytes, index).abs());
-    stats::median(sizes.filter(|size| size.is_normal())).unwrap_or_default()
-}
-
 #[derive(Default)]
 struct Tally {
     offenders: Vec<usize>,
     wrong: usize,
     largest_error: f64,
+    /// Each error over the sum of its expected value's size and the typical one.
+    relative_error: f64,
+    /// The least `rtol` that would pass, with the `atol` that the spec then has.
+    needed_rtol: f64,
 }
 
-fn compare(check: &Check, contents: &Contents, expected: &[u8], actual: &[u8]) -> Tally {
-    if expected == actual {
+fn compare(
+    given: Given,
+    terms: Option<Terms>,
+    expected: Numbers<'_>,
+    actual: Numbers<'_>,
+) -> Tally {
+    if expected.bytes == actual.bytes {
         return Tally::default();
     }
-    let (layout, typical) = (&contents.layout, typical_size(contents, expected));
+    let sizes = Magnitudes::of(expected);
+    let tolerances = Number::ALL.map(|number| Tolerance::of(number, given, &sizes, terms));
     let add = |mut tally: Tally, index: usize| {
-        let ((number, wanted), (_, got)) = (layout.get(expected, index), layout.get(actual, index));
+        let ((number, wanted), (_, got)) = (expected.raw(index), actual.raw(index));
         if wanted != got {
             let (wanted, got) = (number.decode(wanted), number.decode(got));
-            let rtol = check.rtol.unwrap_or(match number {
-                Number::F16 => 4e-3,
-                Number::F32 => 1e-5,
-                Number::F64 => 1e-12,
-                _ => 0.0,
-            });
             // Integers that differ are at least 1 apart, even where f64 cannot tell them apart.
             let least = if number.is_float() || got.is_nan() { 0.0 } else { 1.0 };
             let error = stats::worst((got - wanted).abs(), least);
-            let allowed = check.atol.unwrap_or(rtol * typical) + rtol * wanted.abs();
+            let relative = error / (sizes.typical + wanted.abs());
+            let needed = given.atol.map_or(relative, |atol| (error - atol) / wanted.abs());
             tally.largest_error = stats::worst(tally.largest_error, error);
-            if !error.is_finite() || error > allowed {
+            tally.relative_error = tally.relative_error.max(relative);
+            tally.needed_rtol = tally.needed_rtol.max(needed);
+            if !error.is_finite() || error > tolerances[number as usize].at(wanted) {
                 tally.wrong += 1;
                 tally.offenders.extend((tally.wrong <= OFFENDERS_KEPT).then_some(index));
             }
         }
         tally
     };
-    indices(contents).fold(Tally::default, add).reduce(Tally::default, |a, b| Tally {
+    expected.indices().fold(Tally::default, add).reduce(Tally::default, |a, b| Tally {
         offenders: a.offenders.into_iter().chain(b.offenders).take(OFFENDERS_KEPT).collect(),
         wrong: a.wrong + b.wrong,
         largest_error: stats::worst(a.largest_error, b.largest_error),
+        relative_error: a.relative_error.max(b.relative_error),
+        needed_rtol: a.needed_rtol.max(b.needed_rtol),
     })
 }
 
-pub fn against_reference(
+impl Tally {
+    /// What would make the output pass, for the author to judge.
+    fn remedy(&self, output: &Output, has_floats: bool) -> String {
+        let Output { name, expected, .. } = output;
+        if *expected == Some(Expected::Unchanged) {
+            format!(
+                "nothing in the spec expects {name} to change, so if it should, give it an \
+                 expected array or check = false"
+            )
+        } else if !self.largest_error.is_finite() {
+            "no tolerance would pass".to_owned()
+        } else if has_floats && self.needed_rtol < 1.0 {
+            format!("it would take rtol = {:e} to pass", round_up(self.needed_rtol, 2))
+        } else {
+            format!("it would take atol = {:e} to pass", round_up(self.largest_error, 2))
+        }
+    }
+}
+
+/// The verification, and for each of the setup's outputs its relative error where that is known.
+pub fn verify(
     setup: &Setup,
+    kind: Reference,
     reference: Option<&Outputs>,
     outputs: &Outputs,
-) -> Verification {
-    let total = setup.checks.iter().map(|check| setup.contents[&check.name].count).sum();
-    let (mut verification, mut largest_error) = (Verification::new(total, total, "numbers"), 0.0);
-    for check in &setup.checks {
-        let (name, contents) = (&check.name, &setup.contents[&check.name]);
-        let (Some(expected), actual) = (expected(setup, reference, name), &outputs[name]) else {
-            verification.reject(format_args!("{name} has nothing to be compared with"));
+) -> (Verification, Vec<Option<f64>>) {
+    let (checked, unchecked): (Vec<_>, Vec<_>) =
+        setup.outputs.iter().partition(|output| output.expected.is_some());
+    let count = |outputs: &[&Output]| -> u64 {
+        outputs.iter().map(|output| setup.contents[&output.name].count as u64).sum()
+    };
+    let mut verification = match checked.is_empty() {
+        true => Verification::unverified(),
+        false => Verification::of(Check {
+            checked: count(&checked),
+            total: count(&checked) + count(&unchecked),
+            of: "numbers".to_owned(),
+            reference: kind,
+            unchecked: unchecked.iter().map(|output| output.name.clone()).collect(),
+            offenders: Vec::new(),
+        }),
+    };
+    let (mut largest_error, mut errors) = (None, Vec::new());
+    for output in &setup.outputs {
+        let (name, contents) = (&output.name, &setup.contents[&output.name]);
+        let Some(expected) = expected(setup, reference, output) else {
+            if output.expected.is_some() {
+                verification.reject(format_args!("{name} has nothing to be compared with"));
+            }
+            errors.push(None);
             continue;
         };
-        let tally = compare(check, contents, expected, actual);
-        largest_error = stats::worst(largest_error, tally.largest_error);
-        for index in tally.offenders {
-            let [wanted, got] = [expected, actual].map(|bytes| {
-                let (number, bytes) = contents.layout.get(bytes, index);
-                text(number, bytes)
-            });
+        let (expected, actual) = (contents.numbers(expected), contents.numbers(&outputs[name]));
+        let tally = compare(output.tolerance, setup.terms(), expected, actual);
+        largest_error = Some(stats::worst(largest_error.unwrap_or_default(), tally.largest_error));
+        errors.push(Some(tally.relative_error).filter(|error| error.is_finite()));
+        for &index in &tally.offenders {
+            let [wanted, got] = [expected, actual].map(|numbers| text(numbers.raw(index)));
             let (at, wrong, count) =
                 (place(name, &contents.shape, index), tally.wrong, contents.count);
+            let remedy = tally.remedy(output, contents.layout.coarsest_float().is_some());
             verification.reject(format_args!(
-                "{at}: expected {wanted}, got {got}; {wrong} of {count} differ"
+                "{at}: expected {wanted}, got {got}; {wrong} of {count} differ; {remedy}"
             ));
             verification.offend(at, wanted, got);
         }
     }
-    verification.metric("largest_error", largest_error);
-    verification
+    largest_error.inspect(|error| verification.metric("largest_error", *error));
+    inspect_unchecked(setup, &unchecked, outputs, &mut verification);
+    (verification, errors)
 }
 
 /// With no reference, only a computed NaN is known to be wrong.
-pub fn without_reference(setup: &Setup, outputs: &Outputs) -> Verification {
-    let (mut verification, mut written, mut total) = (Verification::unverified(), 0, 0);
-    for (name, bytes) in outputs {
+fn inspect_unchecked(
+    setup: &Setup,
+    unchecked: &[&Output],
+    outputs: &Outputs,
+    verification: &mut Verification,
+) {
+    let (mut written, mut total) = (0, 0);
+    for Output { name, .. } in unchecked {
         let contents = &setup.contents[name];
-        let is_written = |&index: &usize| !is_poison(contents.layout.get(bytes, index).1);
-        let is_nan =
-            |index: &usize| contents.layout.value(bytes, *index).is_nan() && is_written(index);
-        if let Some(index) = indices(contents).find_first(is_nan) {
+        let numbers = contents.numbers(&outputs[name]);
+        let is_written = |&index: &usize| !is_poison(numbers.raw(index).1);
+        let is_nan = |index: &usize| numbers.get(*index).1.is_nan() && is_written(index);
+        if let Some(index) = numbers.indices().find_first(is_nan) {
             verification.reject(format_args!("{} is NaN", place(name, &contents.shape, index)));
         }
         if contents.initial.is_none() {
-            written += indices(contents).filter(is_written).count();
+            written += numbers.indices().filter(is_written).count();
             total += contents.count;
         }
     }
     verification.metric("written", written as f64 / total as f64);
-    verification
 }

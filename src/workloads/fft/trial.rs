@@ -179,14 +179,14 @@ impl Trial for FftTrial<'_> {
             let errors = same_weights.compare(self.input, &self.output, bound, exec.cancel())?;
             errors.judge(bound, &mut verification);
             verification.metric(NETWORK_ERROR, errors.relative());
-            verification.detail(Deviations::DETAIL, &Deviations::of(network))?;
+            verification.preview(Deviations::DETAIL, &Deviations::of(network))?;
         } else {
             errors.judge(bound, &mut verification);
         }
         verification.detail(ERROR_BOUND, &bound)?;
 
         let expected = true_fft.of(self.input.slice(0..rows));
-        verification.detail(Spectrum::DETAIL, &self.spectrum(&expected))?;
+        verification.preview(Spectrum::DETAIL, &self.spectrum(&expected))?;
         if let Transform::Device(device) = &self.transform {
             let output = device.leading_output();
             self.error_map = Some(self.draw_errors(output, &expected, errors.relative(), exec)?);

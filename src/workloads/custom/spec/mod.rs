@@ -2,6 +2,7 @@
 
 mod parse;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expression::{self, Expression, Place};
 use super::layout::Number;
-use crate::report::{Params, Value};
+use crate::report::{Params, Reference, Value};
 use crate::{files, input, units};
 
 /// The most configurations of one run, and the most that constraints may be tried on.
@@ -38,6 +39,7 @@ impl Text {
 }
 
 pub struct Spec {
+    pub name: String,
     pub text: Text,
     pub folder: PathBuf,
     pub kernel: Launch,
@@ -55,8 +57,39 @@ pub struct Axis {
     pub name: String,
     /// Whether its values are different problems, rather than rivals at one.
     pub is_size: bool,
+    pub place: Place,
     values: Vec<Value>,
     quick_values: Option<Vec<Value>>,
+    /// The real value behind each one that had an absolute path, which results must not hold.
+    redacted: IndexMap<Value, Value>,
+}
+
+impl Axis {
+    fn new(
+        name: &str,
+        is_size: bool,
+        place: Place,
+        mut values: Vec<Value>,
+        mut quick_values: Option<Vec<Value>>,
+    ) -> Self {
+        let mut redacted = IndexMap::new();
+        for value in values.iter_mut().chain(quick_values.iter_mut().flatten()) {
+            let Value::Text(text) = &*value else { continue };
+            let short = files::redact_paths(text);
+            if short != *text {
+                let numbered = (2..).map(|number| format!("{short} {number}"));
+                let mut names = std::iter::once(short.to_string()).chain(numbered).map(Value::Text);
+                let is_free = |name: &Value| redacted.get(name).is_none_or(|real| real == value);
+                let name = names.find(is_free).expect("the numbers do not end");
+                redacted.insert(name.clone(), std::mem::replace(value, name));
+            }
+        }
+        Self { name: name.to_owned(), is_size, place, values, quick_values, redacted }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.values.iter().chain(self.quick_values.iter().flatten())
+    }
 }
 
 /// One entry point, and how much of it to dispatch.
@@ -86,6 +119,13 @@ pub struct Binding {
     pub atol: Option<Expression>,
 }
 
+impl Binding {
+    /// Whether it starts with one value throughout, as a counter or a sum does.
+    pub fn is_constant(&self) -> bool {
+        matches!(self.fill, Some(Fill::Constant(_)))
+    }
+}
+
 pub enum Fill {
     /// Between the two ends, if they are given.
     Random(Vec<Expression>),
@@ -102,6 +142,13 @@ pub struct DataFile {
 }
 
 impl DataFile {
+    fn names(&self) -> Vec<String> {
+        let template = expression::environment().template_from_str(&self.name);
+        template
+            .map(|template| expression::free_names(template.undeclared_variables(false)))
+            .unwrap_or_default()
+    }
+
     pub fn path(&self, spec: &Spec, scope: &minijinja::Value) -> Result<PathBuf> {
         let name = expression::environment().render_str(&self.name, scope.clone());
         Ok(spec.folder.join(name.map_err(|error| self.place.error(expression::cause(&error)))?))
@@ -143,6 +190,55 @@ impl Spec {
         self.reference.is_some() || self.bindings.values().any(|known| known.expected.is_some())
     }
 
+    pub fn reference_kind(&self) -> Reference {
+        fn entry(launch: &Launch) -> &str {
+            launch.entry.as_ref().map_or("main", |(name, _)| name)
+        }
+        let is_kernel = |reference: &&Launch| {
+            files::same_file(&reference.shader, &self.kernel.shader)
+                && entry(reference) == entry(&self.kernel)
+        };
+        self.reference.as_ref().filter(is_kernel).map_or(Reference::Independent, |reference| {
+            let settings = reference.fixed.iter().map(|(name, value)| format!("{name} = {value}"));
+            Reference::Itself(
+                files::redact_paths(&settings.collect::<Vec<_>>().join(" and ")).into(),
+            )
+        })
+    }
+
+    /// The parameters that shape the kernel's dispatch or data, and those that the spec only
+    /// mentions elsewhere.
+    pub fn names_in_use(&self) -> (HashSet<String>, HashSet<String>) {
+        let (mut shaping, mut other) = (Vec::from_iter(&self.kernel.extent), Vec::new());
+        let mut in_files = Vec::new();
+        for binding in self.bindings.values() {
+            shaping.extend(&binding.shape);
+            match &binding.fill {
+                Some(Fill::Random(all) | Fill::Values(all)) => shaping.extend(all),
+                Some(Fill::Constant(value)) => shaping.push(value),
+                Some(Fill::File(file)) => in_files.extend(file.names()),
+                Some(Fill::Index) | None => {}
+            }
+            // An expected array gives an output its shape.
+            in_files.extend(binding.expected.iter().flat_map(DataFile::names));
+            other.extend(binding.rtol.iter().chain(&binding.atol));
+        }
+        other.extend(self.constraints.iter().chain(&self.flops).chain(&self.bytes));
+        other.extend(self.reference.iter().flat_map(|launch| &launch.extent));
+        let names =
+            |all: Vec<&Expression>| Vec::from_iter(all.into_iter().flat_map(Expression::names));
+        (names(shaping).into_iter().chain(in_files).collect(), HashSet::from_iter(names(other)))
+    }
+
+    /// The values that a case's parameters stand for. The kernel's name is not among them.
+    pub fn resolve(&self, params: &Params) -> Params {
+        let real = |axis: &Axis| {
+            let value = params.get(&axis.name)?;
+            Some((axis.name.clone(), axis.redacted.get(value).unwrap_or(value).clone()))
+        };
+        self.axes.iter().filter_map(real).collect()
+    }
+
     /// Every combination that meets the constraints and `filter`, the last axis changing fastest.
     pub fn configurations(&self, quick: bool, filter: Option<&str>) -> Result<Vec<Params>> {
         let compile = |text| Expression::compile(text, &self.names(), Place::flag("where"));
@@ -166,11 +262,17 @@ impl Spec {
                 (axis.name.clone(), values[index / stride % values.len()].clone())
             };
             let params: Params = self.axes.iter().zip(&values).map(pick).collect();
-            let scope = expression::scope(&params);
-            for constraint in self.constraints.iter().chain(&filter) {
+            let scope = expression::scope(&self.resolve(&params));
+            for constraint in &self.constraints {
                 if !constraint.holds(&scope)? {
                     continue 'combinations;
                 }
+            }
+            // The filter goes into the result, so it sees the values as the result shows them.
+            if let Some(filter) = &filter
+                && !filter.holds(&expression::scope(&params))?
+            {
+                continue;
             }
             ensure!(
                 kept.len() < MOST_CONFIGURATIONS,
@@ -191,7 +293,7 @@ impl Spec {
             let source = if let Some(Fill::File(file)) = &binding.fill { Some(file) } else { None };
             for file in source.into_iter().chain(&binding.expected) {
                 for params in configurations {
-                    paths.insert(file.path(self, &expression::scope(params))?);
+                    paths.insert(file.path(self, &expression::scope(&self.resolve(params)))?);
                 }
             }
         }

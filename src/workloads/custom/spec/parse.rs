@@ -1,6 +1,6 @@
 //! The spec's TOML. Every mistake is reported with its key and line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Axis, Binding, DataFile, Fill, Launch, Spec, Text};
+use crate::files;
 use crate::report::Value;
 use crate::workloads::custom::expression::{Expression, NoSuchParameter, Place};
 use crate::workloads::custom::layout::Number;
@@ -20,6 +21,7 @@ type Table<T = Item> = IndexMap<String, T>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
+    name: Option<Spanned<String>>,
     shader: Spanned<String>,
     entry: Option<Spanned<String>>,
     threads: Option<Item>,
@@ -98,7 +100,15 @@ impl Spec {
             }
             None => DEFAULT_TIMEOUT_SECONDS,
         };
+        let name = match &written.name {
+            Some(name) if name.get_ref().trim().is_empty() => {
+                return Err(reader.place("name", name).error("it is empty"));
+            }
+            Some(name) => files::redact_paths(name.get_ref().trim()).into_owned(),
+            None => files::name(&Path::new(&text.name).with_extension("")),
+        };
         Ok(Self {
+            name,
             reference: reference.transpose()?,
             kernel,
             axes,
@@ -129,7 +139,7 @@ fn items(item: &Item) -> &[toml::Value] {
 
 struct Reader<'a> {
     text: &'a Text,
-    folder: &'a std::path::Path,
+    folder: &'a Path,
     names: Vec<&'a str>,
 }
 
@@ -209,12 +219,14 @@ impl Reader<'_> {
                     let why = if is_word { "is taken" } else { "is not a WGSL identifier" };
                     return Err(self.place(&key, item).error(format_args!("this name {why}")));
                 }
-                axes.push(Axis {
-                    name: name.clone(),
-                    is_size: section == "sizes",
-                    values: self.values(&key, item)?,
-                    quick_values: quick.swap_remove(name),
-                });
+                let (place, values) = (self.place(&key, item), self.values(&key, item)?);
+                axes.push(Axis::new(
+                    name,
+                    section == "sizes",
+                    place,
+                    values,
+                    quick.swap_remove(name),
+                ));
             }
         }
         Ok(axes)

@@ -1,14 +1,17 @@
 //! Reading and writing files without losing any.
 
+mod redact;
+mod watch;
+mod write;
+
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
-
-use crate::outcome::Cancel;
+pub use redact::redact_paths;
+pub use watch::Watch;
+pub use write::{Guard, Staged, is_being_written, replace, replace_with};
 
 /// A short fingerprint of some content, to tell whether it changed.
 pub fn hash(bytes: &[u8]) -> String {
@@ -62,44 +65,6 @@ pub fn shareable_path(path: &Path, folder: &Path) -> PathBuf {
         .unwrap_or_else(|| path.file_name().unwrap_or_default().into())
 }
 
-/// An empty temporary file beside `path`, to be renamed over it.
-pub fn stage(path: &Path) -> Result<NamedTempFile> {
-    let path = follow_link(path);
-    ensure!(!path.is_dir(), "it is a folder");
-    ensure!(!path.exists() || path.is_file(), "it is not a regular file");
-    let folder = folder_of(&path)?;
-    std::fs::create_dir_all(&folder)?;
-    let staged = tempfile::Builder::new()
-        .prefix(".kernelscope-")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Ok(existing) = path.metadata() {
-        ensure!(!existing.permissions().readonly(), "it is read-only");
-        staged.as_file().set_permissions(existing.permissions())?;
-    }
-    Ok(staged)
-}
-
-/// Fails now if `path` could not be written later.
-pub fn ensure_writable(path: &Path) -> Result<()> {
-    stage(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Replaces `path` with what `write` produces, or leaves it untouched.
-pub fn replace_with(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
-    let replace = || {
-        let staged = stage(path)?;
-        write(staged.as_file())?;
-        staged.as_file().sync_all()?;
-        staged.persist(follow_link(path))?;
-        anyhow::Ok(())
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace_with(path, |mut file| Ok(file.write_all(bytes)?))
-}
-
 /// `path`, or if that exists, the first free one with a number before its extension.
 pub fn unused(path: &Path) -> PathBuf {
     let (stem, extension) =
@@ -127,45 +92,4 @@ pub fn data_folder() -> Result<PathBuf> {
         .map(PathBuf::from)
         .or_else(platform)
         .context("no home folder is known; set KERNELSCOPE_HOME")
-}
-
-/// Notices changes to some files. It polls, because change notices do not cross the network drives
-/// that results often grow on.
-pub struct Watch {
-    paths: Vec<PathBuf>,
-    stamps: Vec<Option<(u64, Option<SystemTime>)>>,
-}
-
-impl Watch {
-    pub fn new(paths: Vec<PathBuf>) -> Self {
-        let mut watch = Self { paths, stamps: Vec::new() };
-        watch.has_changed();
-        watch
-    }
-
-    fn has_changed(&mut self) -> bool {
-        let stamp =
-            |path: &PathBuf| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        let stamps = self.paths.iter().map(stamp).collect();
-        std::mem::replace(&mut self.stamps, stamps) != self.stamps
-    }
-
-    fn changes_within(&mut self, pause: Duration) -> bool {
-        std::thread::sleep(pause);
-        self.has_changed()
-    }
-
-    /// Waits for a change, looking once in each `pause`. False once `stop` is requested.
-    pub fn wait(&mut self, pause: Duration, stop: &Cancel) -> bool {
-        while !stop.is_requested() && !self.changes_within(pause) {}
-        !stop.is_requested()
-    }
-
-    /// Also waits for the changes to end, since an editor saves in several steps.
-    pub fn wait_until_saved(&mut self, stop: &Cancel) -> bool {
-        const PAUSE: Duration = Duration::from_millis(100);
-        self.wait(PAUSE, stop);
-        while !stop.is_requested() && self.changes_within(PAUSE) {}
-        !stop.is_requested()
-    }
 }

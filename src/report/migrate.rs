@@ -1,0 +1,26 @@
+//! Brings a report that was read from an earlier format version up to the present one.
+
+use super::{Reference, Report};
+
+/// Version 1 gave users' kernels no name, did not say what they were checked against or which
+/// details show users' data, and let paths into messages.
+pub(super) fn from_version_1(report: &mut Report) {
+    const CUSTOM: &str = "custom";
+    const PREVIEW_DETAILS: [&str; 2] = ["spectrum", "twiddle_deviations"];
+    let jobs = report.header.spec.iter().flat_map(|spec| &spec.jobs);
+    let spec = jobs.filter(|job| job.workload == CUSTOM).find_map(|job| job.input("spec"));
+    if let Some(name) = spec.and_then(|spec| spec.file_stem()).map(|stem| stem.to_string_lossy()) {
+        let keys = report.cases.iter_mut().map(|case| &mut case.key);
+        for key in keys.chain(&mut report.header.planned).filter(|key| key.workload == CUSTOM) {
+            key.name_kernel(&name);
+        }
+    }
+    for case in &mut report.cases {
+        if let Some(check) = case.check.as_mut().filter(|_| case.key.workload == CUSTOM) {
+            check.reference = Reference::Unrecorded;
+        }
+        let previews = PREVIEW_DETAILS.into_iter().filter(|name| case.details.contains_key(*name));
+        case.preview_details = previews.map(String::from).collect();
+        case.redact_paths();
+    }
+}

@@ -1,0 +1,98 @@
+//! What belongs to results but must not travel with them, kept in the data folder.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Report;
+use crate::files;
+
+const MAX_BYTES: u64 = 512 << 20;
+
+/// JSON values under hashes. Nothing in it is essential, so a failure to use it is only logged.
+#[derive(Clone, Debug)]
+pub struct Store(PathBuf);
+
+impl Store {
+    /// `home` is the data folder.
+    pub fn of(home: &Path) -> Self {
+        Self(home.join("store"))
+    }
+
+    /// Hashed again, because a key can come from a file and must not lead out of the folder.
+    fn path(&self, key: &str) -> PathBuf {
+        self.0.join(files::hash(key.as_bytes())).with_extension("json")
+    }
+
+    pub fn put(&self, key: &str, value: &impl Serialize) {
+        let write = || files::replace(&self.path(key), &serde_json::to_vec(value)?);
+        write().inspect_err(|error| log::warn!("{error:#}")).ok();
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let path = self.path(key);
+        let value = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
+        let entry = File::options().write(true).open(path);
+        entry.and_then(|entry| entry.set_modified(SystemTime::now())).ok();
+        Some(value)
+    }
+
+    pub fn remove(&self, key: &str) {
+        std::fs::remove_file(self.path(key)).ok();
+    }
+
+    /// Gives the report's cases back their previews, where this machine has them.
+    pub fn restore_previews(&self, report: &mut Report) {
+        for case in &mut report.cases {
+            if let Some(previews) = case.previews_hash.as_ref().and_then(|hash| self.get(hash)) {
+                case.set_previews(previews);
+            }
+        }
+    }
+
+    /// Removes the least recently used entries until the store is within its limit.
+    pub fn trim(&self) {
+        self.trim_to(MAX_BYTES);
+    }
+
+    fn trim_to(&self, max_bytes: u64) {
+        let describe = |entry: std::fs::DirEntry| {
+            let metadata = entry.metadata().ok()?;
+            Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+        };
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        let mut entries: Vec<_> = entries.filter_map(describe).collect();
+        entries.sort();
+        let mut kept = 0;
+        for (_, bytes, path) in entries.into_iter().rev() {
+            kept += bytes;
+            if kept > max_bytes {
+                std::fs::remove_file(path).ok();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn trimming_keeps_what_was_used_last() {
+        let home = tempfile::tempdir().unwrap();
+        let store = Store::of(home.path());
+        for (key, seconds) in [("a", 1), ("b", 2), ("../c", 3)] {
+            store.put(key, &1234);
+            let entry = File::options().write(true).open(store.path(key)).unwrap();
+            entry.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+        }
+        assert_eq!(store.get("a"), Some(1234));
+        store.trim_to(8);
+        assert_eq!(["a", "b", "../c"].map(|key| store.get(key)), [Some(1234), None, Some(1234)]);
+    }
+}
