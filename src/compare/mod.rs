@@ -139,10 +139,10 @@ fn ratios(reports: [&Report; 2], pairs: &[[Option<usize>; 2]]) -> Vec<Option<(f6
 
 impl Overall {
     fn of(ratios: &[Option<(f64, Noise)>]) -> Option<Self> {
-        let logs: Vec<_> =
-            ratios.iter().flatten().map(|&(ratio, noise)| (ratio.ln(), noise)).collect();
-        let noise = (logs.len() > 1).then(|| Noise::of_mean(&logs))?;
-        let ratio = (logs.iter().map(|(log, _)| log).sum::<f64>() / logs.len() as f64).exp();
+        let (logs, noises): (Vec<_>, Vec<_>) =
+            ratios.iter().flatten().map(|&(ratio, noise)| (ratio.ln(), noise)).unzip();
+        let noise = (logs.len() > 1).then(|| Noise::of_mean(&noises))?;
+        let ratio = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
         let [ratio_low, ratio_high] =
             Intervals::missing_with_chance(FALSE_ALARM).around(ratio, noise);
         Some(Self { ratio, ratio_low, ratio_high, cases: logs.len() })
@@ -330,9 +330,14 @@ fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
 }
 
 fn what_differs((old, new): (&Case, &Case)) -> impl Iterator<Item = String> + use<> {
+    // A kernel that stops reading an input has another input hash, though its spec gives the same.
+    let input_changed = match old.fingerprints.as_ref().zip(new.fingerprints.as_ref()) {
+        Some((old, new)) => old.inputs != new.inputs,
+        None => differ(&old.input_hash, &new.input_hash),
+    };
     let changes = [
         (differ(&old.kernel_hash, &new.kernel_hash), "kernel changed"),
-        (differ(&old.input_hash, &new.input_hash), "input changed"),
+        (input_changed, "input changed"),
         (differ(&old.clock, &new.clock), "timed on different clocks"),
     ];
     changes.into_iter().filter(|(differs, _)| *differs).map(|(_, note)| note.to_owned())

@@ -120,21 +120,19 @@ impl Noise {
         })
     }
 
-    /// Of the mean of two or more log ratios, each with its noise. What the cases of a run have
-    /// in common does not average away.
-    pub fn of_mean(changes: &[(f64, Self)]) -> Self {
-        let count = changes.len() as f64;
-        let mean = |part: fn(&Self) -> f64| {
-            changes.iter().map(|(_, noise)| part(noise)).sum::<f64>() / count
-        };
+    /// Of the mean of values with these noises. What the cases of a run have in common does not
+    /// average away.
+    pub fn of_mean(noises: &[Self]) -> Self {
+        let count = noises.len() as f64;
+        let mean = |part: fn(&Self) -> f64| noises.iter().map(part).sum::<f64>() / count;
         let common = mean(|noise| (noise.variance * noise.common).sqrt()).powi(2);
-        let own = mean(|noise| noise.variance * (1.0 - noise.common));
-        let seen = variance(&Vec::from_iter(changes.iter().map(|(log, _)| *log)));
-        let part = |variance, freedom| Self { variance, common: 0.0, freedom, is_assumed: false };
-        let freedom = mean(|noise| noise.freedom);
-        let own =
-            if seen > own { part(seen / count, count - 1.0) } else { part(own / count, freedom) };
-        Self::of_difference(part(common, freedom), own)
+        let own = mean(|noise| noise.variance * (1.0 - noise.common)) / count;
+        Self {
+            variance: common + own,
+            common: 0.0,
+            freedom: mean(|noise| noise.freedom),
+            is_assumed: false,
+        }
     }
 
     /// A few rounds can agree by luck, so each estimate is drawn up towards the typical one of its

@@ -81,16 +81,17 @@ pub fn remark(
         let agreed = "The probes of both runs agree, so the machine as a whole did not move.";
         return (compared && all_agree).then(|| (false, agreed.to_owned()));
     }
-    let is_explained = |slower: &&Slowdown<'_>| {
+    let could_explain = |slower: &&Slowdown<'_>| {
         // The probe must have slowed by at least half as much as the case.
         let explains = |&(probe, slowdown): &(&Probe, f64)| {
             (probe.affects)(slower.case, candidate) && slowdown * slowdown >= slower.ratio
         };
-        !slower.is_edited && moved.iter().any(explains)
+        moved.iter().any(explains)
     };
-    let explained = slowdowns.iter().filter(is_explained).count();
+    let within_reach: Vec<_> = slowdowns.iter().filter(could_explain).collect();
+    let explained = within_reach.iter().filter(|slower| !slower.is_edited).count();
     let bearing = match (explained, units::counted(slowdowns.len(), "slower case")) {
-        _ if slowdowns.is_empty() => String::new(),
+        (0, _) if slowdowns.is_empty() || !within_reach.is_empty() => String::new(),
         (0, all) => format!(" That does not account for the {all}."),
         (some, all) => format!(" That may explain {} of the {all}.", units::count(some)),
     };

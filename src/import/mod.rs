@@ -43,6 +43,9 @@ pub fn open(path: &Path) -> Result<Report> {
                 .notes
                 .push("the gzip data is cut short, and what would follow was left out".to_owned());
         }
+        if report.header.imported_from.is_some() {
+            report.redact_paths();
+        }
         // Every view needs these, and most would work them out one by one.
         report.cases.par_iter().for_each(|case| _ = case.summary());
         Ok(report)

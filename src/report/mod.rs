@@ -12,7 +12,7 @@ mod store;
 mod value;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub use case::{Case, Clock, Previews, Reported, Round, Status, Thumbnail, Work};
 pub use check::{Check, Evidence, Offender, Reference};
@@ -25,7 +25,7 @@ pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
 pub use store::Store;
 pub use value::{CaseKey, Params, Value};
 
-use crate::units;
+use crate::{files, units};
 
 /// What is known before the first case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -136,6 +136,34 @@ impl Report {
             Some(reason) => format!("nothing was measured: every case was skipped ({reason})"),
             None => "nothing was measured".to_owned(),
         }
+    }
+
+    /// For another tool's result, whose names and messages may hold paths of its machine.
+    pub fn redact_paths(&mut self) {
+        // Names that differ only in their folders are numbered, to keep them apart.
+        let mut originals = HashMap::<String, IndexSet<String>>::new();
+        let mut redact = |text: &mut String| {
+            let short = files::redact_paths(text);
+            if short != *text {
+                let (number, _) =
+                    originals.entry(short.to_string()).or_default().insert_full(text.clone());
+                *text = if number == 0 {
+                    short.into_owned()
+                } else {
+                    format!("{short} {}", number + 1)
+                };
+            }
+        };
+        for case in &mut self.cases {
+            case.redact_paths();
+            redact(&mut case.key.variant);
+            for value in case.key.params.values_mut() {
+                if let Value::Text(text) = value {
+                    redact(text);
+                }
+            }
+        }
+        self.header.environment.details.values_mut().for_each(redact);
     }
 
     /// The report without previews of the user's own data, unless its run embedded them.

@@ -77,10 +77,10 @@ fn resume_takes_the_original_options_and_no_others() {
 fn unreadable_results_name_their_cause() {
     let sandbox = Sandbox::new();
     sandbox.write("empty", "");
-    sandbox.write("future", "{\"format\":\"kernelscope\",\"version\":2,\"planned\":7}\n");
+    sandbox.write("future", "{\"format\":\"kernelscope\",\"version\":3,\"planned\":7}\n");
     sandbox.expect_refusal("show absent", "absent");
     sandbox.expect_refusal("show empty", "empty");
-    sandbox.expect_refusal("show future", "version 2");
+    sandbox.expect_refusal("show future", "version 3");
     sandbox.expect_refusal("run", "name a workload");
 }
 
@@ -113,7 +113,8 @@ fn names_from_files_stay_text_in_every_output() {
     let sandbox = Sandbox::new();
     let mut report = Report { complete: true, ..Report::default() };
     for n in [1, 2] {
-        let mut case = Case::new(CaseKey::new("=cmd()", "<script>a|b</script>\u{1b}").with("n", n));
+        let mut case =
+            Case::new(CaseKey::new("=cmd()", "<script>a|b</script>\u{1b}\u{9b}").with("n", n));
         case.push_round(Round { samples: vec![1.0, 1.1], ..Round::default() });
         report.cases.push(case);
     }
@@ -121,11 +122,14 @@ fn names_from_files_stay_text_in_every_output() {
     for line in ["show named --format csv", "compare named named --format csv"] {
         let (csv, _) = sandbox.expect(0, line);
         assert!(csv.contains("'=cmd()") && !csv.contains(",=") && !csv.contains("\n="), "{csv}");
+        assert!(csv.contains("</script>\\u001b\\u009b"), "{csv}");
     }
     for line in ["show named --format markdown", "compare named named --format markdown"] {
         assert!(sandbox.expect(0, line).0.contains("&lt;script&gt;a\\|b"));
     }
     assert!(!sandbox.expect(0, "compare named named --html page.html").0.contains('\u{1b}'));
+    assert_eq!(sandbox.cases("named")[0]["variant"], report.cases[0].key.variant);
+    assert!(!sandbox.expect(0, "show named --format json").0.contains(['\u{1b}', '\u{9b}']));
     let page = sandbox.read("page.html");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && page.contains("<svg"));
 }
@@ -144,16 +148,4 @@ fn quantities_read_well() {
     ] {
         assert_eq!(quantity(value, unit), text);
     }
-}
-
-/// A file as format version 1 was first written, which every later release must open whole.
-#[test]
-fn a_version_1_file_opens_whole() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/version-1.kscope");
-    let report = kernelscope::import::open(path.as_ref()).unwrap();
-    assert!(report.complete && report.notes.is_empty());
-    assert_eq!((report.cases.len(), report.probes.len(), report.header.planned.len()), (4, 2, 4));
-    let case = &report.cases[3];
-    assert_eq!((case.key.to_string().as_str(), case.rounds().len()), ("knn n=8 d=4 k=7 gpu", 2));
-    assert!(case.span("host").is_some() && case.thumbnails[0].decode().unwrap().width() == 8);
 }

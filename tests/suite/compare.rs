@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use image::{Rgba, RgbaImage};
-use kernelscope::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
+use kernelscope::compare::{Comparison, DEFAULT_THRESHOLD, Outcome, Verdict};
 use kernelscope::report::{
     Better, Case, CaseKey, Metric, Probes, Report, Reported, Round, Status, file,
 };
@@ -13,11 +12,11 @@ use serde_json::{Value, json};
 
 use crate::support::Sandbox;
 
-fn key(n: usize) -> CaseKey {
+pub fn key(n: usize) -> CaseKey {
     CaseKey::new("work", "gpu").with("n", n)
 }
 
-fn case(n: usize, rounds: &[&[f64]]) -> Case {
+pub fn case(n: usize, rounds: &[&[f64]]) -> Case {
     let mut case = Case::new(key(n));
     rounds.iter().for_each(|samples| {
         case.push_round(Round { samples: samples.to_vec(), ..Round::default() })
@@ -26,7 +25,7 @@ fn case(n: usize, rounds: &[&[f64]]) -> Case {
 }
 
 /// Six rounds of ten samples, with normal noise of these sizes between and within rounds.
-fn noisy(n: usize, seconds: f64, [between, within]: [f64; 2], seed: u64) -> Case {
+pub fn noisy(n: usize, seconds: f64, [between, within]: [f64; 2], seed: u64) -> Case {
     let mut random = generator(seed, n as u64);
     let mut normal = || (0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0;
     let mut case = Case::new(key(n));
@@ -40,11 +39,11 @@ fn noisy(n: usize, seconds: f64, [between, within]: [f64; 2], seed: u64) -> Case
     case
 }
 
-fn report(cases: impl IntoIterator<Item = Case>) -> Report {
+pub fn report(cases: impl IntoIterator<Item = Case>) -> Report {
     Report { cases: cases.into_iter().collect(), complete: true, ..Report::default() }
 }
 
-fn compare(baseline: Report, candidate: Report) -> Comparison {
+pub fn compare(baseline: Report, candidate: Report) -> Comparison {
     Comparison::new(Arc::new(baseline), Arc::new(candidate), DEFAULT_THRESHOLD).unwrap()
 }
 
@@ -160,7 +159,7 @@ fn the_command_matches_by_key_and_sets_its_status() {
         serde_json::from_str(&sandbox.expect(1, "compare a bb --format json").0).unwrap();
     assert_eq!(
         found["counts"],
-        json!({"wrong": 0, "slower": 1, "faster": 0, "same": 1, "unclear": 0, "missing": 1, "added": 1})
+        json!({"wrong": 0, "changed": 0, "slower": 1, "faster": 0, "same": 1, "unclear": 0, "missing": 1, "added": 1})
     );
     assert_eq!(
         (&found["rows"][0]["name"], &found["rows"][1]["ratio"]),
@@ -168,9 +167,12 @@ fn the_command_matches_by_key_and_sets_its_status() {
     );
     assert!((found["rows"][0]["ratio"].as_f64().unwrap() - 1.5).abs() < 0.01);
     assert!(
-        sandbox.expect(0, "compare bb a").0.ends_with("1 faster, 1 missing, 1 added, 1 same\n")
+        sandbox
+            .expect(0, "compare bb a --allow-missing")
+            .0
+            .ends_with("1 faster, 1 missing, 1 added, 1 same\n")
     );
-    sandbox.expect(0, "compare a bb --threshold 60");
+    sandbox.expect(0, "compare a bb --threshold 60 --allow-missing");
     sandbox.expect_refusal("compare a ccc", "no case in common");
     assert_eq!(
         sandbox.expect(0, "history . --case 'work n=2 gpu' --out history.svg").0.lines().count(),
@@ -179,40 +181,83 @@ fn the_command_matches_by_key_and_sets_its_status() {
 }
 
 #[test]
-fn images_differ_by_a_pixel_by_alpha_or_by_size() {
-    let sandbox = Sandbox::new();
-    let plain = RgbaImage::from_pixel(4, 3, Rgba([10, 20, 30, 255]));
-    let altered = |pixel| {
-        let mut image = plain.clone();
-        image.put_pixel(1, 1, Rgba(pixel));
-        image
+fn the_machine_is_blamed_only_where_it_could_be_the_cause() {
+    let run = |seconds, kernel: &str, bandwidth, cpu_seconds| {
+        let mut report = report([noisy(0, seconds, [0.002; 2], 1)]);
+        report.cases[0].kernel_hash = Some(kernel.to_owned());
+        let (bandwidth, cpu_seconds) = (Some(bandwidth), Some(cpu_seconds));
+        report.probes = vec![Probes { bandwidth, cpu_seconds, ..Probes::default() }];
+        report
     };
-    let save = |name: &str, image: &RgbaImage| {
-        std::fs::create_dir_all(sandbox.path(name).parent().unwrap()).unwrap();
-        image.save(sandbox.path(name)).unwrap();
-    };
-    ["same", "red", "alpha", "size", "gone"]
-        .iter()
-        .for_each(|name| save(&format!("a/{name}.png"), &plain));
-    save("b/same.png", &plain);
-    save("b/red.png", &altered([12, 20, 30, 255]));
-    save("b/alpha.png", &altered([10, 20, 30, 0]));
-    save("b/size.png", &RgbaImage::from_pixel(5, 3, plain[(0, 0)]));
-    save("b/deep/new.png", &plain);
-    let found: Value =
-        serde_json::from_str(&sandbox.expect(1, "compare a b --format json --html page.html").0)
-            .unwrap();
-    assert_eq!(found["counts"], json!({"changed": 3, "missing": 1, "added": 1, "same": 1}));
-    assert_eq!(
-        (&found["rows"][0]["name"], &found["rows"][0]["changed_pixels"]),
-        (&json!("size.png"), &json!(3.0))
-    );
-    sandbox.expect(0, "compare a/same.png b/same.png");
-    sandbox.expect(1, "compare a/red.png b/red.png --tolerance 1");
-    sandbox.expect(0, "compare a/red.png b/red.png --tolerance 2");
+    for (candidate, blamed, words) in [
+        (run(1.2, "a", 80.0, 1.0), true, "may explain 1 of the 1 slower case"),
+        (run(1.2, "b", 80.0, 1.0), false, "The kernel changed in 1 case that got slower"),
+        (run(1.2, "a", 130.0, 1.0), false, "30% faster. That does not account for"),
+        (run(9.0, "a", 80.0, 1.0), false, "does not account for"),
+        (run(1.2, "a", 100.0, 2.0), false, "does not account for"),
+    ] {
+        let comparison = compare(run(1.0, "a", 100.0, 1.0), candidate);
+        let remarks = comparison.remarks().join("\n");
+        assert!(remarks.contains(words) && remarks.contains("may explain") == blamed, "{remarks}");
+    }
+    let mut elsewhere = run(1.2, "a", 80.0, 1.0);
+    elsewhere.header.environment.adapter = Some("another GPU".to_owned());
+    assert_eq!(compare(run(1.0, "a", 100.0, 1.0), elsewhere).machine, None);
+}
 
-    save("a/red.new.png", &altered([99, 20, 30, 255]));
-    assert!(sandbox.expect(1, "compare a a").0.ends_with("\n1 changed\n"));
-    sandbox.write("cut.png", &std::fs::read(sandbox.path("a/red.png")).unwrap()[..40]);
-    sandbox.expect_refusal("compare a/red.png cut.png", "cut.png");
+/// One sample of each of 300 cases, with 2% noise.
+fn lone_samples(seed: u64, factor: impl Fn(usize) -> f64) -> Report {
+    let sample = |n| noisy(n, (1 + n) as f64 * factor(n), [0.0, 0.02], seed).samples().next();
+    report((0..300).map(|n| case(n, &[&[sample(n).unwrap()]])))
+}
+
+#[test]
+fn lone_samples_take_their_noise_from_the_other_cases() {
+    for seed in 0..40 {
+        let against = |factor: fn(usize) -> f64| {
+            compare(lone_samples(seed, |_| 1.0), lone_samples(seed + 100, factor))
+        };
+        let rerun = against(|_| 1.0);
+        let overall = rerun.overall.unwrap();
+        assert_eq!(rerun.outcome(), Outcome::Pass);
+        assert!(overall.ratio_low < 1.0 && 1.0 < overall.ratio_high);
+
+        let one = against(|n| if n == 7 { 1.6 } else { 1.0 });
+        assert_eq!((one.counts().0[&Verdict::Slower], one.key(&one.rows[0])), (1, &key(7)));
+        assert_eq!(against(|n| 1.0 + (n % 2) as f64).counts().0[&Verdict::Slower], 150);
+
+        let all = against(|_| 1.3);
+        let overall = all.overall.unwrap();
+        assert!(all.outcome().to_string().contains("the time overall"));
+        assert!((overall.ratio - 1.3).abs() < 0.01 && overall.ratio_low > 1.15, "{overall:?}");
+    }
+}
+
+#[test]
+fn a_slowdown_that_no_single_case_proves_fails_overall() {
+    let comparison = compare(lone_samples(1, |_| 1.0), lone_samples(2, |_| 1.14));
+    assert_eq!(comparison.counts().0[&Verdict::Slower], 0);
+    assert_eq!(comparison.outcome().to_string(), "Failed: 1.14× the time overall.");
+}
+
+#[test]
+fn many_samples_of_one_run_do_not_measure_the_noise_between_runs() {
+    let reported = |seconds| {
+        let mut case = Case::new(key(0));
+        case.reported = Some(Reported { seconds, relative_stdev: Some(0.1), count: Some(5000) });
+        case
+    };
+    assert_eq!(verdict(reported(1.0), reported(1.05)), Verdict::Unclear);
+    assert_eq!(verdict(reported(1.0), reported(1.5)), Verdict::Slower);
+}
+
+#[test]
+fn rates_stand_beside_the_times() {
+    let moving = |seconds: f64| {
+        let mut case = case(0, &[&[seconds]]);
+        case.work.bytes = 8e9;
+        report([case])
+    };
+    let text = compare(moving(1.0), moving(4.0)).document(String::new()).to_text();
+    assert!(text.contains("8 GB/s") && text.contains("2 GB/s"), "{text}");
 }

@@ -37,7 +37,7 @@ fill = "index"
 expected = "expected-{{ n }}.npy"
 "#;
 
-const RUN: &str = "run custom --spec kernel.toml --quick --runs 3 --out result";
+pub const RUN: &str = "run custom --spec kernel.toml --quick --runs 3 --out result";
 
 pub fn doubling() -> Sandbox {
     let sandbox = with_kernel(DOUBLE, DOUBLE_SPEC);
@@ -46,7 +46,7 @@ pub fn doubling() -> Sandbox {
     sandbox
 }
 
-fn with_kernel(shader: &str, spec: &str) -> Sandbox {
+pub fn with_kernel(shader: &str, spec: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("kernel.wgsl", shader);
     sandbox.write("kernel.toml", spec);
@@ -54,7 +54,7 @@ fn with_kernel(shader: &str, spec: &str) -> Sandbox {
 }
 
 #[track_caller]
-fn cases_of(sandbox: &Sandbox, status: i32, line: &str) -> Vec<Case> {
+pub fn cases_of(sandbox: &Sandbox, status: i32, line: &str) -> Vec<Case> {
     sandbox.expect(status, line);
     import::open(&sandbox.path("result")).unwrap().cases
 }
@@ -86,7 +86,7 @@ fn the_examples_verify_and_plot() {
 fn a_wrong_or_unwritten_number_is_named() {
     let sandbox = doubling();
     let cases = cases_of(&sandbox, 0, RUN);
-    assert_eq!(cases[0].key.to_string(), "custom n=101 THREADS=32 gpu");
+    assert_eq!(cases[0].key.to_string(), "custom kernel=kernel n=101 THREADS=32 gpu");
     assert_eq!((cases[0].work.bytes, cases[0].check.as_ref().unwrap().checked), (808.0, 101));
     assert_ne!(cases[0].kernel_hash, cases[1].kernel_hash);
     for (right, wrong, reason) in [
@@ -102,7 +102,7 @@ fn a_wrong_or_unwritten_number_is_named() {
         ),
     ] {
         sandbox.write("kernel.wgsl", DOUBLE.replace(right, wrong));
-        let cases = cases_of(&sandbox, 1, RUN);
+        let cases = cases_of(&sandbox, 1, &format!("{RUN} --embed"));
         assert_eq!(statuses(&cases), [Status::Ok, Status::Wrong]);
         assert!(cases[1].reason.as_ref().unwrap().starts_with(reason), "{:?}", cases[1].reason);
         assert_eq!((cases[1].seconds(), cases[1].thumbnails.len()), (None, 2));
@@ -220,7 +220,7 @@ fn files_saved_on_windows_give_the_same_cases_and_inputs_are_never_overwritten()
     let hashes = |cases: Vec<Case>| Vec::from_iter(cases.into_iter().map(|case| case.kernel_hash));
     assert_eq!(hashes(cases_of(&sandbox, 0, RUN)), hashes(clean));
     for option in ["--out kernel.wgsl", "--csv expected-101.npy"] {
-        sandbox.expect_refusal(&format!("run custom --spec kernel.toml {option}"), "destroy");
+        sandbox.expect_refusal(&format!("run custom --spec kernel.toml {option}"), "would be lost");
     }
 }
 
@@ -409,6 +409,8 @@ fn the_guide_s_shader_and_spec_give_a_heatmap() {
 fn the_edit_loop_s_filter_picks_exactly_its_cases() {
     let sandbox = doubling();
     let more = "[32, 16]\nfast = [true, false]\ngain = [0.5, 2]\nstyle = ['a \"b\"']";
+    sandbox
+        .write("kernel.wgsl", format!("{DOUBLE}// {{{{ fast }}}} {{{{ gain }}}} {{{{ style }}}}"));
     sandbox.write("kernel.toml", DOUBLE_SPEC.replace("[32, 16]", more));
     let keys =
         |line: &str| Vec::from_iter(cases_of(&sandbox, 0, line).into_iter().map(|case| case.key));
@@ -416,4 +418,55 @@ fn the_edit_loop_s_filter_picks_exactly_its_cases() {
     let wanted = [all[0].clone(), all[7].clone()];
     let filter = kernelscope::workloads::custom::edits::filter_for(&wanted);
     assert_eq!(keys(&format!("{RUN} --where {}", shlex::try_quote(&filter).unwrap())), wanted);
+}
+
+#[test]
+fn a_parameter_that_nothing_uses_is_refused() {
+    let sandbox = doubling();
+    let fixed = DOUBLE.replace("size(THREADS)", "size(64)");
+    let local = fixed
+        .replace("const THREADS = 64u;", "")
+        .replace("if id.x", "let THREADS = 1u;\nif THREADS * id.x");
+    let constrained = DOUBLE_SPEC.replace("[sizes]", "constraints = ['THREADS < n']\n[sizes]");
+    for (shader, spec, message) in [
+        (
+            DOUBLE,
+            DOUBLE_SPEC.replace("THREADS", "THREDS"),
+            ":7: parameters.THREDS: nothing in kernel.wgsl",
+        ),
+        (DOUBLE, DOUBLE_SPEC.replace("n = 101", "n = 101\nm = 7"), ":6: sizes.m: nothing in"),
+        (&fixed, DOUBLE_SPEC.to_owned(), "parameters.THREADS: nothing in"),
+        (&format!("{fixed}// THREADS"), DOUBLE_SPEC.to_owned(), "parameters.THREADS: nothing in"),
+        (&local, DOUBLE_SPEC.to_owned(), "parameters.THREADS: nothing in"),
+        (&fixed, constrained, "would all run the same kernel"),
+    ] {
+        sandbox.write("kernel.wgsl", shader);
+        sandbox.write("kernel.toml", spec);
+        sandbox.expect_refusal(RUN, message);
+    }
+    let tied = "constraints = ['(size == \"small\") == (THREADS == 16)']\n[sizes]";
+    sandbox.write("kernel.wgsl", DOUBLE);
+    let spec = DOUBLE_SPEC
+        .replace("[sizes]", tied)
+        .replace("[32, 16]", "[32, 16]\nsize = ['small', 'large']");
+    sandbox.write("kernel.toml", spec);
+    assert_eq!(cases_of(&sandbox, 0, RUN).len(), 2);
+}
+
+#[test]
+fn a_draft_with_one_thread_a_workgroup_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kernel.wgsl", DOUBLE.replace("size(THREADS)", "size(1)"));
+    sandbox.expect(0, "shader draft kernel.wgsl");
+    assert_eq!(statuses(&cases_of(&sandbox, 0, RUN)), [Status::Ok]);
+}
+
+#[test]
+fn the_subgroups_directive_is_accepted() {
+    let sandbox = doubling();
+    let shader = DOUBLE.replace("2 * input", "subgroupMax(2.0) * input");
+    sandbox.write("kernel.wgsl", format!("enable\nsubgroups;\n{shader}"));
+    assert_eq!(statuses(&cases_of(&sandbox, 0, RUN)), [Status::Ok; 2]);
+    sandbox.write("kernel.wgsl", format!("enable f16,\nsubgroups;\n{shader}const a = 1h + b;"));
+    sandbox.expect_refusal(RUN, "kernel.wgsl:13: no definition");
 }

@@ -1,10 +1,12 @@
 //! Kills, signals and disks that fail: none may lose a finished case or damage a file.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+use kernelscope::input::Array;
 use kernelscope::{files, import};
 
-use crate::support::{Sandbox, cases_in, wait_until};
+use crate::support::{Owned, Sandbox, cases_in, wait_until};
 
 const LONG: &str =
     "run knn --variant cpu --batch-min 100 --batch-max 400 --batch-step 20 --rounds 3 --out result";
@@ -52,7 +54,12 @@ fn a_killed_run_resumes_and_had_its_file_to_itself() {
     let mut child = start_and_wait_for_cases(&sandbox);
     // Stopped, it cannot finish while the second program starts.
     Command::new("kill").args(["-STOP", &child.id().to_string()]).status().unwrap();
-    sandbox.expect_refusal(LONG, "being written by another run");
+    for line in
+        [LONG, "run knn --variant cpu --csv result", "run knn --variant cpu --neighbors result"]
+    {
+        sandbox.expect_refusal(line, "being written by another run");
+    }
+    assert!(files::replace(&sandbox.path("result"), b"anything").is_err());
     child.kill().unwrap();
     child.wait().unwrap();
     assert_resumes(&sandbox);
@@ -120,4 +127,104 @@ fn an_unwritable_target_is_refused_before_anything_runs() {
         assert!(message.starts_with("error: cannot write"), "{message}");
     }
     assert_eq!(sandbox.read("protected"), "good");
+}
+
+fn temporary_files(sandbox: &Sandbox) -> usize {
+    let names = sandbox.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    names.filter(|name| name.to_string_lossy().starts_with(".kernelscope-")).count()
+}
+
+#[test]
+fn an_earlier_result_stays_until_a_case_has_a_time_and_the_next_run_clears_up() {
+    let sandbox = Sandbox::new();
+    sandbox.expect(0, "run knn --variant cpu --batch-sizes 8 --quick --out result");
+    let good = sandbox.read("result");
+    // The first case is skipped, and the second never gets through its warm-up.
+    let line = "run knn --variant cpu --batch-sizes 1,500 --warmup 4000000000 --out result";
+    let mut child = Owned(sandbox.command(line).stderr(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(child.0.stderr.take().unwrap()).lines();
+    assert!(lines.next().unwrap().unwrap().contains("skipped"));
+    sandbox.expect_refusal("run knn --variant cpu --csv result", "being written by another run");
+    sandbox.expect(0, "run knn --variant cpu --batch-sizes 8 --quick --out other");
+    drop(child);
+    assert_eq!((sandbox.read("result"), temporary_files(&sandbox)), (good.clone(), 1));
+
+    sandbox.expect_refusal(
+        "run knn --variant cpu --batch-sizes 1 --out result",
+        "result is as it was",
+    );
+    assert_eq!((sandbox.read("result"), temporary_files(&sandbox)), (good, 0));
+}
+
+#[test]
+fn no_command_writes_over_what_it_reads() {
+    let sandbox = Sandbox::new();
+    image::RgbImage::new(9, 7).save(sandbox.path("photo.png")).unwrap();
+    sandbox.expect(0, "run tiles --input photo.png --variant cpu --quick --runs 1 --out a.png");
+    std::fs::copy(sandbox.path("a.png"), sandbox.path("b")).unwrap();
+    std::os::unix::fs::symlink("a.png", sandbox.path("link")).unwrap();
+    let name = sandbox.cases("b")[0]["name"].as_str().unwrap().to_owned();
+    let contents =
+        || ["a.png", "b", "photo.png"].map(|name| std::fs::read(sandbox.path(name)).unwrap());
+    let before = contents();
+    for line in [
+        "rerun a.png --out c --csv a.png",
+        "rerun a.png --out link",
+        "rerun a.png --out new/../a.png",
+        "rerun a.png --out c --csv photo.png",
+        "run --resume b --unclear-against a.png --csv a.png",
+        "compare a.png b --html b",
+        "compare . . --html photo.png",
+        "plot a.png --out a.png",
+        "plot b --baseline a.png --out a.png",
+        "plot b --out photo.png",
+        &format!("history . --case '{name}' --out a.png"),
+    ] {
+        sandbox.expect_refusal(line, "it is an input");
+    }
+    sandbox.expect_refusal("run --resume b --csv b", "named for two outputs");
+    sandbox.expect_refusal("train --out w.png --plot w.png", "named for two outputs");
+    assert!(contents() == before);
+}
+
+#[test]
+fn a_resumed_run_writes_the_files_that_it_was_asked_for() {
+    let line = "run knn --variant cpu --batch-sizes 50 --rounds 100000 --out result";
+    for knows_the_run in [true, false] {
+        let sandbox = Sandbox::new();
+        let mut command =
+            sandbox.command(&format!("{line} --neighbors answer.npy --csv table.csv"));
+        let child = Owned(command.stderr(Stdio::null()).spawn().unwrap());
+        wait_until("a case is saved", || cases_in(&sandbox.path("result")) == 1);
+        drop(child);
+        let stopped = sandbox.read("result");
+        assert!(!stopped.contains("answer.npy") && !sandbox.path("answer.npy").exists());
+        sandbox.write("result", stopped.replace("\"rounds\":100000", "\"rounds\":1"));
+        if !knows_the_run {
+            std::fs::remove_dir_all(sandbox.path("home")).unwrap();
+        }
+        let answer = if knows_the_run { "answer.npy" } else { "result.neighbors.npy" };
+        assert!(sandbox.expect(0, "run --resume result").1.contains(answer));
+        assert_eq!(Array::read(&sandbox.path(answer), None).unwrap().shape, [50, 15]);
+        assert_eq!(sandbox.path("table.csv").exists(), knows_the_run);
+
+        sandbox.write(answer, "mine");
+        sandbox.expect(0, "run --resume result");
+        assert_eq!(sandbox.read(answer), "mine");
+    }
+}
+
+#[test]
+fn a_run_finishes_after_its_reader_has_gone() {
+    let sandbox = crate::custom::doubling();
+    for line in ["run knn --variant cpu --batch-sizes 4,8 --quick --out result", crate::custom::RUN]
+    {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = sandbox.command(line);
+        assert!(
+            command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success()
+        );
+        assert!(import::open(&sandbox.path("result")).unwrap().complete);
+    }
 }

@@ -7,11 +7,16 @@ mod engine;
 #[cfg(unix)]
 mod faults;
 mod fft;
+mod formats;
+mod gate;
 mod heatmap;
 mod import;
 mod inputs;
 mod knn;
+mod limits;
+mod outputs;
 mod primitives;
+mod privacy;
 mod shaders;
 mod simjoin;
 mod snapshots;

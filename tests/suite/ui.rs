@@ -256,3 +256,47 @@ fn a_pair_opens_to_text_that_its_result_file_does_not_hold() {
         window.expect(text);
     }
 }
+
+#[test]
+fn the_edit_loop_says_when_an_unverified_output_moves() {
+    use crate::custom::{DOUBLE, DOUBLE_SPEC, with_kernel};
+    let spec = DOUBLE_SPEC.replace("expected = \"expected-{{ n }}.npy\"", "shape = 'n'");
+    let sandbox = with_kernel(DOUBLE, &format!("{spec}[reference]\nparameters.THREADS = 16"));
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(sandbox.path("kernel.toml")));
+    window.click("Quick");
+    window.click("Run");
+    window.expect("2 checked only against the same kernel with THREADS = 16");
+    sandbox.write("kernel.wgsl", DOUBLE.replace("2 * input", "0 * input"));
+    window.wait_for("2 changed");
+    window.click("Open in Compare");
+    window.expect("Failed: 2 cases changed");
+}
+
+#[test]
+fn a_shader_or_spec_past_the_limits_leaves_the_window_standing() {
+    use crate::custom::{DOUBLE, DOUBLE_SPEC, with_kernel};
+    let endless = "+ 0".repeat(100_000);
+    let sandbox = with_kernel(DOUBLE, &DOUBLE_SPEC.replace("8 * n", &format!("8 {endless}")));
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(
+        sandbox.write("deep.wgsl", DOUBLE.replace("2 *", &format!("2 {endless} *"))),
+    ));
+    window.expect("deep.wgsl:8: this expression has more than");
+    window.send(Command::Open(sandbox.path("kernel.toml")));
+    window.expect("kernel.toml:3: bytes: this expression has more than");
+    drop(window);
+
+    let mut window = Window::open(&sandbox);
+    window.click("Your kernel");
+    window.expect("kernel.toml:3: bytes:");
+}
+
+#[test]
+fn pictures_of_a_user_s_data_come_back_from_the_store() {
+    let sandbox = crate::custom::doubling();
+    sandbox.expect(0, crate::custom::RUN);
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(sandbox.path("result")));
+    window.expect("Contents of output");
+}

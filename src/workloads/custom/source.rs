@@ -107,9 +107,28 @@ fn with_values(source: &str, params: &Params) -> String {
     DECLARATION.replace_all(source, replace).into_owned()
 }
 
+/// naga has subgroups without the directive that WGSL requires for them, and refuses the directive.
+fn without_subgroups_directive(source: &str) -> String {
+    static ENABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"{COMMENT}|\benable\s(?<names>[\w\s,]*\bsubgroups\b[\w\s,]*);"))
+            .expect("the pattern is valid")
+    });
+    let replace = |found: &Captures<'_>| {
+        let Some(names) = found.name("names") else { return found[0].to_owned() };
+        let others = words(names.as_str()).filter(|name| *name != "subgroups");
+        let lines = found[0].matches('\n').map(String::from);
+        others.map(|name| format!("enable {name};")).chain(lines).collect()
+    };
+    ENABLE.replace_all(source, replace).into_owned()
+}
+
 fn template_error(text: &Text, error: &minijinja::Error) -> anyhow::Error {
-    Place::on_line(&text.name, &text.content, error.line().unwrap_or(1))
-        .error(expression::cause(error))
+    match error.line() {
+        Some(line) => {
+            Place::on_line(&text.name, &text.content, line).error(expression::cause(error))
+        }
+        None => anyhow!("{}: {}", text.name, expression::cause(error)),
+    }
 }
 
 fn template(text: &Text) -> Result<minijinja::Template<'_, '_>> {
@@ -173,7 +192,8 @@ impl Program {
             return Err(blame(&rendered, Some((at..at + 1).into()), message));
         }
 
-        let (mut source, mut unmissed) = (with_values(&rendered, params), params.clone());
+        let (mut source, mut unmissed) =
+            (without_subgroups_directive(&with_values(&rendered, params)), params.clone());
         if let Some(at) = limits::first_too_deep(&without_comments(&source)) {
             return Err(blame(&source, Some((at..at + 1).into()), limits::TOO_DEEP.to_owned()));
         }
