@@ -104,6 +104,7 @@ impl Comparison {
     /// `threshold` is the share by which a time must change to matter.
     pub fn new(baseline: Arc<Report>, candidate: Arc<Report>, threshold: f64) -> Result<Self> {
         ensure!((0.0..=100.0).contains(&threshold), "the threshold must be between 0% and 10000%");
+        let (candidate, copies) = crate::import::without_copies(&baseline, candidate)?;
         let (pairs, (before, after)) = rayon::join(
             || pair_up(&baseline, &candidate),
             || rayon::join(|| noises(&baseline), || noises(&candidate)),
@@ -156,7 +157,10 @@ impl Comparison {
             |row: &Row| row.change.map_or(0.0, |change| change.ratio.max(change.ratio.recip()));
         rows.par_sort_by(|a, b| a.verdict.cmp(&b.verdict).then(size(b).total_cmp(&size(a))));
         Ok(Self {
-            differences: context::differences(&baseline, &candidate),
+            differences: copies
+                .into_iter()
+                .chain(context::differences(&baseline, &candidate))
+                .collect(),
             machine: context::machine(&baseline, &candidate),
             reports: [baseline, candidate],
             threshold,

@@ -1,16 +1,18 @@
 //! A report in the making: what every importer shares.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use indexmap::IndexSet;
-use jiter::{JiterErrorType, JsonValue};
+use jiter::JsonValue;
 use rayon::prelude::*;
 
 use super::json::Json;
-use super::scan::{Document, Fault, explain};
+use super::privacy;
+use super::scan::{Document, Fault, parse_json};
 use crate::report::{Better, Case, CaseKey, Metric, Report, Reported, Round, Status};
 use crate::{input, units};
 
@@ -29,11 +31,20 @@ impl<'t> Draft<'t> {
     }
 
     pub fn of(format: &'static str, document: &Document<'t>) -> Self {
-        Self { faults: document.faults.clone(), ..Self::new(format, document.text) }
+        let mut draft =
+            Self { faults: document.faults.clone(), ..Self::new(format, document.text) };
+        let line = document.trailer.map(|at| input::line_at(document.text, at));
+        let note = |line| format!("the text after the JSON, from line {line}, was passed over");
+        draft.report.notes.extend(line.map(note));
+        draft
     }
 
     pub fn leave_out(&mut self, at: usize, error: &anyhow::Error) {
         self.faults.push(Fault::Unreadable { at, why: format!("{error:#}") });
+    }
+
+    pub fn leave_out_part(&mut self, description: String) {
+        self.faults.push(Fault::Part(description));
     }
 
     /// Reads the rows on every core, and notes those that `read` refuses.
@@ -54,20 +65,19 @@ impl<'t> Draft<'t> {
         kept
     }
 
-    /// Keeps an object's plain fields as facts about the machine, except those named.
+    /// Keeps an object's plain fields as facts about the machine, except private ones and those named.
     pub fn describe(&mut self, prefix: &str, object: &JsonValue<'_>, except: &[&str]) {
-        for (name, value) in object.fields().filter(|(name, _)| !except.contains(name)) {
-            let is_plain = |value: &JsonValue<'_>| {
-                !matches!(value, JsonValue::Object(_) | JsonValue::Array(_) | JsonValue::Null)
-            };
-            if is_plain(value) || value.as_items().first().is_some_and(is_plain) {
-                let label = format!("{prefix}{}", name.replace('_', " "));
-                self.report
-                    .header
-                    .environment
-                    .details
-                    .insert(label, value.as_parameter().to_string());
-            }
+        let is_plain = |value: &JsonValue<'_>| {
+            !matches!(value, JsonValue::Object(_) | JsonValue::Array(_) | JsonValue::Null)
+        };
+        let facts = object
+            .fields()
+            .filter(|(name, _)| !except.contains(name))
+            .filter(|(_, value)| is_plain(value) || value.as_items().first().is_some_and(is_plain))
+            .map(|(name, value)| (name, value.as_parameter().to_string()));
+        for (name, value) in privacy::shareable(facts.collect()) {
+            let label = format!("{prefix}{}", name.replace('_', " "));
+            self.report.header.environment.details.insert(label, value);
         }
     }
 
@@ -101,7 +111,7 @@ impl<'t> Draft<'t> {
             faults.into_iter().partition(|fault| matches!(fault, Fault::CutShort { .. }));
         unreadable.sort_by_key(|fault| match fault {
             Fault::Unreadable { at, .. } => *at,
-            Fault::CutShort { .. } => usize::MAX,
+            _ => usize::MAX,
         });
         let named: Vec<_> =
             unreadable.iter().take(FAULTS_NAMED).map(|fault| fault.describe(text)).collect();
@@ -121,9 +131,22 @@ impl<'t> Draft<'t> {
         if cases.is_empty() {
             report.notes.push("it has no cases".to_owned());
         }
+        let hide_folders = |text: &mut String| {
+            if let Cow::Owned(shorter) = privacy::without_folders(text) {
+                *text = shorter;
+            }
+        };
+        report.notes.iter_mut().for_each(hide_folders);
+        cases.par_iter_mut().for_each(|case| {
+            let details = case.details.values_mut().filter_map(|detail| match detail {
+                serde_json::Value::String(text) => Some(text),
+                _ => None,
+            });
+            details.chain(&mut case.reason).for_each(hide_folders);
+        });
         tell_repeats_apart(&mut cases);
         report.header.imported_from = Some(format.to_owned());
-        Ok(Report { cases, complete: cut.is_empty(), ..report })
+        Ok(Report { cases, complete: cut.is_empty() && unreadable.is_empty(), ..report })
     }
 }
 
@@ -136,25 +159,10 @@ fn tell_repeats_apart(cases: &mut [Case]) {
         let count = seen.entry(hash).or_insert(0_u64);
         *count += 1;
         if *count > 1 {
-            case.key.params.insert("repeat".to_owned(), (*count).into());
+            let name = if case.key.params.contains_key("repeat") { "occurrence" } else { "repeat" };
+            case.key.params.insert(name.to_owned(), (*count).into());
         }
     }
-}
-
-pub fn parse_json(text: &str) -> Result<JsonValue<'_>> {
-    JsonValue::parse(text.as_bytes(), true)
-        .map_err(|error| anyhow!(explain(&JiterErrorType::JsonError(error.error_type))))
-}
-
-/// The seconds in a unit of time, however it is spelt.
-pub fn seconds_in(unit: &str) -> Result<f64> {
-    Ok(match unit.to_lowercase().trim_end_matches("econds").trim_end_matches("econd") {
-        "s" => 1.0,
-        "ms" | "millis" | "milis" => 1e-3,
-        "us" | "µs" | "μs" | "micros" => 1e-6,
-        "ns" | "nanos" => 1e-9,
-        _ => bail!("{} is not a unit of time", input::excerpt(unit)),
-    })
 }
 
 fn unless_timed(key: CaseKey, seconds: f64) -> Case {
@@ -173,8 +181,10 @@ pub fn reported(
     count: Option<f64>,
 ) -> Case {
     let mut case = unless_timed(key, seconds);
-    let relative_stdev = relative_stdev.filter(|noise| noise.is_finite() && *noise >= 0.0);
     let count = count.filter(|count| *count >= 1.0).map(|count| count as u64);
+    // Tools write a deviation of zero for one sample, which has none.
+    let relative_stdev =
+        relative_stdev.filter(|noise| noise.is_finite() && *noise >= 0.0 && count != Some(1));
     case.reported = case.is_ok().then_some(Reported { seconds, relative_stdev, count });
     case
 }
@@ -187,15 +197,26 @@ pub fn sampled(key: CaseKey, samples: Vec<f64>) -> Case {
     case
 }
 
+/// A case from an object with `median`, `mean` and `stddev` in seconds, and perhaps the samples.
+pub fn summarised(
+    key: CaseKey,
+    stats: &JsonValue<'_>,
+    samples: &str,
+    count: Option<f64>,
+) -> Result<Case> {
+    let samples = stats.get(samples).map_or(Ok(Vec::new()), |samples| samples.as_samples(1.0))?;
+    // A tool that subtracts its own overhead leaves some times at zero, in a run that did not fail.
+    if !samples.is_empty() && !samples.contains(&0.0) {
+        return Ok(sampled(key, samples));
+    }
+    let noise = stats.number("stddev").zip(stats.number("mean")).map(|(stdev, mean)| stdev / mean);
+    Ok(reported(key, stats.required_number("median")?, noise, count))
+}
+
 pub fn add_samples(case: &mut Case, samples: Vec<f64>) {
     if case.is_ok() && !samples.is_empty() {
         case.push_round(Round { samples, ..Round::default() });
     }
-}
-
-/// Stores a metric that the file names, which must not pass for the headline.
-pub fn set_custom(case: &mut Case, name: &str, value: f64) {
-    case.set_metric(if name == "seconds" { "seconds (custom)" } else { name }, value);
 }
 
 pub fn timestamp(text: Option<&str>) -> Option<jiff::Timestamp> {

@@ -1,5 +1,7 @@
 //! Google Benchmark's JSON.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use indexmap::IndexMap;
 use jiter::JsonValue;
@@ -7,13 +9,17 @@ use rayon::prelude::*;
 
 use super::draft::{self, Draft};
 use super::json::{Json, text_parameter};
+use super::metrics;
 use super::scan::Document;
 use crate::report::{Better, Case, CaseKey, Report, Status};
-use crate::stats;
+use crate::{input, stats, units};
 
 const WORKLOAD: &str = "gbench";
 /// How files without `run_type` mark their aggregates.
 const AGGREGATES: [&str; 6] = ["mean", "median", "stddev", "cv", "BigO", "RMS"];
+/// The counters that the library itself keeps, with their standard names.
+const RATES: [(&str, &str); 2] =
+    [("bytes_per_second", "bandwidth"), ("items_per_second", "item_rate")];
 /// Numbers in a row that are not counters.
 const BOOKKEEPING: [&str; 12] = [
     "name",
@@ -32,11 +38,23 @@ const BOOKKEEPING: [&str; 12] = [
 
 struct Row {
     run: String,
+    /// The family and the instance, which tell apart benchmarks of one name.
+    instance: [Option<u64>; 2],
+    repetition: Option<u64>,
     aggregate: Option<String>,
+    /// The whole name, where only its suffix suggests an aggregate.
+    untyped_name: Option<String>,
     outcome: Result<f64, (Status, String)>,
     repetitions: Option<f64>,
     label: Option<String>,
     metrics: Vec<(String, f64)>,
+}
+
+impl Row {
+    /// Whether it is a fit of complexity, which has no time.
+    fn is_fit(&self) -> bool {
+        matches!(self.aggregate.as_deref(), Some("bigo" | "rms"))
+    }
 }
 
 pub fn read(document: &Document<'_>) -> Result<Report> {
@@ -44,21 +62,63 @@ pub fn read(document: &Document<'_>) -> Result<Report> {
     if let Some(context) = document.top.fields.get("context") {
         describe(&mut draft, context);
     }
-    let mut runs = IndexMap::<_, Vec<_>>::new();
-    let rows = draft.read_rows(&document.top.rows, read_row);
-    rows.iter().for_each(|row| runs.entry(row.run.as_str()).or_default().push(row));
-    let runs: Vec<_> = runs.into_iter().collect();
-    let cases: Vec<_> = runs.par_iter().filter_map(|(name, rows)| case(name, rows)).collect();
-    draft.declare("bytes_per_second", "bandwidth", "B/s", Better::Higher);
-    draft.declare("items_per_second", "items", "/s", Better::Higher);
+    let mut rows = draft.read_rows(&document.top.rows, read_row);
+    restore_lone_names(&mut rows);
+    let runs = runs(&rows);
+    let cases: Vec<_> = runs.par_iter().map(|rows| case(rows)).collect();
+    let unused = runs.iter().zip(&cases).filter(|(_, case)| case.is_none());
+    let unused: Vec<_> =
+        unused.filter_map(|(rows, _)| rows.iter().find(|row| !row.is_fit())).collect();
+    if let Some(first) = unused.first() {
+        draft.report.notes.push(format!(
+            "{} left out for having aggregates but no mean or median, such as {}",
+            units::counted(unused.len(), "benchmark"),
+            input::excerpt(&first.run)
+        ));
+    }
+    let cases: Vec<_> = cases.into_iter().flatten().collect();
     draft.declare("cpu_seconds", "CPU time", "s", Better::Lower);
     draft.declare_rates(&cases);
     draft.finish(cases)
 }
 
+/// Aggregates never come alone, so a lone `Rolling_mean` in an old file is a benchmark's own name.
+fn restore_lone_names(rows: &mut [Row]) {
+    if rows.iter().all(|row| row.untyped_name.is_none()) {
+        return;
+    }
+    let mut sizes = HashMap::<_, usize>::new();
+    for row in rows.iter() {
+        *sizes.entry(row.run.clone()).or_default() += 1;
+    }
+    for row in rows {
+        if !row.is_fit()
+            && sizes[&row.run] == 1
+            && let Some(name) = row.untyped_name.take()
+        {
+            (row.run, row.aggregate) = (name, None);
+        }
+    }
+}
+
+/// Each benchmark's rows. A repetition or an aggregate that comes again begins another benchmark,
+/// which is all that shows of a shared name in files with no indices of families.
+fn runs(rows: &[Row]) -> Vec<Vec<&Row>> {
+    let mut seen = HashMap::<_, usize>::with_capacity(rows.len());
+    let mut runs = IndexMap::<_, Vec<_>>::with_capacity(rows.len());
+    for row in rows {
+        let benchmark = (&row.run, row.instance);
+        let occurrence = match (row.repetition, &row.aggregate) {
+            (None, None) => 1,
+            place => *seen.entry((benchmark, place)).and_modify(|count| *count += 1).or_insert(1),
+        };
+        runs.entry((benchmark, occurrence)).or_default().push(row);
+    }
+    runs.into_values().collect()
+}
+
 fn describe(draft: &mut Draft<'_>, context: &JsonValue<'_>) {
-    // People share results, so the host's name and the program's path stay behind.
-    draft.describe("", context, &["host_name", "executable", "num_cpus", "mhz_per_cpu"]);
+    draft.describe("", context, &["num_cpus", "mhz_per_cpu"]);
     let header = &mut draft.report.header;
     header.started = draft::timestamp(context.text("date"));
     let clock =
@@ -89,7 +149,7 @@ fn read_row(row: &JsonValue<'_>) -> Result<Row> {
     // The earliest files have no unit, and are in nanoseconds.
     let scale = row
         .get("time_unit")
-        .map_or(Ok(1e-9), |unit| draft::seconds_in(&unit.as_parameter().to_string()))?;
+        .map_or(Ok(1e-9), |unit| metrics::seconds_in(&unit.as_parameter().to_string()))?;
     let outcome = if row.flag("error_occurred") {
         Err((Status::Failed, message("error_message", "an error occurred")))
     } else if row.flag("skipped") {
@@ -105,11 +165,18 @@ fn read_row(row: &JsonValue<'_>) -> Result<Row> {
         .filter(|(name, _)| !BOOKKEEPING.iter().any(|known| name.eq_ignore_ascii_case(known)));
     let counters = counters.filter_map(|(name, value)| Some((name.to_owned(), value.as_number()?)));
     let cpu = row.number("cpu_time").map(|time| ("cpu_seconds".to_owned(), time * scale));
+    let index = |name| row.number(name).map(|index| index as u64);
+    // An aggregate's iterations are the repetitions that succeeded.
+    let counts =
+        [row.number("repetitions"), row.get("aggregate_name").and(row.number("iterations"))];
     Ok(Row {
         run,
+        instance: ["family_index", "per_family_instance_index"].map(index),
+        repetition: index("repetition_index").filter(|_| aggregate.is_none()),
+        untyped_name: suffixed.filter(|_| row.get("run_type").is_none()).map(|_| name.to_owned()),
         aggregate,
         outcome,
-        repetitions: row.number("repetitions").filter(|count| *count > 1.0),
+        repetitions: counts.into_iter().flatten().filter(|count| *count > 1.0).reduce(f64::min),
         label: row.text("label").map(str::to_owned),
         metrics: cpu.into_iter().chain(counters).collect(),
     })
@@ -134,8 +201,10 @@ fn key(name: &str) -> CaseKey {
 }
 
 /// One run's repetitions are its samples. Its aggregates count only where they are all there is.
-fn case(name: &str, rows: &[&Row]) -> Option<Case> {
-    if let Some((status, reason)) = rows.iter().find_map(|row| row.outcome.as_ref().err()) {
+fn case(rows: &[&Row]) -> Option<Case> {
+    let name = &rows.first()?.run;
+    let faults = rows.iter().filter_map(|row| row.outcome.as_ref().err());
+    if let Some((status, reason)) = faults.min_by_key(|(status, _)| *status) {
         return Some(Case::not_ok(key(name), *status, reason));
     }
     let aggregate = |kind| rows.iter().copied().find(|row| row.aggregate.as_deref() == Some(kind));
@@ -150,13 +219,17 @@ fn case(name: &str, rows: &[&Row]) -> Option<Case> {
     } else {
         draft::sampled(key(name), sources.iter().copied().filter_map(seconds).collect())
     };
-    let mut metrics = IndexMap::<_, Vec<_>>::new();
+    let mut counters = IndexMap::<_, Vec<_>>::new();
     for (name, value) in sources.iter().flat_map(|row| &row.metrics).filter(|_| case.is_ok()) {
-        metrics.entry(name).or_default().push(*value);
+        counters.entry(name).or_default().push(*value);
     }
-    for (name, values) in metrics {
+    for (name, values) in counters {
         let finite = values.into_iter().filter(|value| value.is_finite());
-        draft::set_custom(&mut case, name, stats::median(finite).unwrap_or(f64::NAN));
+        let value = stats::median(finite).unwrap_or(f64::NAN);
+        match RATES.iter().find(|(counter, _)| counter == name) {
+            Some((_, standard)) => case.set_metric(standard, value),
+            None => metrics::set_custom(&mut case, name, value),
+        }
     }
     case.details.extend(sources[0].label.clone().map(|label| ("label".to_owned(), label.into())));
     Some(case)

@@ -122,9 +122,44 @@ pub fn number_parameter(number: f64) -> Value {
     }
 }
 
+/// A number only where the text is how a program would print it. `1.10` and `007` are names, which
+/// must not pass for `1.1` and `7`.
 pub fn text_parameter(text: &str) -> Value {
-    match Value::parse(text.trim()) {
-        Value::Float(number) => number_parameter(number),
-        other => other,
+    let text = text.trim();
+    let is_printed =
+        |x: f64| text == x.to_string() || text == format!("{x:?}") || text == format!("{x:.6}");
+    match Value::parse(text) {
+        Value::Int(int) if int.to_string() == text => Value::Int(int),
+        Value::Float(number) if is_printed(number) => number_parameter(number),
+        _ => Value::Text(text.to_owned()),
     }
+}
+
+/// Respells the fields that C's streams write for NaN and infinity, which no JSON parser takes.
+pub fn with_standard_non_finites(text: &str) -> Cow<'_, str> {
+    const SPELLINGS: [(&str, &str); 7] = [
+        ("nan", "NaN"),
+        ("-nan", "NaN"),
+        ("-NaN", "NaN"),
+        ("nan(ind)", "NaN"),
+        ("-nan(ind)", "NaN"),
+        ("inf", "Infinity"),
+        ("-inf", "-Infinity"),
+    ];
+    let (mut respelt, mut copied) = (String::new(), 0);
+    for (colon, _) in text.match_indices(':') {
+        let (key, value) = (&text[..colon], text[colon + 1..].trim_start_matches(' '));
+        if !value.starts_with(['n', 'i', '-']) || !key.ends_with('"') || key.ends_with("\\\"") {
+            continue;
+        }
+        let found = SPELLINGS.iter().find_map(|(spelling, standard)| {
+            let rest = value.strip_prefix(spelling)?;
+            rest.trim_start().starts_with([',', '}']).then_some((standard, rest))
+        });
+        if let Some((standard, rest)) = found {
+            respelt.extend([&text[copied..=colon], standard]);
+            copied = text.len() - rest.len();
+        }
+    }
+    if copied == 0 { text.into() } else { (respelt + &text[copied..]).into() }
 }

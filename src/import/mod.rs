@@ -3,8 +3,13 @@
 mod criterion;
 mod draft;
 mod gbench;
+mod github_action;
+mod hyperfine;
 mod json;
+mod metrics;
 mod nvbench;
+mod privacy;
+mod pytest;
 mod rlx;
 mod scan;
 mod tuning;
@@ -12,6 +17,7 @@ mod tuning;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use criterion::{holds_runs as is_criterion_folder, without_copies};
 use json::Json as _;
 use rayon::prelude::*;
 use scan::Document;
@@ -25,7 +31,8 @@ pub const MAX_RESULT_BYTES: u64 = 2 << 30;
 const MEMORY_PER_BYTE: f64 = 8.0;
 
 const KNOWN: &str = "it is not a result file of kernelscope, Google Benchmark, nvbench, \
-                     Kernel Tuner, T4, Criterion, rlx-umap or rlx-fft";
+                     Kernel Tuner, T4, Criterion, pytest-benchmark, hyperfine, \
+                     github-action-benchmark, rlx-umap or rlx-fft";
 
 /// Reads a result, recognising its format from the content. What had to be left out is in the
 /// report's notes.
@@ -55,33 +62,50 @@ fn parse(text: &str, path: &Path) -> Result<Report> {
         return file::parse(text, path);
     }
     input::ensure_text(text).context(KNOWN)?;
-    // A benchmark's own output may stand above its JSON.
-    let line_starts = text.match_indices(['\n', '\r']).map(|(at, _)| at + 1);
-    let opens = |&at: &usize| text[at..].trim_start_matches([' ', '\t']).starts_with('{');
-    let Some(start) = std::iter::once(0).chain(line_starts).take(TITLE_LINES).find(opens) else {
+    if json_start(text).is_none() {
         return rlx::read_umap(text)?.context(KNOWN);
-    };
+    }
+    let text = &*json::with_standard_non_finites(text);
     let is_nvbench = text.contains("\"states\"") && text.contains("\"axis_values\"");
-    let document = Document::scan(text, start, is_nvbench);
+    let document = Document::scan(text, json_start(text).context(KNOWN)?, is_nvbench);
+    // Tools share the names of their lists, so a field above the rows, or in them, must tell.
     let has = |name| document.top.fields.get(name).is_some();
-    // With no rows, only the fields above them tell a young result from some other JSON.
+    let rows_have = |name| document.first_rows().any(|row| row.get(name).is_some());
     let is_young = |name| document.top.rows.is_empty() && has(name);
-    let has_rows = !document.top.rows.is_empty();
     match document.top.list.as_str() {
         "benchmarks" if is_nvbench || is_young("devices") => nvbench::read(&document, path),
-        "benchmarks" if has_rows || is_young("context") => gbench::read(&document),
-        "cache" if has_rows || is_young("tune_params_keys") => tuning::read_cache(&document),
-        "results" if has_rows || is_young("metadata") => tuning::read_t4(&document),
-        "rows" if has_rows || is_young("iters") => rlx::read_fft(&document),
-        _ => {
+        "benchmarks" if rows_have("stats") || is_young("machine_info") => pytest::read(&document),
+        "benchmarks" if has("context") || rows_have("real_time") => gbench::read(&document),
+        "cache" if has("tune_params_keys") || has("device_name") => tuning::read_cache(&document),
+        "results" if rows_have("command") => hyperfine::read(&document),
+        "results" if rows_have("configuration") || is_young("metadata") => {
+            tuning::read_t4(&document)
+        }
+        "rows" if rows_have("n_fft") || is_young("iters") => rlx::read_fft(&document),
+        scan::BARE_LIST if rows_have("name") && rows_have("unit") => {
+            github_action::read_array(&document)
+        }
+        _ => github_action::read_history(&document).unwrap_or_else(|| {
             let format = document.top.fields.text("format");
             ensure!(format != Some("kernelscope"), "its header is cut short or damaged");
-            match document.faults.first() {
+            match document.faults.first().filter(|_| document.top.rows.is_empty()) {
                 Some(fault) => bail!("{}, before any case", fault.describe(text)),
                 None => bail!(KNOWN),
             }
-        }
+        }),
     }
+}
+
+/// Where an object or an array of objects begins. A benchmark's own output may stand above it.
+fn json_start(text: &str) -> Option<usize> {
+    let line_starts = text.match_indices(['\n', '\r']).map(|(at, _)| at + 1);
+    std::iter::once(0).chain(line_starts).take(TITLE_LINES).find_map(|at| {
+        let line = text[at..].trim_start_matches([' ', '\t']);
+        let script = line.strip_prefix(github_action::SCRIPT_PREFIX);
+        let json = script.map_or(line, |script| script.trim_start_matches([' ', '=']));
+        let object = json.strip_prefix('[').map_or(json, str::trim_start);
+        object.starts_with('{').then_some(text.len() - json.len())
+    })
 }
 
 /// How far down a file its JSON or its table may begin.

@@ -7,17 +7,23 @@ use indexmap::IndexSet;
 use jiter::JsonValue;
 
 use super::draft::{self, Draft};
-use super::json::Json;
-use super::scan::Document;
+use super::json::{Json, number_parameter};
+use super::metrics;
+use super::scan::{Document, Section};
 use crate::report::{Better, Case, CaseKey, Report, Status};
-use crate::{files, units};
+use crate::{files, input, units};
 
 const WORKLOAD: &str = "nvbench";
-const HEADLINE: &str = "nv/cold/time/gpu/mean";
-const NOISE: &str = "nv/cold/time/gpu/stdev/relative";
-const SAMPLE_COUNT: &str = "nv/cold/sample_size";
-/// The headlines of states that were measured in other ways.
-const OTHER_HEADLINES: [&str; 2] = ["nv/batch/time/gpu/mean", "nv/cpu_only/time/cpu/mean"];
+/// The ways of measuring, in order of preference, each with the clock that it reads.
+const MEASUREMENTS: [[&str; 2]; 3] =
+    [["nv/cold", "time/gpu"], ["nv/batch", "time/gpu"], ["nv/cpu_only", "time/cpu"]];
+/// A measurement's rates, with their standard names.
+const RATES: [(&str, &str); 2] =
+    [("/bw/global/bytes_per_second", "bandwidth"), ("/bw/item_rate", "item_rate")];
+/// How nvbench begins the reason when it skips a state for an exception.
+const CRASH: &str = "Unexpected error";
+/// How far the mean of a state's samples may lie from its headline, before they are another run's.
+const MAX_SAMPLE_DISAGREEMENT: f64 = 0.01;
 const MAX_SAMPLE_BYTES: u64 = 64 << 20;
 
 struct State {
@@ -25,6 +31,15 @@ struct State {
     /// Each metric's name, with the hint that gives its unit.
     hints: Vec<(String, String)>,
     lacks_samples: bool,
+    device: Option<i64>,
+    /// Whether its summaries have the layout from before version 1, which has no tags.
+    is_untagged: bool,
+}
+
+impl State {
+    fn of(case: Case) -> Self {
+        Self { case, hints: Vec::new(), lacks_samples: false, device: None, is_untagged: false }
+    }
 }
 
 pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
@@ -33,14 +48,7 @@ pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
     let major = version.and_then(|version| version.get("json")?.number("major")).unwrap_or(1.0);
     ensure!(major == 1.0, "it has nvbench's format version {major}, and only version 1 is known");
     let mut draft = Draft::of("nvbench", document);
-    let devices = fields.items("devices");
-    for (place, device) in devices.iter().enumerate() {
-        let id = device.number("id").unwrap_or(place as f64);
-        draft.describe(&format!("device {id}: "), device, &["id"]);
-    }
-    let names: IndexSet<_> = devices.iter().filter_map(|device| device.text("name")).collect();
     let environment = &mut draft.report.header.environment;
-    environment.adapter = (!names.is_empty()).then(|| Vec::from_iter(names).join(" and "));
     let release = version.and_then(|version| version.get("nvbench")?.text("string"));
     environment.details.extend(release.map(|release| ("nvbench".to_owned(), release.to_owned())));
 
@@ -48,10 +56,18 @@ pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
     for benchmark in &document.top.sections {
         let read = |state: &JsonValue<'_>| {
             let name = benchmark.fields.text("name").context("its benchmark has no name")?;
-            read_state(name, state, &folder)
+            let device = state.number("device").map(|id| id as i64);
+            Ok(State { device, ..read_state(key(name, state)?, state, &folder)? })
         };
-        states.extend(draft.read_rows(&benchmark.rows, read));
+        let mut own = draft.read_rows(&benchmark.rows, read);
+        tell_devices_apart(benchmark, &mut own);
+        states.append(&mut own);
     }
+    ensure!(
+        !states.iter().any(|state| state.is_untagged),
+        "it has nvbench's layout of 2021, and only version 1 is known; run it with a later nvbench"
+    );
+    describe_devices(&mut draft, fields.items("devices"), &states);
     let hints: IndexSet<_> = states.iter().flat_map(|state| &state.hints).collect();
     for (name, hint) in hints {
         let (unit, better) = match hint.as_str() {
@@ -67,55 +83,109 @@ pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
     let lacking = states.iter().filter(|state| state.lacks_samples).count();
     if lacking > 0 {
         draft.report.notes.push(format!(
-            "the raw samples of {} cases were left out: their files are missing from its folder, or damaged",
+            "the raw samples of {} cases were left out: their files are missing from its folder, damaged or from another run",
             units::count(lacking)
         ));
     }
     draft.finish(states.into_iter().map(|state| state.case).collect())
 }
 
+/// A device's number changes from job to job, so it is a parameter only where there are several.
+fn tell_devices_apart(benchmark: &Section<'_>, states: &mut [State]) {
+    let differ = states.windows(2).any(|pair| pair[0].device != pair[1].device);
+    if !differ && benchmark.fields.items("devices").len() < 2 {
+        return;
+    }
+    for State { case, device, .. } in states {
+        let name = if case.key.params.contains_key("device") { "device id" } else { "device" };
+        case.key.params.extend(device.map(|id| (name.to_owned(), id.into())));
+    }
+}
+
+/// The file lists every device of the machine, whether or not anything ran on it.
+fn describe_devices(draft: &mut Draft<'_>, devices: &[JsonValue<'_>], states: &[State]) {
+    let ids: IndexSet<_> = states.iter().filter_map(|state| state.device).collect();
+    let used: Vec<_> = std::iter::zip(devices, 0..)
+        .map(|(device, place)| (device, device.number("id").map_or(place, |id| id as i64)))
+        .filter(|(_, id)| ids.is_empty() || ids.contains(id))
+        .collect();
+    for (device, id) in &used {
+        let prefix = if used.len() > 1 { format!("device {id}: ") } else { "device: ".to_owned() };
+        draft.describe(&prefix, device, &["id"]);
+    }
+    let names: IndexSet<_> = used.iter().filter_map(|(device, _)| device.text("name")).collect();
+    draft.report.header.environment.adapter =
+        (!names.is_empty()).then(|| Vec::from_iter(names).join(" and "));
+}
+
 fn datum<'a, 'j>(summary: &'a JsonValue<'j>, name: &str) -> Option<&'a JsonValue<'j>> {
     summary.items("data").iter().find(|datum| datum.text("name") == Some(name))
 }
 
-fn read_state(benchmark: &str, state: &JsonValue<'_>, folder: &Path) -> Result<State> {
+fn key(benchmark: &str, state: &JsonValue<'_>) -> Result<CaseKey> {
     let mut key = CaseKey::new(WORKLOAD, benchmark);
     for axis in state.items("axis_values") {
         let value = axis.get("value").context("one of its axes has no value")?;
-        key = key
-            .with(axis.text("name").context("one of its axes has no name")?, value.as_parameter());
+        let float = value.as_number().filter(|_| axis.text("type") == Some("float64"));
+        let value = float.map_or_else(|| value.as_parameter(), number_parameter);
+        key = key.with(axis.text("name").context("one of its axes has no name")?, value);
     }
-    if let Some(device) = state.get("device") {
-        let name = if key.params.contains_key("device") { "device id" } else { "device" };
-        key = key.with(name, device.as_parameter());
+    Ok(key)
+}
+
+fn read_state(key: CaseKey, state: &JsonValue<'_>, folder: &Path) -> Result<State> {
+    let summaries = state.items("summaries");
+    let is_map = |name| matches!(state.get(name), Some(JsonValue::Object(_)));
+    let has_tag = |summary: &JsonValue<'_>| summary.get("tag").is_some();
+    if is_map("summaries")
+        || is_map("axis_values")
+        || summaries.len() > 1 && !summaries.iter().any(has_tag)
+    {
+        return Ok(State { is_untagged: true, ..State::of(Case::new(key)) });
     }
     if state.flag("is_skipped") {
-        let case =
-            Case::not_ok(key, Status::Skipped, state.text("skip_reason").unwrap_or("skipped"));
-        return Ok(State { case, hints: Vec::new(), lacks_samples: false });
+        let reason = state.text("skip_reason").unwrap_or("skipped");
+        let status = if reason.starts_with(CRASH) { Status::Failed } else { Status::Skipped };
+        return Ok(State::of(Case::not_ok(key, status, reason)));
     }
-    let summaries = state.items("summaries");
-    let values: Vec<_> = summaries
-        .iter()
-        .filter_map(|summary| {
-            let value = datum(summary, "value")?.number("value")?;
-            Some((summary.text("tag")?, summary.text("hint").unwrap_or_default(), value))
-        })
-        .collect();
-    let value = |wanted: &str| values.iter().find(|(tag, ..)| *tag == wanted).map(|found| found.2);
-    let seconds = value(HEADLINE).or_else(|| OTHER_HEADLINES.into_iter().find_map(value));
-    let seconds = seconds.with_context(|| format!("it has no {HEADLINE}"))?;
-    let mut case = draft::reported(key, seconds, value(NOISE), value(SAMPLE_COUNT));
-    let mut hints = Vec::new();
-    for &(tag, hint, value) in values.iter().filter(|(tag, ..)| *tag != HEADLINE) {
-        draft::set_custom(&mut case, tag, value);
-        hints.push((tag.to_owned(), hint.to_owned()));
+    let summary = |tag: &str| summaries.iter().find(|summary| summary.text("tag") == Some(tag));
+    let value = |summary: &JsonValue<'_>| datum(summary, "value")?.number("value");
+    let measured = MEASUREMENTS.iter().find_map(|[measurement, clock]| {
+        let headline = format!("{measurement}/{clock}/mean");
+        Some((summary(&headline)?, headline, measurement, clock))
+    });
+    let Some((mean, headline, measurement, clock)) = measured else {
+        return Ok(State::of(Case::not_ok(key, Status::Failed, "nvbench timed nothing")));
+    };
+    let seconds = value(mean)
+        .with_context(|| format!("its {} is not a number", input::excerpt(&headline)))?;
+    let [noise, count] = [&format!("{clock}/stdev/relative"), "sample_size"]
+        .map(|part| summary(&format!("{measurement}/{part}")).and_then(value));
+    let mut state = State::of(draft::reported(key, seconds, noise, count));
+    for summary in summaries {
+        let tag = summary.text("tag").filter(|tag| *tag != headline);
+        let Some((tag, value)) = tag.zip(value(summary)) else { continue };
+        match RATES.iter().find(|(rate, _)| tag.strip_prefix(measurement) == Some(rate)) {
+            Some((_, standard)) => state.case.set_metric(standard, value),
+            None => {
+                metrics::set_custom(&mut state.case, tag, value);
+                let hint = summary.text("hint").unwrap_or_default();
+                state.hints.push((metrics::custom_name(tag).into_owned(), hint.to_owned()));
+            }
+        }
     }
+    // A copy of a result still names the original's sample files, which a later run replaces.
+    let agree = |samples: &Vec<f64>| {
+        let mean = samples.iter().sum::<f64>() / samples.len() as f64;
+        (mean / seconds - 1.0).abs() <= MAX_SAMPLE_DISAGREEMENT
+    };
     let is_samples = |summary: &&JsonValue<'_>| summary.text("hint") == Some("file/sample_times");
-    let samples = summaries.iter().find(is_samples).map(|summary| read_samples(summary, folder));
-    let lacks_samples = matches!(samples, Some(None));
-    draft::add_samples(&mut case, samples.flatten().unwrap_or_default());
-    Ok(State { case, hints, lacks_samples })
+    if let Some(file) = summaries.iter().find(is_samples) {
+        let samples = read_samples(file, folder).filter(agree);
+        state.lacks_samples = samples.is_none();
+        draft::add_samples(&mut state.case, samples.unwrap_or_default());
+    }
+    Ok(state)
 }
 
 /// nvbench puts the samples in a folder beside the result, and records the path as it was then.

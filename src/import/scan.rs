@@ -1,21 +1,26 @@
 //! Finds the rows of a JSON result that may be cut short or damaged.
 //!
-//! Every such format is an object with a few fields and one long list. Only the object and the list
+//! Every such format is one long list, alone or in an object with a few fields. Only those two
 //! are walked here; jiter reads each value, so that a damaged row costs no other.
 
 use std::ops::Range;
 
+use anyhow::{Result, anyhow};
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, JsonValue};
 
 use crate::input;
 
 const LISTS: &[&str] = &["benchmarks", "cache", "results", "rows"];
 const INNER_LISTS: &[&str] = &["states"];
+/// Stands for the key of a list that is the whole document.
+pub const BARE_LIST: &str = "[]";
 
 pub struct Document<'t> {
     pub text: &'t str,
     pub top: Section<'t>,
     pub faults: Vec<Fault>,
+    /// Where text begins that follows the JSON, and can hold no case.
+    pub trailer: Option<usize>,
 }
 
 /// An object, with its list set apart.
@@ -34,6 +39,8 @@ pub enum Fault {
     CutShort { row: Option<usize> },
     /// A row or a field that begins here could not be read.
     Unreadable { at: usize, why: String },
+    /// A part that has no line, with its name and its fault in words.
+    Part(String),
 }
 
 impl Fault {
@@ -45,20 +52,38 @@ impl Fault {
                 input::line_at(text, *at)
             ),
             Self::Unreadable { at, why } => format!("line {}: {why}", input::line_at(text, *at)),
+            Self::Part(description) => description.clone(),
         }
     }
 }
 
 impl<'t> Document<'t> {
-    /// Scans the object at `start`. With `nested`, the rows are one list deeper.
+    /// Scans the object or the array at `start`. With `nested`, the rows are one list deeper.
     pub fn scan(text: &'t str, start: usize, nested: bool) -> Self {
         let mut scanner =
             Scanner { text, at: start, faults: Vec::new(), stopped: false, inner: None };
-        let top = scanner.section(LISTS, nested);
+        let top = match scanner.peek() {
+            Some(b'[') => scanner.bare_list(),
+            _ => scanner.section(LISTS, nested),
+        };
+        let mut trailer = None;
         if !scanner.stopped && scanner.peek().is_some() {
-            scanner.stop("what follows the end of the JSON was left out");
+            match text[scanner.at..].trim_end() {
+                ";" => {}
+                rest if rest.contains(['{', '"']) => {
+                    scanner.stop("what follows the end of the JSON was left out")
+                }
+                _ => trailer = Some(scanner.at),
+            }
         }
-        Self { text, top, faults: scanner.faults }
+        Self { text, top, faults: scanner.faults, trailer }
+    }
+
+    /// Enough rows to tell what wrote them.
+    pub fn first_rows(&self) -> impl Iterator<Item = JsonValue<'t>> {
+        const ROWS_SEEN: usize = 20;
+        let rows = self.top.rows.iter().take(ROWS_SEEN);
+        rows.filter_map(|row| parse_json(&self.text[row.clone()]).ok())
     }
 }
 
@@ -84,7 +109,12 @@ fn is_end_of_text(error: &JiterError) -> bool {
     )
 }
 
-pub fn explain(error: &JiterErrorType) -> String {
+pub fn parse_json(text: &str) -> Result<JsonValue<'_>> {
+    JsonValue::parse(text.as_bytes(), true)
+        .map_err(|error| anyhow!(explain(&JiterErrorType::JsonError(error.error_type))))
+}
+
+fn explain(error: &JiterErrorType) -> String {
     match error {
         JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
             "the JSON is nested past the limit of 200 levels".to_owned()
@@ -173,6 +203,13 @@ impl<'t> Scanner<'t> {
             }
         }
         Section { fields: JsonValue::Object(fields.into()), list, rows, sections }
+    }
+
+    fn bare_list(&mut self) -> Section<'t> {
+        let mut rows = Vec::new();
+        self.at += 1;
+        self.rows(b'[', &mut rows);
+        Section { fields: JsonValue::Null, list: BARE_LIST.to_owned(), rows, sections: Vec::new() }
     }
 
     fn give_up(&mut self, error: &JiterError) {

@@ -7,6 +7,7 @@ use jiter::JsonValue;
 
 use super::draft::{self, Draft};
 use super::json::Json;
+use super::metrics;
 use super::scan::Document;
 use crate::input;
 use crate::report::{Better, Case, CaseKey, Report, Status};
@@ -15,6 +16,9 @@ const WORKLOAD: &str = "tuning";
 const MILLISECOND: f64 = 1e-3;
 /// What older caches record as the time of a configuration that failed.
 const FAILED_TIME: f64 = 1e20;
+/// What a cache has in place of a result, in whichever field is the objective.
+const ERRORS: [&str; 4] =
+    ["InvalidConfig", "CompilationFailedConfig", "RuntimeFailedConfig", "ErrorConfig"];
 /// The tuner's own times: the name in a cache, in T4, and here.
 const OVERHEADS: [[&str; 3]; 5] = [
     ["compile_time", "compilation", "compile_seconds"],
@@ -25,11 +29,7 @@ const OVERHEADS: [[&str; 3]; 5] = [
 ];
 
 fn finish(mut draft: Draft<'_>, document: &Document<'_>, cases: Vec<Case>) -> Result<Report> {
-    let first = document
-        .top
-        .rows
-        .first()
-        .and_then(|row| draft::parse_json(&document.text[row.clone()]).ok());
+    let first = document.first_rows().next();
     draft.report.header.started = first.and_then(|row| draft::timestamp(row.text("timestamp")));
     for [.., name] in &OVERHEADS[2..] {
         draft.declare(name, name.trim_end_matches("_seconds"), "s", Better::Neither);
@@ -38,9 +38,25 @@ fn finish(mut draft: Draft<'_>, document: &Document<'_>, cases: Vec<Case>) -> Re
     draft.finish(cases)
 }
 
+fn failed(key: CaseKey, why: &str) -> Case {
+    let is_invalid = why.eq_ignore_ascii_case(ERRORS[0]);
+    Case::not_ok(key, if is_invalid { Status::Skipped } else { Status::Failed }, why)
+}
+
+/// The error that a value stands for, if it is one of the tuner's.
+fn error_in<'v>(value: &'v JsonValue<'_>) -> Option<&'v str> {
+    match value {
+        JsonValue::Str(text) if ERRORS.contains(&&**text) => Some(text),
+        _ => None,
+    }
+}
+
 /// A configuration that ran. Where the objective is not a time, it may have none.
 fn measured(key: CaseKey, seconds: Option<f64>, samples: Vec<f64>) -> Case {
     match seconds {
+        Some(seconds) if seconds >= FAILED_TIME * MILLISECOND => {
+            failed(key, "the configuration failed")
+        }
         Some(seconds) => {
             let mut case = draft::reported(key, seconds, None, None);
             draft::add_samples(&mut case, samples);
@@ -62,7 +78,9 @@ pub fn read_cache(document: &Document<'_>) -> Result<Report> {
     let mut draft = Draft::of("Kernel Tuner", document);
     draft.report.header.environment.adapter = fields.text("device_name").map(str::to_owned);
     draft.describe("", fields, &["device_name", "tune_params_keys"]);
-    let objective = fields.text("objective").unwrap_or("time");
+    let first_of_several =
+        fields.items("objective").first().map(|name| name.as_parameter().to_string());
+    let objective = fields.text("objective").or(first_of_several.as_deref()).unwrap_or("time");
     let cases = draft.read_rows(&document.top.rows, |entry| read_entry(entry, &names, objective));
     finish(draft, document, cases)
 }
@@ -76,14 +94,16 @@ fn read_entry(entry: &JsonValue<'_>, names: &[String], objective: &str) -> Resul
         key = key.with(name, found.with_context(|| format!("it has no {name}"))?.1.as_parameter());
     }
     let words = |field| entry.text(field).filter(|_| entry.number(field).is_none());
-    let mut case = match words("__error__").or(words("time")).or(words(objective)) {
-        Some(why) if why.eq_ignore_ascii_case("InvalidConfig") => {
-            Case::not_ok(key, Status::Skipped, why)
-        }
-        Some(why) => Case::not_ok(key, Status::Failed, why),
+    let error = words("__error__")
+        .or_else(|| entry.fields().find_map(|(_, value)| error_in(value)))
+        .or(words("time"))
+        .or(words(objective))
+        .or(entry.get("__error__").map(|_| "the configuration failed"));
+    let mut case = match error {
+        Some(why) => failed(key, why),
         None => match entry.number("time") {
-            Some(time) if time >= FAILED_TIME => {
-                Case::not_ok(key, Status::Failed, "the configuration failed")
+            None if entry.number(objective).is_some_and(|value| value.abs() >= FAILED_TIME) => {
+                failed(key, "the configuration failed")
             }
             None if entry.number(objective).is_none() => bail!("it has no {objective}"),
             time => {
@@ -100,7 +120,7 @@ fn read_entry(entry: &JsonValue<'_>, names: &[String], objective: &str) -> Resul
         };
         match OVERHEADS.iter().find(|[in_cache, ..]| *in_cache == name) {
             Some([.., ours]) => case.set_metric(ours, value * MILLISECOND),
-            None if case.is_ok() => draft::set_custom(&mut case, name, value),
+            None if case.is_ok() => metrics::set_custom(&mut case, name, value),
             None => {}
         }
     }
@@ -113,7 +133,7 @@ pub fn read_t4(document: &Document<'_>) -> Result<Report> {
     metadata.inspect(|metadata| draft.describe("", metadata, &["timeunit"]));
     let unit = metadata
         .and_then(|metadata| metadata.text("timeunit"))
-        .map(draft::seconds_in)
+        .map(metrics::seconds_in)
         .transpose()?;
     let rows = draft.read_rows(&document.top.rows, |result| read_result(result, unit));
     if rows.iter().any(|row| row.assumed_unit) {
@@ -125,7 +145,7 @@ pub fn read_t4(document: &Document<'_>) -> Result<Report> {
     for (name, unit) in rows.iter().flat_map(|row| &row.units) {
         // The unit goes in the label, since the value may already carry a prefix.
         let better = if unit.ends_with("/s") { Better::Higher } else { Better::Neither };
-        draft.declare(name, &format!("{name} ({unit})"), "", better);
+        draft.declare(&metrics::custom_name(name), &format!("{name} ({unit})"), "", better);
     }
     finish(draft, document, rows.into_iter().map(|row| row.case).collect())
 }
@@ -147,10 +167,13 @@ fn read_result(result: &JsonValue<'_>, file_unit: Option<f64>) -> Result<T4Row> 
         measurement.text("name").is_some_and(|name| name.eq_ignore_ascii_case("time"))
     };
     let time = measurements.iter().find(is_time);
-    let own_unit = time.and_then(|time| time.text("unit")).map(draft::seconds_in).transpose()?;
+    let own_unit = time.and_then(|time| time.text("unit")).map(metrics::seconds_in).transpose()?;
     let scale = file_unit.or(own_unit).unwrap_or(MILLISECOND);
     let times = result.get("times");
+    // An error among the measurements outweighs the word "correct".
+    let error = measurements.iter().find_map(|measurement| error_in(measurement.get("value")?));
     let mut case = match result.required_text("invalidity")?.to_lowercase().as_str() {
+        "correct" if let Some(why) = error => failed(key, why),
         "correct" => {
             let value = time.map(|time| time.required_number("value")).transpose()?;
             let samples =
@@ -176,7 +199,8 @@ fn read_result(result: &JsonValue<'_>, file_unit: Option<f64>) -> Result<T4Row> 
         if let Some((name, value)) = measurement.text("name").zip(measurement.number("value"))
             && case.is_ok()
         {
-            draft::set_custom(&mut case, name, value);
+            metrics::set_custom(&mut case, name, value);
+            metrics::set_rate(&mut case, measurement.text("unit").unwrap_or_default(), value);
             units.extend(measurement.text("unit").map(|unit| (name.to_owned(), unit.to_owned())));
         }
     }
