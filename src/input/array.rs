@@ -1,11 +1,12 @@
-//! Dense arrays from .npy, .safetensors and delimited text.
+//! Dense arrays from .npy, .npz, .safetensors and delimited text.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
-use super::{delimited, npy, tensors};
+use super::delimited::{self, Headings};
+use super::{npy, npz, tensors, word2vec};
 use crate::files;
 
 /// Numbers at no less than the precision of their file.
@@ -13,6 +14,40 @@ use crate::files;
 pub enum Values {
     F32(Vec<f32>),
     F64(Vec<f64>),
+}
+
+impl Values {
+    pub(crate) fn into_f64(self) -> Vec<f64> {
+        match self {
+            Self::F32(values) => values.into_iter().map(f64::from).collect(),
+            Self::F64(values) => values,
+        }
+    }
+}
+
+/// Which of a file's arrays is meant: the one that is `wanted`, or the only one.
+pub(super) fn choose(
+    names: &[&str],
+    wanted: Option<&str>,
+    describe: impl Fn(usize) -> String,
+) -> Result<usize> {
+    const NAMES_LISTED: usize = 12;
+    let choices = || {
+        let listed = (0..names.len().min(NAMES_LISTED)).map(&describe);
+        let more = (names.len() > NAMES_LISTED)
+            .then(|| format!("and {} more", names.len() - NAMES_LISTED));
+        listed.chain(more).collect::<Vec<_>>().join(", ")
+    };
+    match (wanted, names) {
+        (_, []) => bail!("it holds no tensor"),
+        (None, [_]) => Ok(0),
+        (None, _) => bail!(
+            "it holds several tensors; save one alone, or for kNN choose one with --tensor: {}",
+            choices()
+        ),
+        (Some(name), _) => (names.iter().position(|known| *known == name))
+            .with_context(|| format!("it has no tensor \"{name}\"; it has {}", choices())),
+    }
 }
 
 /// Finite numbers in row-major order.
@@ -25,24 +60,40 @@ pub struct Array {
 }
 
 impl Array {
-    /// Reads any supported format; `tensor` picks one from a .safetensors file.
+    /// Reads any supported format; `tensor` picks one from a .safetensors or .npz file.
     pub fn read(path: &Path, tensor: Option<&str>) -> Result<Self> {
-        let read = || {
-            let bytes = super::read_bytes(path)?;
-            let extension = files::extension(path);
-            let is_tensors = extension == "safetensors" || tensors::recognises(&bytes);
-            ensure!(is_tensors || tensor.is_none(), "--tensor applies only to .safetensors files");
-            let array = if is_tensors {
-                tensors::parse(&bytes, tensor)?
-            } else if extension == "npy" || bytes.starts_with(npy::MAGIC) {
-                npy::parse(&bytes)?
-            } else {
-                delimited::parse_matrix(&super::decode(&bytes))?
-            };
-            array.check()?;
-            Ok(array)
+        let read = || Self::parse(&super::read_bytes(path)?, &files::extension(path), tensor);
+        Ok(read().with_context(|| format!("cannot read {}", path.display()))?.0)
+    }
+
+    /// Also gives the headings, if the file is a table. The extension only tells what a damaged
+    /// file was meant to be.
+    pub(crate) fn parse(
+        bytes: &[u8],
+        extension: &str,
+        tensor: Option<&str>,
+    ) -> Result<(Self, Option<Headings>)> {
+        super::refuse_foreign(bytes)?;
+        let is_npy = bytes.starts_with(npy::MAGIC);
+        let (array, headings) = if bytes.starts_with(npz::MAGIC) {
+            (npz::parse(bytes, tensor)?.into_dense()?, None)
+        } else if !is_npy && (extension == "safetensors" || tensors::recognises(bytes)) {
+            (tensors::parse(bytes, tensor)?, None)
+        } else if tensor.is_some() {
+            bail!("--tensor applies only to .safetensors and .npz files");
+        } else if is_npy || extension == "npy" {
+            (npy::parse(bytes)?, None)
+        } else {
+            let text = super::decode(bytes);
+            match word2vec::shape_of(&text) {
+                Some(shape) => (word2vec::parse(&text, shape)?, None),
+                None => {
+                    delimited::parse_matrix(&text).map(|(array, names)| (array, Some(names)))?
+                }
+            }
         };
-        read().with_context(|| format!("cannot read {}", path.display()))
+        array.check()?;
+        Ok((array, headings))
     }
 
     fn check(&self) -> Result<()> {
@@ -65,18 +116,32 @@ impl Array {
         }
     }
 
-    /// The values as f32; one too large for that is an error.
+    /// The values as f32. It is an error if one is too large for that, or if all are too small.
     pub fn into_f32(self) -> Result<Vec<f32>> {
-        match self.values {
-            Values::F32(values) => Ok(values),
-            Values::F64(ref values) => {
-                if let Some(index) =
-                    values.par_iter().position_first(|&value| (value as f32).is_infinite())
-                {
-                    bail!("{} is too large for f32", self.place(index));
-                }
-                Ok(values.par_iter().map(|&value| value as f32).collect())
-            }
+        let length = self.shape.iter().product();
+        self.into_f32_signals(length)
+    }
+
+    /// Like [`Array::into_f32`], where each run of `length` elements is a signal that must survive.
+    /// Tiny values matter only where no larger one stands by them.
+    pub(crate) fn into_f32_signals(self, length: usize) -> Result<Vec<f32>> {
+        let values = match self.values {
+            Values::F32(values) => return Ok(values),
+            Values::F64(ref values) => values,
+        };
+        if let Some(index) = values.par_iter().position_first(|&value| (value as f32).is_infinite())
+        {
+            bail!("{} is too large for f32", self.place(index));
         }
+        let length = length.max(1) * if self.complex { 2 } else { 1 };
+        let peak = |signal: &[f64]| signal.iter().fold(0.0, |peak: f64, x| peak.max(x.abs()));
+        let underflows = |&(_, peak): &(_, f64)| peak > 0.0 && peak < f32::MIN_POSITIVE.into();
+        if let Some((signal, peak)) =
+            values.par_chunks(length).map(peak).enumerate().find_first(underflows)
+        {
+            let place = self.place(signal * length);
+            bail!("the values from {place} reach only {peak:e}, too small for f32; scale them up");
+        }
+        Ok(values.par_iter().map(|&value| value as f32).collect())
     }
 }

@@ -2,15 +2,20 @@
 
 mod array;
 pub mod delimited;
+mod formats;
 pub mod npy;
+pub(crate) mod npz;
+pub(crate) mod picture;
 mod tensors;
 mod text;
+mod word2vec;
 
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 pub use array::{Array, Values};
+pub(crate) use formats::refuse_foreign;
 pub use text::{decode, ensure_text, excerpt, line_at, line_blocks, lines};
 
 use crate::{host, units};
@@ -43,7 +48,7 @@ pub fn read_so_far(path: &Path, limit: u64) -> Result<(Vec<u8>, bool)> {
     if !bytes.starts_with(&GZIP_MAGIC) {
         return Ok((bytes, true));
     }
-    let limit = (length * MAX_INFLATION).clamp(ALWAYS_INFLATED_BYTES, MAX_INFLATED_BYTES);
+    let limit = inflation_limit(length);
     let mut inflated = Vec::new();
     let mut decoder = flate2::read::MultiGzDecoder::new(&bytes[..]).take(limit + 1);
     let is_whole = match decoder.read_to_end(&mut inflated) {
@@ -56,6 +61,11 @@ pub fn read_so_far(path: &Path, limit: u64) -> Result<(Vec<u8>, bool)> {
         size(limit)
     );
     Ok((inflated, is_whole))
+}
+
+/// The most that compressed data of this length may inflate to.
+fn inflation_limit(length: u64) -> u64 {
+    (length * MAX_INFLATION).clamp(ALWAYS_INFLATED_BYTES, MAX_INFLATED_BYTES)
 }
 
 pub fn read_text(path: &Path) -> Result<String> {

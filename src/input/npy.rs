@@ -13,7 +13,8 @@ use crate::{files, host};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-pub fn parse(bytes: &[u8]) -> Result<Array> {
+/// The header, and the data after it.
+fn split(bytes: &[u8]) -> Result<(npyz::NpyHeader, &[u8])> {
     ensure!(bytes.starts_with(MAGIC), "it does not begin as a .npy file does");
     // The library allocates the length that the header claims.
     if let [2 | 3, _, a, b, c, d, rest @ ..] = &bytes[MAGIC.len()..] {
@@ -25,6 +26,16 @@ pub fn parse(bytes: &[u8]) -> Result<Array> {
     let mut data = bytes;
     let header = npyz::NpyHeader::from_reader(&mut data)
         .context("the .npy header is truncated or damaged")?;
+    Ok((header, data))
+}
+
+/// The one short ASCII string that a file holds, as bytes or as UTF-32.
+pub(super) fn parse_text(bytes: &[u8]) -> Result<String> {
+    Ok(split(bytes)?.1.iter().filter(|byte| **byte != 0).map(|&byte| char::from(byte)).collect())
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Array> {
+    let (header, data) = split(bytes)?;
     let DType::Plain(kind) = header.dtype() else { bail!("it holds records, not plain numbers") };
     let shape: Vec<_> = header.shape().iter().map(|&side| side as usize).collect();
     let count: f64 = shape.iter().map(|&side| side as f64).product();

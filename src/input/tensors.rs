@@ -8,8 +8,6 @@ use safetensors::{Dtype, SafeTensors};
 
 use super::{Array, Values};
 
-const NAMES_LISTED: usize = 12;
-
 /// The format has no magic number: it begins with its JSON header's length.
 pub fn recognises(bytes: &[u8]) -> bool {
     matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
@@ -20,24 +18,9 @@ pub fn parse(bytes: &[u8], name: Option<&str>) -> Result<Array> {
         SafeTensors::deserialize(bytes).context("the .safetensors file is truncated or damaged")?;
     let mut tensors = file.tensors();
     tensors.sort_by_key(|(name, tensor)| (std::cmp::Reverse(tensor.data().len()), name.clone()));
-    let choices = || {
-        let listed = tensors
-            .iter()
-            .take(NAMES_LISTED)
-            .map(|(name, tensor)| format!("{name} {:?}", tensor.shape()));
-        let more = (tensors.len() > NAMES_LISTED)
-            .then(|| format!("and {} smaller", tensors.len() - NAMES_LISTED));
-        listed.chain(more).collect::<Vec<_>>().join(", ")
-    };
-    let tensor = match (name, &tensors[..]) {
-        (_, []) => bail!("it holds no tensor"),
-        (None, [(_, only)]) => only,
-        (None, _) => bail!("it holds several tensors; choose one with --tensor: {}", choices()),
-        (Some(name), _) => match tensors.iter().find(|(known, _)| known == name) {
-            Some((_, tensor)) => tensor,
-            None => bail!("it has no tensor \"{name}\"; it has {}", choices()),
-        },
-    };
+    let names: Vec<_> = tensors.iter().map(|(name, _)| name.as_str()).collect();
+    let describe = |index: usize| format!("{} {:?}", names[index], tensors[index].1.shape());
+    let (_, tensor) = &tensors[super::array::choose(&names, name, describe)?];
     let data = tensor.data();
     let values = match tensor.dtype() {
         Dtype::F16 => Values::F32(convert(data, f16::to_f32)),

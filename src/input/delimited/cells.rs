@@ -18,7 +18,8 @@ pub fn number(cell: &str) -> Option<f64> {
 
 /// Whether the cell is what a program or a spreadsheet writes for a missing number.
 pub fn is_missing(cell: &str) -> bool {
-    const WORDS: [&str; 8] = ["na", "n/a", "#n/a", "<na>", "null", "none", "-", "?"];
+    const WORDS: [&str; 12] =
+        ["na", "n/a", "n.a.", "#n/a", "<na>", "nd", "n.d.", "null", "none", "-", ".", "?"];
     let is_formula_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
     is_formula_error || WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
@@ -29,7 +30,7 @@ pub fn is_words(cell: &str) -> bool {
     if cell.is_empty() || is_missing(cell) || number(cell).is_some() {
         return false;
     }
-    let unsigned = cell.trim_start_matches(|c: char| "+-−([$€£¥~<> .".contains(c));
+    let unsigned = cell.trim_start_matches(|c: char| "+-−([$€£¥~<>≤≥= .".contains(c));
     let unit = unsigned.trim_start_matches(|c: char| c.is_numeric() || ".,' \u{a0}".contains(c));
     !unsigned.starts_with(char::is_numeric)
         || unit.chars().count() > LONGEST_UNIT

@@ -3,13 +3,14 @@
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
-use super::cells::{is_missing, is_words, number};
+use super::cells::{is_words, number};
+use super::preamble::{first_data_row, header_rows, warn_of_titles};
 use super::{Row, Separator};
 use crate::input::{excerpt, line_at};
 
 /// Headings that make the first or last column a label, even though it holds numbers.
-const LABEL_HEADINGS: [&str; 9] =
-    ["id", "idx", "index", "row", "unnamed: 0", "name", "label", "class", "target"];
+const LABEL_HEADINGS: [&str; 10] =
+    ["id", "idx", "index", "row", "unnamed: 0", "name", "date", "label", "class", "target"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -24,6 +25,16 @@ pub struct Layout {
     pub start: usize,
     /// Up to the last column that is not empty.
     pub roles: Vec<Role>,
+    pub headings: Headings,
+}
+
+/// Each column's name with its unit, which is empty where the table has no header.
+#[derive(Clone, Default)]
+pub struct Headings {
+    pub numbers: Vec<String>,
+    pub labels: Vec<String>,
+    /// The labels of the first row, which tell what a column with no heading holds.
+    pub first_labels: Vec<String>,
 }
 
 impl Layout {
@@ -35,17 +46,22 @@ impl Layout {
         let full: Vec<_> = sample.iter().filter(is_full).collect();
         let mut roles: Vec<_> = (0..width).map(|column| role(&full, column)).collect();
 
-        let first = sample.iter().position(|row| is_data(row, &roles));
-        let mut first = first.with_context(|| no_numbers(text, &sample))?;
-        let is_header = |row: &&Row| row.cells().len().abs_diff(width) <= 1 && !is_comment(row);
-        let mut header = sample[..first].last().filter(is_header);
-        if header.is_none() && numbers_the_columns(text, &sample[first..], &roles)? {
-            header = Some(&sample[first]);
+        let mut first =
+            first_data_row(&sample, &roles).with_context(|| no_numbers(text, &sample))?;
+        warn_of_titles(text, &sample[..first], &roles);
+        let mut header = header_rows(text, &sample[..first], &roles);
+        if header.is_empty() && numbers_the_columns(text, &sample[first..], &roles)? {
+            header = &sample[first..=first];
             first += 1;
         }
-        if let Some(header) = header {
-            apply_header(header, &sample[first..], &mut roles)?;
+        if let Some(names) = header.first() {
+            apply_header(names, &sample[first..], &mut roles)?;
         }
+        let headings = Headings {
+            numbers: headings_of(header, &roles, Role::Number),
+            labels: headings_of(header, &roles, Role::Label),
+            first_labels: headings_of(&sample[first..=first], &roles, Role::Label),
+        };
 
         while roles.pop_if(|role| *role == Role::Empty).is_some() {}
         let is_number = |role: &Role| *role == Role::Number;
@@ -61,7 +77,7 @@ impl Layout {
                 excerpt(row.cell(column))
             );
         }
-        Ok(Self { separator, start: row.at, roles })
+        Ok(Self { separator, start: row.at, roles, headings })
     }
 
     /// Whether the row is a remark. One whose label only begins like a remark is not.
@@ -76,7 +92,7 @@ fn no_numbers(text: &str, sample: &[Row]) -> String {
     format!("it has no rows of numbers; line {line} begins with {cell}")
 }
 
-fn is_comment(row: &Row) -> bool {
+pub fn is_comment(row: &Row) -> bool {
     row.cell(0) == "#" || row.cell(0).starts_with("# ")
 }
 
@@ -105,15 +121,17 @@ fn role(rows: &[&Row], column: usize) -> Role {
     }
 }
 
-/// Whether the row belongs to the numbers, even if it is damaged. Titles and headings do not.
-fn is_data(row: &Row, roles: &[Role]) -> bool {
-    let fits = row.cells().len() == roles.len();
-    let is_title = !fits && roles[0] != Role::Label && is_words(row.cell(0));
-    let is_remark = is_comment(row) && !(fits && roles[0] == Role::Label);
-    let holds_number = |(cell, role): (&str, &Role)| {
-        (*role == Role::Number || !fits) && (number(cell).is_some() || is_missing(cell))
+fn headings_of(header: &[Row], roles: &[Role], role: Role) -> Vec<String> {
+    let heading = |column: usize| {
+        // R leaves out the heading of its row names.
+        let cell = |row: &'_ Row| {
+            let shift =
+                usize::from(row.cells().len() + 1 == roles.len() && roles[0] == Role::Label);
+            column.checked_sub(shift).map_or("", |column| row.cell(column)).to_owned()
+        };
+        header.iter().map(cell).collect::<Vec<_>>().join(" ")
     };
-    !is_title && !is_remark && row.cells().zip(roles).any(holds_number)
+    (0..roles.len()).filter(|&column| roles[column] == role).map(heading).collect()
 }
 
 /// Whether the first row is the header `0,1,2,…` that pandas gives unnamed columns.

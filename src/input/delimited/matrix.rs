@@ -6,12 +6,12 @@ use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::cells::{DecimalMarks, is_missing, number};
-use super::layout::{Layout, Role};
+use super::layout::{Headings, Layout, Role};
 use super::{Row, Separator};
 use crate::host;
 use crate::input::{Array, Values, ensure_text, excerpt, line_at, line_blocks};
 
-pub fn parse_matrix(text: &str) -> Result<Array> {
+pub fn parse_matrix(text: &str) -> Result<(Array, Headings)> {
     ensure_text(text)?;
     let layout = Layout::of(text)?;
     let width = layout.roles.iter().filter(|role| **role == Role::Number).count();
@@ -24,22 +24,68 @@ pub fn parse_matrix(text: &str) -> Result<Array> {
     let whole = layout.start..text.len();
     let blocks = if body.contains('"') { vec![whole] } else { line_blocks(text, whole) };
     let parts: Vec<_> = blocks.into_par_iter().map(|block| read(text, block, &layout)).collect();
-    let total = parts.iter().flatten().map(|(values, _)| values.len()).sum();
+    let total = parts.iter().flatten().map(|part| part.values.len()).sum();
     let (mut values, mut marks) = (Vec::with_capacity(total), DecimalMarks::default());
+    let mut first_bare = trailing_bare_row(&text[..layout.start], layout.separator);
     for part in parts {
-        let (more, seen) = part?;
-        values.extend(more);
-        marks.extend(seen);
+        let part = part?;
+        values.extend(part.values);
+        marks.extend(part.marks);
+        first_bare = first_bare.or(part.first_bare);
+    }
+    // Spreadsheets write a blank row so, but pandas writes a row of missing values so too.
+    if let Some(at) = first_bare.filter(|&at| text[at..].contains(char::is_numeric)) {
+        log::warn!("rows with only separators, from line {}, are not counted", line_at(text, at));
     }
     marks.check(text, layout.separator)?;
+    refuse_totals(text, &layout, &values, width)?;
     for (column, _) in layout.roles.iter().enumerate().filter(|(_, role)| **role == Role::Label) {
         log::warn!("column {} holds labels, and is not part of the matrix", column + 1);
     }
     let shape = vec![values.len() / width, width];
-    Ok(Array { shape, complex: false, values: Values::F64(values) })
+    Ok((Array { shape, complex: false, values: Values::F64(values) }, layout.headings))
 }
 
-fn read(text: &str, block: Range<usize>, layout: &Layout) -> Result<(Vec<f64>, DecimalMarks)> {
+/// The first of the rows with only separators that end the text.
+fn trailing_bare_row(text: &str, separator: Separator) -> Option<usize> {
+    let mut rows = separator.rows(text);
+    while rows.advance().is_some() {
+        rows.first_bare = None;
+    }
+    rows.first_bare
+}
+
+/// A spreadsheet's last row may add up the others, and is then no data. Its label alone proves
+/// nothing, since a row may be labelled with any word.
+fn refuse_totals(text: &str, layout: &Layout, values: &[f64], width: usize) -> Result<()> {
+    const MAX_ROUNDING: f64 = 0.01;
+    let last = text.trim_end_matches(|c: char| !c.is_alphanumeric());
+    let at = last.rfind(['\r', '\n']).map_or(0, |at| at + 1);
+    let is_total =
+        |row: &Row| ["total", "sum"].iter().any(|word| row.cell(0).to_lowercase().contains(word));
+    if !layout.separator.rows(&text[at..]).advance().is_some_and(is_total) {
+        return Ok(());
+    }
+    let (above, totals) = values.split_at(values.len().saturating_sub(width));
+    let adds_up = |(column, total): (usize, &f64)| {
+        let sum: f64 = above.iter().skip(column).step_by(width).sum();
+        (sum - total).abs() <= MAX_ROUNDING * total.abs()
+    };
+    ensure!(
+        above.len() <= width || !totals.iter().enumerate().all(adds_up),
+        "line {} is the total of the rows above; remove it",
+        line_at(text, at)
+    );
+    Ok(())
+}
+
+struct Block {
+    values: Vec<f64>,
+    marks: DecimalMarks,
+    first_bare: Option<usize>,
+}
+
+fn read(text: &str, block: Range<usize>, layout: &Layout) -> Result<Block> {
     let (mut values, mut marks) = (Vec::new(), DecimalMarks::default());
     let mut rows = layout.separator.rows(&text[block.clone()]);
     while let Some(row) = rows.advance() {
@@ -48,7 +94,7 @@ fn read(text: &str, block: Range<usize>, layout: &Layout) -> Result<(Vec<f64>, D
             bail!("line {}{fault}", line_at(text, at));
         }
     }
-    Ok((values, marks))
+    Ok(Block { values, marks, first_bare: rows.first_bare.map(|at| block.start + at) })
 }
 
 /// An error continues the words "line N".

@@ -3,10 +3,12 @@
 mod cells;
 mod layout;
 mod matrix;
+mod preamble;
 
 pub use cells::{DecimalMarks, number};
 use csv::StringRecord;
-pub use matrix::parse_matrix;
+pub(crate) use layout::Headings;
+pub(crate) use matrix::parse_matrix;
 
 /// How many rows decide the separator and the columns' roles.
 const SAMPLE_ROWS: usize = 200;
@@ -51,7 +53,7 @@ impl Separator {
                     .from_reader(text.as_bytes()),
             ),
         };
-        Rows { text, csv, end: 0, row: Row::default() }
+        Rows { text, csv, end: 0, row: Row::default(), first_bare: None }
     }
 
     fn sample(self, text: &str) -> Vec<Row> {
@@ -92,6 +94,8 @@ pub struct Rows<'t> {
     csv: Option<csv::Reader<&'t [u8]>>,
     end: usize,
     row: Row,
+    /// The offset of the first row that had only separators.
+    first_bare: Option<usize>,
 }
 
 impl Rows<'_> {
@@ -112,8 +116,13 @@ impl Rows<'_> {
                 self.row.cells.extend(line.split_whitespace());
                 self.end = self.row.at + line.len();
             }
-            if self.row.cells().any(|cell| !cell.is_empty()) {
+            // pandas writes a missing value so in a table of one column.
+            let is_quoted_blank = self.row.cells.len() == 1 && rest.starts_with("\"\"");
+            if is_quoted_blank || self.row.cells().any(|cell| !cell.is_empty()) {
                 return Some(&self.row);
+            }
+            if self.row.cells.len() > 1 {
+                self.first_bare.get_or_insert(self.row.at);
             }
         }
     }

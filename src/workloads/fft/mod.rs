@@ -11,6 +11,7 @@ mod numbers;
 mod session;
 pub mod signal;
 mod sweep;
+mod time_column;
 pub mod training;
 mod trial;
 pub mod wav;
@@ -76,7 +77,7 @@ static DECLARATION: Declaration = Declaration {
         WorkloadOption::new(
             "input",
             "Signal file",
-            OptionKind::Input(&["npy", "csv", "wav"]),
+            OptionKind::Input(&["npy", "npz", "csv", "wav"]),
             "",
             "Your own rows (.npy or CSV, batch x n, real or complex) or recording (.wav)",
         )

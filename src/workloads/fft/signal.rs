@@ -10,7 +10,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::numbers::{narrow, root};
-use super::wav;
+use super::{time_column, wav};
 use crate::input::{self, Array};
 use crate::workloads::generate;
 use crate::{files, host};
@@ -24,7 +24,9 @@ pub struct Signal {
     pub values: Vec<f32>,
     pub n: usize,
     pub real: bool,
-    /// In hertz, for a recording.
+    /// Whether its rows are channels that run along time.
+    pub has_channels: bool,
+    /// In hertz, where the file tells.
     pub sample_rate: Option<u32>,
 }
 
@@ -77,7 +79,7 @@ impl Signal {
         let parts = if real { 1 } else { 2 };
         let mut values = generate::uniform(n * batch * parts, seed);
         let shape: fn([f64; 3], usize, usize, Complex64) -> Complex64 = match name {
-            NOISE => return Ok(Self { values, n, real, sample_rate: None }),
+            NOISE => return Ok(Self::of_rows(values, n, real)),
             "impulse" => {
                 |[place, ..], n, at, _| f64::from(at == (place * n as f64) as usize).into()
             }
@@ -103,29 +105,55 @@ impl Signal {
                 point.copy_from_slice(&[value.re, value.im][..parts]);
             });
         });
-        Ok(Self { values, n, real, sample_rate: None })
+        Ok(Self::of_rows(values, n, real))
     }
 
-    /// A WAV file's channels, a matrix's rows, or the one signal in a list or a single column.
+    fn of_rows(values: Vec<f32>, n: usize, real: bool) -> Self {
+        Self { values, n, real, has_channels: false, sample_rate: None }
+    }
+
+    /// The channels of a WAV file or of a table with a time column, a matrix's rows, or the one
+    /// signal in a list or a single column.
     pub fn read(path: &Path) -> Result<Self> {
-        let failure = || format!("cannot read {}", path.display());
-        if matches!(files::extension(path).as_str(), "wav" | "wave") {
-            return input::read_bytes(path)
-                .and_then(|bytes| wav::parse(&bytes))
-                .with_context(failure);
-        }
-        let array = Array::read(path, None)?;
+        let read = || {
+            let (bytes, extension) = (input::read_bytes(path)?, files::extension(path));
+            if matches!(extension.as_str(), "wav" | "wave") || wav::recognises(&bytes) {
+                return wav::parse(&bytes);
+            }
+            let (array, headings) = Array::parse(&bytes, &extension, None)?;
+            match headings.map(|names| time_column::channels(&array, &names)).transpose()?.flatten()
+            {
+                Some(channels) => Self::of_channels(channels.array, channels.sample_rate),
+                None => Self::of_array(array),
+            }
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    fn of_array(array: Array) -> Result<Self> {
         let n = match array.shape[..] {
             [n] | [n, 1] | [_, n] => n,
-            _ => bail!("{} has the shape {:?}, not batch x n", path.display(), array.shape),
+            _ => bail!("it has the shape {:?}, not batch x n", array.shape),
         };
         let real = !array.complex;
-        Ok(Self { values: array.into_f32().with_context(failure)?, n, real, sample_rate: None })
+        Ok(Self::of_rows(array.into_f32_signals(n)?, n, real))
+    }
+
+    /// `array` has a row for each channel.
+    pub(super) fn of_channels(array: Array, sample_rate: Option<u32>) -> Result<Self> {
+        let n = array.shape[1];
+        Ok(Self {
+            values: array.into_f32_signals(n)?,
+            n,
+            real: true,
+            has_channels: true,
+            sample_rate,
+        })
     }
 
     /// Whether it runs along time, so that it may be cut into frames.
     pub fn is_recording(&self) -> bool {
-        self.sample_rate.is_some() || self.rows().count() == 1
+        self.has_channels || self.rows().count() == 1
     }
 
     /// The rows that [`Signal::framed`] would give.

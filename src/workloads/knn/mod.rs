@@ -41,7 +41,7 @@ static DECLARATION: Declaration = Declaration {
         Opt::new(
             "input",
             "Input",
-            Input(&["npy", "safetensors", "csv", "tsv", "txt"]),
+            Input(&["npy", "npz", "safetensors", "csv", "tsv", "txt", "vec"]),
             "generated",
             "An n x d matrix; a sweep takes its first rows",
         )
@@ -51,7 +51,7 @@ static DECLARATION: Declaration = Declaration {
             "Tensor",
             Value("NAME"),
             "the only one",
-            "Which tensor of a .safetensors file",
+            "Which tensor of a .safetensors or .npz file",
         ),
         Opt::new(
             "batch-sizes",

@@ -44,7 +44,7 @@ static DECLARATION: Declaration = Declaration {
         Flag::new(
             "input",
             "Corpus",
-            Input(&["bin", "gz", "mtx", "svm", "svmlight", "libsvm", "txt"]),
+            Input(&["bin", "gz", "mtx", "npz", "svm", "svmlight", "libsvm", "txt"]),
             "generated",
             "A binary corpus, a Matrix Market or svmlight file, or text with a document on each line",
         )

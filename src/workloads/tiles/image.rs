@@ -1,17 +1,14 @@
 //! Batches of images: from files, generated, and back to files.
 
-use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use image::{
-    DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
-};
+use image::{ExtendedColorType, ImageEncoder, ImageFormat};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::problem::Shape;
-use crate::input::{self, Array, npy};
+use super::problem::{Mode, Problem, Shape};
+use crate::input::{self, Array, npy, npz, picture};
 use crate::workloads::generate;
 use crate::{files, host, units};
 
@@ -24,13 +21,15 @@ pub struct Images {
     /// The least and the greatest value.
     pub range: [f32; 2],
     pub hash: String,
+    /// Whether they came from a picture with 16 bits a channel.
+    is_deep: bool,
 }
 
 impl Images {
     pub fn new(shape: Shape, values: Vec<f32>) -> Self {
         let hash = || files::hash(bytemuck::cast_slice(&values));
         let (range, hash) = rayon::join(|| range_of(&values), hash);
-        Self { shape, values, range, hash }
+        Self { shape, values, range, hash, is_deep: false }
     }
 
     /// Rings that tighten outwards, under a little noise: resizing shows, and no two pixels agree.
@@ -52,16 +51,20 @@ impl Images {
         Self::new(shape, values)
     }
 
-    /// Reads a PNG, a JPEG or a .npy file, by its content.
+    /// Reads a PNG, a JPEG, or a .npy or .npz file, by its content.
     pub fn read(path: &Path) -> Result<Self> {
         let read = || Self::parse(&input::read_bytes(path)?);
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self> {
+        input::refuse_foreign(bytes)?;
         match image::guess_format(bytes) {
             Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg)) => Self::decode(bytes, format),
             _ if bytes.starts_with(npy::MAGIC) => Self::of_array(npy::parse(bytes)?),
+            _ if bytes.starts_with(npz::MAGIC) => {
+                Self::of_array(npz::parse(bytes, None)?.into_dense()?)
+            }
             Ok(format) => bail!("it is a {format:?} picture; save it as PNG or JPEG"),
             Err(_) => bail!("it is not a PNG, JPEG or .npy file"),
         }
@@ -75,7 +78,7 @@ impl Images {
             [height, width] => [1, height, width, 1],
             _ => bail!("its shape is {:?}, not N x H x W x C, H x W x C or H x W", array.shape),
         })?;
-        let values = array.into_f32()?;
+        let values = array.into_f32_signals(shape.values() / shape.images)?;
         if let Some(index) = values.par_iter().position_first(|value| !value.is_finite()) {
             bail!("the value at {} is NaN or infinite", shape.place(index));
         }
@@ -84,65 +87,88 @@ impl Images {
 
     /// The file's own channels, from 0 to 1, turned as a viewer would show them.
     fn decode(bytes: &[u8], format: ImageFormat) -> Result<Self> {
-        const DAMAGED: &str = "the picture is truncated or damaged";
-        ensure!(format != ImageFormat::Jpeg || jpeg_is_whole(bytes), DAMAGED);
-        let reader = ImageReader::with_format(Cursor::new(bytes), format);
-        let mut decoder = reader.into_decoder().context(DAMAGED)?;
-        let (width, height) = decoder.dimensions();
-        let pixels = u64::from(width) * u64::from(height);
-        let most = units::count(MAX_PIXELS);
-        ensure!(pixels <= MAX_PIXELS, "its {width} x {height} pixels are past the limit of {most}");
-        // Neither format packs pixels this tightly, so the header must be lying.
-        ensure!(pixels / 10_000 <= bytes.len() as u64, DAMAGED);
-        let channels = usize::from(decoder.color_type().channel_count());
-        host::require_memory(pixels as f64 * channels as f64 * 8.0)?;
-        let orientation = decoder.orientation().context(DAMAGED)?;
-        let mut picture = DynamicImage::from_decoder(decoder).context(DAMAGED)?;
-        picture.apply_orientation(orientation);
+        let picture = picture::decode(bytes, format, MAX_PIXELS)?.image;
+        let is_still = picture::animation(bytes, format).context(picture::DAMAGED)?.is_none();
+        ensure!(is_still, "it is animated; save one frame, or all of them as N x H x W x C .npy");
+        let channels = usize::from(picture.color().channel_count());
         let shape = Shape::new([1, picture.height() as usize, picture.width() as usize, channels])?;
-        let values = match picture.as_flat_samples_u16() {
+        host::require_memory(4.0 * shape.values() as f64)?;
+        let deep = picture.as_flat_samples_u16();
+        let values = match &deep {
             Some(deep) => {
                 deep.samples.par_iter().map(|&level| f32::from(level) / 65535.0).collect()
             }
             None => picture.as_bytes().par_iter().map(|&level| f32::from(level) / 255.0).collect(),
         };
-        Ok(Self::new(shape, values))
+        Ok(Self { is_deep: deep.is_some(), ..Self::new(shape, values) })
     }
 
     pub fn peak(&self) -> f64 {
         self.range[0].abs().max(self.range[1].abs()).into()
     }
 
-    /// Fails now if these images, resized, could not be saved there.
-    pub fn check_savable(shape: Shape, path: &Path) -> Result<()> {
+    /// Fails now if the problem's output could not be saved there. `input` is absent if generated.
+    pub fn check_savable(problem: &Problem, input: Option<&Self>, path: &Path) -> Result<()> {
+        let Shape { images, channels, .. } = problem.to;
         match files::extension(path).as_str() {
-            "npy" => {}
-            "png" => ensure!(
-                shape.images == 1 && shape.channels <= 4,
-                "a PNG holds one image of up to 4 channels, not {} of {}; write a .npy file",
-                shape.images,
-                shape.channels
-            ),
+            "npy" => return Ok(()),
+            "png" => {}
             _ => bail!("--output {} must end in .npy or .png", path.display()),
         }
-        Ok(())
+        ensure!(
+            images == 1 && channels <= 4,
+            "a PNG holds one image of up to 4 channels, not {images} of {channels}; write a .npy file"
+        );
+        ensure!(
+            problem.mode != Mode::NearestBackward,
+            "nearest-backward adds values up, past the range of a PNG; write a .npy file"
+        );
+        input.map_or(Ok(()), |input| input.png_gain().map(drop))
+    }
+
+    /// The factor from these values to the levels of a PNG.
+    fn png_gain(&self) -> Result<f32> {
+        let [low, high] = self.range;
+        let is_whole = || self.values.par_iter().all(|value| value.fract() == 0.0);
+        let gain = match high {
+            _ if self.is_deep => Some(65535.0),
+            _ if low < 0.0 => None,
+            ..=1.0 => Some(255.0),
+            ..=255.0 if is_whole() => Some(1.0),
+            _ => None,
+        };
+        let keeps_contrast =
+            |gain: &f32| low == high || (low * gain).round() < (high * gain).round();
+        gain.filter(keeps_contrast).with_context(|| {
+            let [low, high] = self.range.map(|end| units::quantity(end.into(), ""));
+            format!(
+                "the input runs from {low} to {high}, and a PNG shows 0 to 1 in 255 steps, or whole \
+                 numbers up to 255; write a .npy file"
+            )
+        })
     }
 
     /// Saves the result of resizing these images.
     pub fn save_resized(&self, shape: Shape, values: &[f32], path: &Path) -> Result<()> {
-        use ExtendedColorType::{L8, La8, Rgb8, Rgba8};
+        use ExtendedColorType::{L8, L16, La8, La16, Rgb8, Rgb16, Rgba8, Rgba16};
         if files::extension(path) == "npy" {
             return npy::write(path, &shape.sides(), values.iter().copied());
         }
-        let is_bytes = self.range[1] > 1.0 && self.values.iter().all(|value| value.fract() == 0.0);
-        let gain = if is_bytes { 1.0 } else { 255.0 };
-        let levels: Vec<_> = values.par_iter().map(|value| (value * gain).round() as u8).collect();
+        let gain = self.png_gain()?;
+        let levels = values.par_iter().map(|value| (value * gain).round());
+        let (levels, kinds): (Vec<_>, _) = match self.is_deep {
+            true => (
+                levels.flat_map_iter(|level| (level as u16).to_ne_bytes()).collect(),
+                [L16, La16, Rgb16, Rgba16],
+            ),
+            false => (levels.map(|level| level as u8).collect(), [L8, La8, Rgb8, Rgba8]),
+        };
         let mut png = Vec::new();
         image::codecs::png::PngEncoder::new(&mut png).write_image(
             &levels,
             shape.width as u32,
             shape.height as u32,
-            [L8, La8, Rgb8, Rgba8][shape.channels - 1],
+            kinds[shape.channels - 1],
         )?;
         files::replace(path, &png)
     }
@@ -153,21 +179,4 @@ fn range_of(values: &[f32]) -> [f32; 2] {
     let join = |a: [f32; 2], b: [f32; 2]| [a[0].min(b[0]), a[1].max(b[1])];
     let of_block = |block: &[f32]| block.iter().map(|&value| [value; 2]).fold(EMPTY, join);
     values.par_chunks(1 << 14).map(of_block).reduce(|| EMPTY, join)
-}
-
-/// Whether the scan reaches its end marker. The decoder would fill what is missing with grey.
-fn jpeg_is_whole(bytes: &[u8]) -> bool {
-    const SCAN: u8 = 0xda;
-    let mut rest = &bytes[2..];
-    // Segments are stepped over, since an embedded thumbnail has an end marker of its own.
-    loop {
-        rest = match rest {
-            [0xff, SCAN, scan @ ..] => return scan.windows(2).any(|pair| pair == [0xff, 0xd9]),
-            [0xff, 0x01..=0xfe, high, low, ..] => {
-                rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or_default()
-            }
-            [_, padded @ ..] => padded,
-            [] => return false,
-        };
-    }
 }

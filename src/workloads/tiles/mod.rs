@@ -56,7 +56,7 @@ static DECLARATION: Declaration = Declaration {
         WorkloadOption::new(
             "input",
             "Image",
-            OptionKind::Input(&["png", "jpg", "jpeg", "npy"]),
+            OptionKind::Input(&["png", "jpg", "jpeg", "npy", "npz"]),
             "generated",
             "A PNG, a JPEG, or an N x H x W x C .npy file",
         )

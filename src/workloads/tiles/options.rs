@@ -40,7 +40,7 @@ pub fn cases(request: &Request<'_>, file: Option<&Images>) -> Result<Vec<CaseKey
             all_problems.iter().all(|problem| problem == first),
             "--output needs one problem: give one mode, and --input or one --shape with one --size"
         );
-        Images::check_savable(first.to, path)?;
+        Images::check_savable(first, file, path)?;
     }
     Ok(cases.into_iter().collect())
 }

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Corpus, require_room};
 use crate::input;
@@ -25,6 +26,27 @@ fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_' || is_combining_mark(character)
 }
 
+/// Gives the terms in a run of letters. That is the run itself, except in scripts written without
+/// spaces, where Unicode finds a boundary after every character: there it is each pair of
+/// neighbours, since single characters are shared by texts that have nothing in common.
+fn for_each_term(run: &str, mut give: impl FnMut(&str)) {
+    /// Thai is the first such script.
+    const FIRST_UNSPACED: char = '\u{e00}';
+    if run.is_ascii() || run.chars().all(|character| character < FIRST_UNSPACED) {
+        return give(run);
+    }
+    let is_character = |segment: &str| !segment.is_ascii() && segment.graphemes(true).count() == 1;
+    let segments: Vec<_> = run.split_word_bound_indices().collect();
+    for chain in segments.chunk_by(|(_, a), (_, b)| is_character(a) && is_character(b)) {
+        match chain {
+            [(_, word)] => give(word),
+            _ => {
+                chain.windows(2).for_each(|pair| give(&run[pair[0].0..pair[1].0 + pair[1].1.len()]))
+            }
+        }
+    }
+}
+
 fn tokenise(text: &str) -> Block {
     let (mut block, mut ids) = (Block::default(), Vec::new());
     for line in input::lines(text) {
@@ -35,9 +57,11 @@ fn tokenise(text: &str) -> Block {
         } else {
             line.to_lowercase().nfc().collect()
         };
-        for word in plain.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()) {
-            let known = block.words.get_index_of(word);
-            ids.push(known.unwrap_or_else(|| block.words.insert_full(word.to_owned()).0) as u32);
+        for run in plain.split(|c| !is_in_word(c)).filter(|run| !run.is_empty()) {
+            for_each_term(run, |word| {
+                let known = block.words.get_index_of(word);
+                ids.push(known.unwrap_or_else(|| block.words.insert_full(word.to_owned()).0) as u32);
+            });
         }
         ids.sort_unstable();
         let counts = ids.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u32)).collect();

@@ -1,14 +1,11 @@
 //! Matrix Market files. A matrix's rows are the corpus's rows.
 
 use anyhow::{Context, Result, bail, ensure};
-use rayon::prelude::*;
 
-use super::{Corpus, field, require_room, weight};
+use super::{Corpus, EMPTY_ROWS, field, require_room, weight};
 use crate::{input, units};
 
 const BANNER: &str = "%%matrixmarket";
-/// Empty rows take no room in the file, so only so many are believed.
-const EMPTY_ROWS: usize = 1 << 20;
 
 pub fn recognises(text: &str) -> bool {
     text.trim_start().get(..BANNER.len()).is_some_and(|start| start.eq_ignore_ascii_case(BANNER))
@@ -110,9 +107,9 @@ pub fn parse(text: &str) -> Result<Corpus> {
             );
             let value = if kind.pattern { 1.0 } else { weight(fields.next())? };
             ensure!(fields.next().is_none(), "it has too many values");
-            entries.push((row as u32, column as u32, value));
+            entries.push((row as u32 - 1, column as u32, value));
             if let Some(factor) = kind.mirror.filter(|_| row != column) {
-                entries.push((column as u32, row as u32, factor * value));
+                entries.push((column as u32 - 1, row as u32, factor * value));
             }
             Ok(())
         };
@@ -120,12 +117,5 @@ pub fn parse(text: &str) -> Result<Corpus> {
         seen += 1;
     }
     ensure!(seen == stored, "the file is truncated: it has {seen} of its {stored} entries");
-
-    entries.par_sort_by_key(|&(row, ..)| row);
-    let (mut corpus, mut entries) = (Corpus::default(), entries.into_iter().peekable());
-    for row in 1..=rows as u32 {
-        let own = std::iter::from_fn(|| entries.next_if(|entry| entry.0 == row));
-        corpus.push_row(own.map(|(_, column, value)| (column, value)))?;
-    }
-    Ok(corpus)
+    Corpus::of_entries(rows, entries)
 }

@@ -1,5 +1,6 @@
 //! Sparse rows as a file or the generator gives them: unsorted, repeated and not normalised.
 
+mod arrays;
 mod binary;
 mod documents;
 mod market;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
 pub use zipf::Zipf;
 
 use crate::{files, host, input, units};
@@ -23,6 +25,8 @@ const MAX_WEIGHT: f64 = 1e300;
 /// What a run holds for each entry and each row: the corpus, the join's copies and the reference.
 const BYTES_PER_ENTRY: f64 = 100.0;
 const BYTES_PER_ROW: f64 = 150.0;
+/// Empty rows may take no room in a file, so only so many are believed.
+const EMPTY_ROWS: usize = 1 << 20;
 
 pub const FORMATS: &[&str] = &["binary", "mtx", "svmlight", "text"];
 
@@ -57,6 +61,10 @@ impl Corpus {
     }
 
     fn parse(bytes: &[u8], format: Option<&str>) -> Result<Self> {
+        input::refuse_foreign(bytes)?;
+        if arrays::recognises(bytes) {
+            return arrays::parse(bytes);
+        }
         if format == Some("binary") || bytes.starts_with(binary::MAGIC) {
             return binary::parse(bytes);
         }
@@ -75,6 +83,17 @@ impl Corpus {
             ),
             None => documents::parse(&text),
         }
+    }
+
+    /// From a row, counting from 0, a dimension and a weight for each entry, in any order.
+    fn of_entries(rows: usize, mut entries: Vec<(u32, u32, f64)>) -> Result<Self> {
+        entries.par_sort_by_key(|&(row, ..)| row);
+        let (mut corpus, mut entries) = (Self::default(), entries.into_iter().peekable());
+        for row in 0..rows as u32 {
+            let own = std::iter::from_fn(|| entries.next_if(|entry| entry.0 == row));
+            corpus.push_row(own.map(|(_, dim, weight)| (dim, weight)))?;
+        }
+        Ok(corpus)
     }
 
     /// Takes the rows' labels from a file with one on each line.
