@@ -8,6 +8,7 @@ mod engine;
 mod faults;
 mod fft;
 mod heatmap;
+mod images;
 mod import;
 mod inputs;
 mod knn;

@@ -1,4 +1,4 @@
-//! Comparing PNG files and folders.
+//! Comparing image files and folders.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,7 +34,7 @@ pub struct Images {
 }
 
 impl Images {
-    /// A lone PNG elsewhere is an input for the tile sweep, but on this page it is one side.
+    /// A lone image elsewhere is an input for the tile sweep, but on this page it is one side.
     pub fn claim(&mut self, path: &Path, state: &State) -> bool {
         let text = |path: &Path| path.display().to_string();
         let mut paths = self.paths.lock();
@@ -62,14 +62,14 @@ impl Images {
                 let width = ui.available_width() - 160.0;
                 ui.add(text_field(
                     &mut self.paths.lock()[side],
-                    "A PNG file, or a folder of them",
+                    "An image, or a folder of them",
                     width,
                 ))
                 .labelled_by(label.id);
                 let paths = Arc::clone(&self.paths);
                 let set = move |path: PathBuf| paths.lock()[side] = path.display().to_string();
                 if ui.button("File…").clicked() {
-                    dialogs::pick_then(remote, &["png"], set.clone());
+                    dialogs::pick_then(remote, &["png", "jpg", "jpeg", "webp", "exr"], set.clone());
                 }
                 if ui.button("Folder…").clicked() {
                     dialogs::pick_folder(remote, set);
@@ -84,7 +84,7 @@ impl Images {
         let paths = self.paths.lock().clone().map(|path| PathBuf::from(path.trim()));
         if !paths.iter().all(|path| path.exists()) {
             let advice = "Drop them here one after the other. One folder of egui_kittest snapshots shows its failures.";
-            return widgets::empty_state(ui, "Two PNG files, or two folders", advice);
+            return widgets::empty_state(ui, "Two images, or two folders", advice);
         }
         let digest = self.digest.get(remote, (paths.clone(), self.generation), || {
             move || {
@@ -116,11 +116,7 @@ impl Images {
         let (comparison, index) =
             (Arc::clone(&digest.comparison), self.selected.min(digest.comparison.rows.len() - 1));
         let name = &digest.comparison.rows[index].name;
-        let read = move || {
-            comparison.rows[index]
-                .pair()
-                .unwrap_or_else(|| Err(anyhow::anyhow!("only one side has this image")))
-        };
+        let read = move || comparison.rows[index].pair(0);
         self.viewer.show(ui, name, format!("{key:?} {index}"), read, remote);
         if digest.table.rows.len() > 1 {
             self.selected =

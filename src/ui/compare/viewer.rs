@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use eframe::egui::{self, Align2, Color32, Rect, TextureHandle, Ui, vec2};
-use image::DynamicImage;
 
-use crate::compare::images::Pair;
+use crate::compare::images::{Pair, SIDES};
 use crate::compare::{Comparison, Row};
 use crate::ui::derived::Derived;
 use crate::ui::state::Version;
@@ -18,7 +17,6 @@ use crate::units;
 
 const HEIGHT: f32 = 340.0;
 const BLINK: Duration = Duration::from_millis(500);
-const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Mode {
@@ -86,7 +84,8 @@ impl Viewer {
         let listed = listed.filter(|(of, _)| *of == versions).map_or(&[][..], |(_, listed)| listed);
         let of_selected: Vec<_> =
             listed.iter().copied().filter(|(row, _)| Some(*row) == selected).collect();
-        let offered = if of_selected.is_empty() { listed } else { &of_selected };
+        // Under a selected case, a picture must be that case's own.
+        let offered = if selected.is_none() { listed } else { &of_selected };
         // A new threshold reorders the rows, so each is checked again.
         let pair_of = |&(row, index): &(usize, usize)| {
             Some((&comparison.rows[row], pictures(comparison, &comparison.rows[row], index)?))
@@ -131,9 +130,7 @@ impl Viewer {
             let loaded = self.loaded.get(remote, key, || {
                 move || {
                     let pair = read().map_err(|error| format!("{error:#}"))?;
-                    let textures = [0, 1].map(|side| {
-                        zoom::texture(&ctx, &DynamicImage::from(pair.0[side].clone()).into_rgba8())
-                    });
+                    let textures = [0, 1].map(|side| zoom::texture(&ctx, &pair.0[side].to_rgba8()));
                     Ok(Loaded { pair: Arc::new(pair), textures })
                 }
             });
@@ -224,7 +221,7 @@ impl Viewer {
 
 /// Paints one side within `clip`, from the same corner as the other if their sizes differ.
 fn paint(ui: &Ui, loaded: &Loaded, side: usize, clip: Rect, placed: Placement) {
-    let (width, height) = loaded.pair.0[side].dimensions();
+    let (width, height) = image::GenericImageView::dimensions(&loaded.pair.0[side]);
     let rect = Rect::from_min_size(
         placed.rect.min,
         placed.rect.size() * vec2(width as f32, height as f32) / placed.size,
@@ -239,12 +236,9 @@ fn paint(ui: &Ui, loaded: &Loaded, side: usize, clip: Rect, placed: Placement) {
 }
 
 fn read_out(pair: &Pair, [x, y]: [u32; 2]) -> String {
-    let line = |(name, pixel): (&str, Option<&image::Rgba<u16>>)| match pixel {
-        Some(pixel) => format!("\n{name}: {:?}", pixel.0.map(|channel| channel / 257)),
-        None => format!("\n{name}: outside the image"),
+    let line = |side: usize| {
+        let pixel = pair.describe(side, x, y).unwrap_or_else(|| "outside the image".to_owned());
+        format!("\n{}: {pixel}", SIDES[side])
     };
-    format!(
-        "x {x}, y {y}{}",
-        SIDES.into_iter().zip(pair.pixels(x, y)).map(line).collect::<String>()
-    )
+    format!("x {x}, y {y}{}{}", line(0), line(1))
 }
