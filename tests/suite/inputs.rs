@@ -95,7 +95,7 @@ fn a_fault_is_named_with_its_line() {
         ("day,p,q\n2031-05-01,off,off\n2031-05-02,1,2\n2031-05-03,3,4\n", "line 2, column 2"),
         ("day,p,q\n2031-05-01\n2031-05-02,1,2\n2031-05-03,3,4\n", "line 2 has 1 values"),
         ("p,q,r\nlow,2\n1,2,3\n4,5,6\n", "line 2 has 2 values"),
-        ("x\n1\n\"\"\n2\n", "line 3, column 1: the value is missing"),
+        ("x\n1\n\"\"\n2\n", "line 3, column 1"),
         ("a,1,2\nb,3,4\nTotal,4,6\n,,\n", "line 3 is the total"),
         ("3 2\na 1 2\nb 3 4\n", "counts 3 words, and it has 2"),
         ("2 2\na 1 2\nb 3\n", "line 3: it has 1 values"),

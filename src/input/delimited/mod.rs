@@ -116,9 +116,7 @@ impl Rows<'_> {
                 self.row.cells.extend(line.split_whitespace());
                 self.end = self.row.at + line.len();
             }
-            // pandas writes a missing value so in a table of one column.
-            let is_quoted_blank = self.row.cells.len() == 1 && rest.starts_with("\"\"");
-            if is_quoted_blank || self.row.cells().any(|cell| !cell.is_empty()) {
+            if self.row.cells().any(|cell| !cell.is_empty()) {
                 return Some(&self.row);
             }
             if self.row.cells.len() > 1 {
