@@ -1,6 +1,5 @@
 //! A report in the making: what every importer shares.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -14,7 +13,7 @@ use super::json::Json;
 use super::privacy;
 use super::scan::{Document, Fault, parse_json};
 use crate::report::{Better, Case, CaseKey, Metric, Report, Reported, Round, Status};
-use crate::{input, units};
+use crate::{files, input, units};
 
 const FAULTS_NAMED: usize = 3;
 
@@ -131,19 +130,8 @@ impl<'t> Draft<'t> {
         if cases.is_empty() {
             report.notes.push("it has no cases".to_owned());
         }
-        let hide_folders = |text: &mut String| {
-            if let Cow::Owned(shorter) = privacy::without_folders(text) {
-                *text = shorter;
-            }
-        };
-        report.notes.iter_mut().for_each(hide_folders);
-        cases.par_iter_mut().for_each(|case| {
-            let details = case.details.values_mut().filter_map(|detail| match detail {
-                serde_json::Value::String(text) => Some(text),
-                _ => None,
-            });
-            details.chain(&mut case.reason).for_each(hide_folders);
-        });
+        report.notes.iter_mut().for_each(|note| *note = files::redact_paths(note).into_owned());
+        cases.par_iter_mut().for_each(Case::redact_paths);
         tell_repeats_apart(&mut cases);
         report.header.imported_from = Some(format.to_owned());
         Ok(Report { cases, complete: cut.is_empty() && unreadable.is_empty(), ..report })

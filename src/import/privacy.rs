@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::files::redact_paths;
+
 const PRIVATE_WORDS: [&str; 10] = [
     "host",
     "hostname",
@@ -17,34 +19,14 @@ const PRIVATE_WORDS: [&str; 10] = [
     "email",
     "executable",
 ];
-/// What may stand before a path, so that `GB/s` and `a/b/c` are none.
-const BOUNDARY: &str = r#"(^|[\s"'`=(\[<>,;:]|\s-[A-Za-z])"#;
-
-fn after_boundary(pattern: &str) -> Regex {
-    Regex::new(&format!("{BOUNDARY}(?:{pattern})")).expect("the pattern is valid")
-}
-
-fn replace<'t>(text: &'t str, pattern: &LazyLock<Regex>, with: &str) -> Cow<'t, str> {
-    if text.contains(['/', '\\']) { pattern.replace_all(text, with) } else { text.into() }
-}
-
-/// The text with each absolute path cut down to its last part.
-pub fn without_folders(text: &str) -> Cow<'_, str> {
-    static FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
-        after_boundary(r#"(?:[A-Za-z]:[\\/]|\\\\)(?:[^"':\\/\n]+[\\/]+)+|~?/(?:[^\s"'/]+/+)+|~/"#)
-    });
-    match without_home(text) {
-        Cow::Borrowed(text) => replace(text, &FOLDERS, "$1"),
-        Cow::Owned(text) => replace(&text, &FOLDERS, "$1").into_owned().into(),
-    }
-}
 
 /// The text with `~` for each home folder. Other folders stay, since they may tell cases apart.
 pub fn without_home(text: &str) -> Cow<'_, str> {
     static HOME: LazyLock<Regex> = LazyLock::new(|| {
-        after_boundary(r#"/(?:home|Users)/[^\s"'/]+|/root\b|[A-Za-z]:[\\/]Users[\\/][^"':\\/\n]+"#)
+        let home = r#"/(?:home|Users)/[^\s"'/]+|/root\b|[A-Za-z]:[\\/]Users[\\/][^"':\\/\n]+"#;
+        Regex::new(&format!(r"(^|[^\w./]|-[A-Za-z])(?:{home})")).expect("the pattern is valid")
     });
-    replace(text, &HOME, "$1~")
+    HOME.replace_all(text, "$1~")
 }
 
 fn is_private_name(name: &str) -> bool {
@@ -60,7 +42,10 @@ pub fn shareable(mut facts: Vec<(&str, String)>) -> Vec<(&str, String)> {
         names.any(|name| name.contains(char::is_alphabetic) && value.contains(name))
     };
     facts.retain(|(_, value)| {
-        !repeats(value) && !value.contains("://") && without_folders(value) == *value
+        !repeats(value)
+            && !value.contains("://")
+            && !value.starts_with('/')
+            && redact_paths(value) == *value
     });
     facts
 }

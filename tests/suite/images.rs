@@ -47,7 +47,7 @@ fn images_differ_by_a_pixel_by_alpha_or_by_size() {
     sandbox.expect(0, "compare a/red.png b/red.png --tolerance 2");
 
     save("a/red.new.png", &altered([99, 20, 30, 255]));
-    assert!(sandbox.expect(1, "compare a a").0.ends_with("\n1 changed\n"));
+    assert!(sandbox.expect(1, "compare a a").0.lines().any(|line| line == "1 changed"));
     sandbox.write("cut.png", &std::fs::read(sandbox.path("a/red.png")).unwrap()[..40]);
     sandbox.expect_refusal("compare a/red.png cut.png", "cut.png");
 }

@@ -269,8 +269,8 @@ fn no_host_user_or_folder_is_imported() {
     ];
     let report = open(gbench(&rows).replace("{}", &format!("{{{context}}}")));
     assert_eq!(report.header.environment.facts(), [("cuda".to_owned(), "12.4".to_owned())]);
-    assert_eq!(report.cases[0].reason.as_deref(), Some("k.cu:7: 3 GB/s"));
-    assert_eq!(report.cases[1].details["label"], "from b.bin");
+    assert_eq!(report.cases[0].reason.as_deref(), Some("…/k.cu:7: 3 GB/s"));
+    assert_eq!(report.cases[1].details["label"], "from …/b.bin");
     for report in [
         report,
         open(fixture("pytest.json")),

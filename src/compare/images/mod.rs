@@ -14,7 +14,7 @@ pub use pair::Pair;
 
 use self::changes::Changes;
 use self::listing::{Listing, Unlisted};
-use super::{Counts, Document, Verdict};
+use super::{Counts, Document, Failure, Outcome, Verdict};
 use crate::figure::{Body, Figure};
 use crate::files;
 use crate::report::Thumbnail;
@@ -69,6 +69,7 @@ impl ImageRow {
 pub struct ImageComparison {
     /// Worst first.
     pub rows: Vec<ImageRow>,
+    pub allow_missing: bool,
     tolerance: u8,
     files: Vec<PathBuf>,
 }
@@ -90,7 +91,7 @@ impl ImageComparison {
         let files = [baseline, candidate].map(Path::to_owned);
         let row =
             ImageRow::judge(files::name(candidate).as_ref(), &files.clone().map(Some), tolerance)?;
-        Ok(Self { rows: vec![row], tolerance, files: files.into() })
+        Ok(Self { rows: vec![row], allow_missing: false, tolerance, files: files.into() })
     }
 
     fn of_folders(folders: [&Path; 2], tolerance: u8) -> Result<Self> {
@@ -123,7 +124,7 @@ impl ImageComparison {
             }));
         }
         rows.sort_by_key(|row| (row.verdict, std::cmp::Reverse(row.changed)));
-        Ok(Self { rows, tolerance, files })
+        Ok(Self { rows, allow_missing: false, tolerance, files })
     }
 
     /// Every image on either side, whether or not it has a row.
@@ -154,6 +155,13 @@ impl ImageComparison {
             [Verdict::Wrong, Verdict::Changed, Verdict::Missing, Verdict::Added, Verdict::Same];
         Document {
             title,
+            outcome: Outcome::of(
+                self.rows.iter().filter_map(|row| Failure::of(row.verdict)),
+                "image",
+                self.allow_missing,
+                None,
+            ),
+            overall: None,
             counts: Counts::of(&kinds, self.rows.iter().map(|row| row.verdict)),
             remarks: Vec::from_iter(
                 (self.tolerance > 0)
