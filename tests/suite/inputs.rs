@@ -314,6 +314,27 @@ fn doubles_are_read_unless_f32_would_lose_a_whole_signal() {
 }
 
 #[test]
+fn a_custom_kernel_s_file_must_not_round_to_zeros() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.wgsl",
+        "@group(0) @binding(0) var<storage, read_write> x: array<f32>;
+         @compute @workgroup_size(1) fn main() { x[0] += 1.0; }",
+    );
+    sandbox.write("k.toml", "shader = 'k.wgsl'\nthreads = 1\n[bindings.x]\nfile = 'x.npy'\n");
+    let run = |values: [f64; 2]| {
+        sandbox.write("x.npy", npy_of(&[2], &values));
+        let output = sandbox.command("run custom --spec k.toml --quick --runs 1").output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        (output.status.success(), said.contains("all become 0"))
+    };
+    assert_eq!(
+        [[0.0, -1e-50], [1e-50, 1.0], [0.0; 2]].map(run),
+        [(false, true), (true, false), (true, false)]
+    );
+}
+
+#[test]
 fn a_resized_png_keeps_its_depth_or_is_refused_with_the_range() {
     let sandbox = Sandbox::new();
     let deep = image::ImageBuffer::from_fn(3, 2, |x, y| image::Luma([(1000 + x + 300 * y) as u16]));

@@ -177,6 +177,15 @@ impl InputCache {
                 let mut bytes = vec![0; byte_count];
                 let value = |index, number| recipe.value(array.as_deref(), index, number);
                 layout.pack(&mut bytes, count, value).map_err(|error| place.error(error))?;
+                let stored = |index| {
+                    let (number, raw) = layout.get(&bytes, index);
+                    (value(index, number) != 0.0).then(|| number.decode(raw))
+                };
+                let mut nonzero = (0..count).filter_map(stored).peekable();
+                ensure!(
+                    nonzero.peek().is_none() || nonzero.any(|stored| stored != 0.0),
+                    place.error("its values are so small that all become 0; scale them up")
+                );
                 Ok(Bytes { hash: files::hash(&bytes), bytes })
             })
         };

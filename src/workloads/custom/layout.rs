@@ -176,7 +176,7 @@ impl Layout {
     }
 
     /// The type and the bytes of the `index`-th number.
-    fn get<'b>(&self, bytes: &'b [u8], index: usize) -> (Number, &'b [u8]) {
+    pub fn get<'b>(&self, bytes: &'b [u8], index: usize) -> (Number, &'b [u8]) {
         let (start, field) = match (index.checked_sub(self.head.len()), &self.element[..]) {
             (None, _) => (0, &self.head[index]),
             (Some(index), [only]) => (self.head_bytes + index * self.stride, only),
