@@ -53,6 +53,8 @@ pub struct Comparison {
     pub overall: Option<Overall>,
     /// What the probes show, and whether that may explain a slowdown.
     pub machine: Option<(bool, String)>,
+    /// Which cases were taken out of the candidate as copies of the baseline's, in words.
+    not_run_again: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -153,6 +155,7 @@ impl Comparison {
     /// `threshold` is the share by which a time must change to matter.
     pub fn new(baseline: Arc<Report>, candidate: Arc<Report>, threshold: f64) -> Result<Self> {
         ensure!((0.0..=100.0).contains(&threshold), "the threshold must be between 0% and 10000%");
+        let (candidate, not_run_again) = crate::import::without_copies(&baseline, candidate)?;
         let pairs = pair_up(&baseline, &candidate);
         // A run that died before it reached the baseline's cases is still a run of them.
         let planned_alike = || {
@@ -208,6 +211,7 @@ impl Comparison {
             rows,
             overall: Overall::of(&ratios),
             machine: None,
+            not_run_again,
         };
         let [baseline, candidate] = &comparison.reports;
         comparison.machine = probes::remark([baseline, candidate], &comparison.slowdowns());
@@ -310,6 +314,7 @@ impl Comparison {
             edited.map(|cases| format!("The kernel changed in {cases} that got slower.")),
             unjudged.map(|cases| format!("The output of {cases} is neither verified nor compared: the baseline has no fingerprint of the same inputs.")),
             still_failed.map(|cases| format!("{cases} failed in both results.")),
+            self.not_run_again.clone(),
             sensitivity,
             unfinished,
             self.machine.as_ref().map(|(_, text)| text.clone()),

@@ -10,6 +10,7 @@ mod fft;
 mod formats;
 mod gate;
 mod heatmap;
+mod images;
 mod import;
 mod inputs;
 mod knn;
