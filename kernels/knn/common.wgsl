@@ -9,6 +9,11 @@ const TEAM = 32u;
 const TILE = 128u;
 // Lifts small components out of f16's subnormal range.
 const F16_SCALE = 1024.0;
+// Lifts what rounding took from a unit row's values to about their own size.
+const ERROR_SCALE = 0x1p24;
+// Both mirror `knn::distance`.
+const FAR = 0.5;
+const MIN_DISTANCE = 0x1p-70;
 // Beyond any cosine.
 const NO_SCORE = 4.0;
 // A distance's bits and then an index, so that sorting sends ties to the lower index.
@@ -36,5 +41,5 @@ fn precedes(a: Key, b: Key) -> bool {
 }
 
 fn key_of(distance: f32, index: u32) -> Key {
-    return Key(bitcast<u32>(clamp(distance, 0, 2)), index);
+    return Key(select(bitcast<u32>(min(distance, 2)), 0u, distance < MIN_DISTANCE), index);
 }

@@ -4,9 +4,10 @@
 
 var<immediate> step: Step;
 @group(0) @binding(0) var<storage, read> unit: array<vec4f>;
-@group(0) @binding(1) var<storage, read_write> matrix: array<f32>;
-@group(0) @binding(2) var<storage, read_write> neighbours: array<u32>;
-@group(0) @binding(3) var<storage, read_write> distances: array<u32>;
+@group(0) @binding(1) var<storage, read> unit_error: array<vec4f>;
+@group(0) @binding(2) var<storage, read_write> matrix: array<f32>;
+@group(0) @binding(3) var<storage, read_write> neighbours: array<u32>;
+@group(0) @binding(4) var<storage, read_write> distances: array<u32>;
 
 @compute @workgroup_size(16, 16)
 fn pairwise(@builtin(global_invocation_id) id: vec3u) {

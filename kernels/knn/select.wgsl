@@ -2,6 +2,7 @@
 // and raises the row's bar. One workgroup a row, and up to a candidate a thread at a time.
 {% include "shared/grid.wgsl" %}
 {% include "knn/common.wgsl" %}
+{% include "knn/distance.wgsl" %}
 
 var<immediate> step: Step;
 @group(0) @binding(0) var<storage, read> unit: array<vec4f>;
@@ -11,11 +12,17 @@ var<immediate> step: Step;
 @group(0) @binding(4) var<storage, read_write> neighbours: array<u32>;
 @group(0) @binding(5) var<storage, read_write> distances: array<u32>;
 @group(0) @binding(6) var<storage, read> tops: array<vec4f>;
+@group(0) @binding(7) var<storage, read> unit_error: array<vec4f>;
 
 // The threads that read one candidate's row together.
 const LANES = {{ lanes }}u;
 // The most by which the filter's cosine can fall short of the one computed here.
 const MARGIN = {{ margin }};
+// Below this distance, rounding the unit rows to f32 may cost half the tolerance.
+const CLOSE = {{ close }};
+// The root of a distance from `score` is off by at most this share of itself, plus ROOT_ERROR.
+const RELATIVE_ERROR = {{ relative_error }};
+const ROOT_ERROR = {{ root_error }};
 
 var<workgroup> nearest: array<Key, {{ shares }} * TEAM>;
 var<workgroup> queued: atomic<u32>;
@@ -79,7 +86,21 @@ fn score(row: u32, count: u32, thread: u32) -> f32 {
 {% endfor %}
 {% endfor %}
     // Between close rows 1 - cos cancels to noise, while half the squared gap stays accurate.
-    return select(1 - total.x, total.y / 2, total.x > 0.5);
+    return select(1 - total.x, total.y / 2, 1 - total.x < FAR);
+}
+
+// Scores a close pair again, unless it is sure to lose.
+fn refined(row: u32, other: u32, distance: f32) -> Key {
+    if other == row {
+        return NO_NEIGHBOUR;
+    }
+    if distance < CLOSE {
+        let farthest = bitcast<f32>(nearest[step.k - 1].x);
+        if sqrt(distance) * (1 - RELATIVE_ERROR) - ROOT_ERROR <= sqrt(farthest) {
+            return key_of(precise_distance(row, other), other);
+        }
+    }
+    return key_of(distance, other);
 }
 
 // Adds to the dot product and the squared difference, in one order for every candidate.
@@ -182,7 +203,7 @@ fn main(
             queue[thread] = other;
         }
         workgroupBarrier();
-        let key = select(key_of(score(row, count, thread), other), NO_NEIGHBOUR, other == row);
+        let key = refined(row, other, score(row, count, thread));
         keys[thread] = key;
         workgroupBarrier();
         merge(key, count, thread);

@@ -2,10 +2,12 @@
 
 use kernelscope::input::{Array, npy};
 use kernelscope::outcome::Cancel;
-use kernelscope::report::Status;
+use kernelscope::report::{Case, CaseKey, Status};
 use kernelscope::workloads::knn::{Neighbours, Problem, verify};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 use crate::support::{Sandbox, assert_all_ok, run};
 
@@ -67,9 +69,8 @@ fn the_extremes_of_k_and_d_are_exact() {
 fn sweeps_follow_the_options_and_cut_k() {
     let sizes = |options: &[(&str, &str)]| -> Vec<_> {
         let report = run("knn", &[options, &[("variant", "cpu")]].concat());
-        let row = |case: &kernelscope::report::Case| {
-            (case.key.size("n").unwrap(), case.key.size("k").unwrap(), case.status)
-        };
+        let row =
+            |case: &Case| (case.key.size("n").unwrap(), case.key.size("k").unwrap(), case.status);
         report.cases.iter().map(row).collect()
     };
     let (ok, skipped) = (Status::Ok, Status::Skipped);
@@ -140,6 +141,118 @@ fn the_verifier_rejects_each_kind_of_mistake() {
     ] {
         assert!(verdict(mistake).unwrap().contains(cause), "{mistake:?}");
     }
+}
+
+const CLOSE_D: usize = 96;
+const CLOSE_ROWS: usize = 420;
+
+/// Rows of `value(row, column, noise)`, where the noise lies in [-1, 1).
+fn rows_of(value: impl Fn(usize, usize, f32) -> f32) -> Vec<f32> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(5);
+    let at = |i| value(i / CLOSE_D, i % CLOSE_D, random.random_range(-1.0..1.0));
+    (0..CLOSE_ROWS * CLOSE_D).map(at).collect()
+}
+
+/// By Lagrange's identity, which shares nothing with the workload's formulas and cannot cancel.
+fn true_distance(a: &[f32], b: &[f32]) -> f64 {
+    let product = |x: f32, y: f32| f64::from(x) * f64::from(y);
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&x, &y)| product(x, y)).sum::<f64>();
+    let minors =
+        (0..a.len()).flat_map(|i| (0..i).map(move |j| product(a[i], b[j]) - product(a[j], b[i])));
+    let lengths = (dot(a, a) * dot(b, b)).sqrt();
+    match dot(a, b) / lengths {
+        _ if lengths == 0.0 => 1.0,
+        cosine if cosine < 0.5 => 1.0 - cosine,
+        cosine => minors.map(|minor| (minor / lengths).powi(2)).sum::<f64>() / (1.0 + cosine),
+    }
+}
+
+#[test]
+fn rows_whose_cosines_are_all_near_one_are_exact() {
+    let centre =
+        |cluster: usize, column: usize| ((cluster * CLOSE_D + column) as f32).powi(2).sin();
+    let kinds = [
+        ("offset 0.01", rows_of(|_, _, noise| 1.0 + 0.01 * noise)),
+        ("offset 0.0001", rows_of(|_, _, noise| 1.0 + 1e-4 * noise)),
+        ("one column", rows_of(|_, column, noise| noise + if column == 3 { 1e4 } else { 0.0 })),
+        ("clusters", rows_of(|row, column, noise| centre(row % 7, column) + 1e-3 * noise)),
+        ("last bits", rows_of(|row, column, noise| centre(row % 7, column) * (1.0 + 3e-7 * noise))),
+        ("duplicates", rows_of(|row, column, _| 1.0 + 0.01 * centre(row % 40, column))),
+        (
+            "norms",
+            rows_of(|row, _, noise| match row % 70 {
+                0 => 0.0,
+                1 => noise,
+                power => (1.0 + 1e-3 * noise) * 10_f32.powi(power as i32 - 35),
+            }),
+        ),
+    ];
+    let sandbox = Sandbox::new();
+    for (kind, points) in kinds {
+        npy::write(&sandbox.path("rows.npy"), &[CLOSE_ROWS, CLOSE_D], points.iter().copied())
+            .unwrap();
+        let rows: Vec<_> = points.chunks(CLOSE_D).collect();
+        let truth = |row: usize| {
+            let others = (0..CLOSE_ROWS).filter(|&other| other != row);
+            let mut all: Vec<_> =
+                others.map(|other| (true_distance(rows[row], rows[other]), other)).collect();
+            all.sort_by(|a, b| a.partial_cmp(b).unwrap());
+            (row, all)
+        };
+        let truths: Vec<_> = (0..CLOSE_ROWS).step_by(35).map(|row| truth(row + row % 3)).collect();
+        for variant in VARIANTS {
+            let options = "--quick --runs 1 --rounds 1 --neighbors i.npy --distances d.npy";
+            sandbox.expect(0, &format!("run knn --input rows.npy --variant {variant} {options}"));
+            let [indices, distances] = ["i.npy", "d.npy"]
+                .map(|name| Array::read(&sandbox.path(name), None).unwrap().into_f32().unwrap());
+            for (row, nearest) in &truths {
+                for (at, &(distance, index)) in (row * 15..).zip(&nearest[..15]) {
+                    assert_eq!(indices[at] as usize, index, "{kind}, {variant}, row {row}");
+                    let error = (f64::from(distances[at]) - distance).abs();
+                    assert!(
+                        error <= 2e-6 * distance,
+                        "{kind}, {variant}: {} for {distance}",
+                        distances[at]
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_verifier_rejects_neighbours_chosen_by_an_f32_cosine() {
+    let points = rows_of(|_, _, noise| 1.0 + 1e-3 * noise);
+    let problem = Problem { points: &points, d: CLOSE_D, k: 5 };
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f32>();
+    let unit = |row: &[f32]| row.iter().map(|x| x / dot(row, row).sqrt()).collect::<Vec<_>>();
+    let units: Vec<_> = points.chunks(CLOSE_D).map(unit).collect();
+    // With accurate distances, only the search for missed neighbours can tell.
+    let case = |rescored: bool| {
+        let mut answer = Neighbours { indices: Vec::new(), distances: Vec::new() };
+        for row in 0..CLOSE_ROWS {
+            let estimate = |other: usize| ((1.0 - dot(&units[row], &units[other])).max(0.0), other);
+            let mut list: Vec<_> =
+                (0..CLOSE_ROWS).filter(|&other| other != row).map(estimate).collect();
+            list.sort_by(|a, b| a.partial_cmp(b).unwrap());
+            list.truncate(problem.k);
+            for (distance, other) in list.iter_mut().filter(|_| rescored) {
+                *distance = true_distance(problem.row(row), problem.row(*other)) as f32;
+            }
+            list.sort_by(|a, b| a.partial_cmp(b).unwrap());
+            answer.distances.extend(list.iter().map(|(distance, _)| distance));
+            answer.indices.extend(list.iter().map(|&(_, other)| other as u32));
+        }
+        let mut case = Case::new(CaseKey::new("knn", "cpu"));
+        verify(&problem, &answer, 0, &Cancel::default()).unwrap().record(&mut case);
+        assert_eq!(case.status, Status::Wrong);
+        assert!(case.metric("recall").unwrap() < 0.3, "{:?}", case.metric("recall"));
+        case
+    };
+    assert!(case(false).reason.unwrap().contains("expected distance"));
+    let chosen_badly = case(true);
+    assert!(chosen_badly.metric("max_relative_distance_error").unwrap() < 1e-7);
+    assert!(chosen_badly.reason.unwrap().contains("expected row"));
 }
 
 #[test]

@@ -1,10 +1,15 @@
 //! The CPU search. Each tile of dot products is computed once, and offered to its rows and columns.
+//!
+//! The distance between unit rows is half their squared gap, which no shift changes. So rows that
+//! all point one way are first centred, and the error of the f32 sums shrinks with what is left.
 
 use anyhow::Result;
 use parking_lot::Mutex;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
+use super::distance::{UnitRow, sum_over};
+use super::nearest::Estimator;
 use super::problem::{PAIRWISE, selects};
 use super::{Neighbours, Problem, verify};
 use crate::engine::Exec;
@@ -20,58 +25,36 @@ const PANEL: usize = 64;
 const STRIP: usize = 6;
 /// The scores compared at once.
 const RUN: usize = 16;
+/// The rows whose mean is the centre. Any centre gives the right answer.
+const CENTRE_ROWS: usize = 32;
+
+type Nearest<'a> = super::nearest::Nearest<'a, BLOCK>;
 
 pub struct CpuTrial<'s> {
     problem: Problem<'s>,
     seed: u64,
-    /// Unit rows, padded with zero rows to whole panels and strips.
-    unit: Vec<f32>,
+    /// Unit rows less the centre, padded with zero rows to whole panels and strips.
+    residuals: Vec<f32>,
     panels: Vec<[f32; PANEL]>,
+    half_squares: Vec<f32>,
     answer: Neighbours,
 }
 
-/// The nearest so far of one block of rows.
-struct Nearest {
-    /// For each row, k sorted keys: a distance's bits, then an index.
-    keys: Vec<u64>,
-    /// The cosine below which a row has no interest. Padding has none in any.
-    bars: [f32; BLOCK],
-    k: usize,
-}
-
-fn key(distance: f32, index: usize) -> u64 {
-    u64::from(distance.clamp(0.0, 2.0).to_bits()) << 32 | index as u64
-}
-
-fn distance(key: u64) -> f32 {
-    f32::from_bits((key >> 32) as u32)
-}
-
-impl Nearest {
-    fn new(rows: usize, k: usize) -> Self {
-        let bars = std::array::from_fn(|row| if row < rows { f32::MIN } else { f32::MAX });
-        Self { keys: vec![key(2.0, u32::MAX as usize); rows * k], bars, k }
+/// The mean of some of the rows, if it is most of their length.
+fn centre(rows: &[UnitRow<'_>], d: usize) -> Option<Vec<f64>> {
+    let sample = rows.iter().step_by(rows.len().div_ceil(CENTRE_ROWS));
+    let (share, mut mean) = (1.0 / sample.len() as f64, vec![0.0; d]);
+    for row in sample {
+        mean.iter_mut().zip(row.values()).for_each(|(mean, value)| *mean += share * value);
     }
-
-    #[inline(always)]
-    fn offer(&mut self, row: usize, cosine: f32, index: usize) {
-        let (keys, key) = (&mut self.keys[row * self.k..][..self.k], key(1.0 - cosine, index));
-        if key < keys[self.k - 1] {
-            let at = keys.partition_point(|&other| other < key);
-            keys.copy_within(at..self.k - 1, at + 1);
-            keys[at] = key;
-            // Lowered by the rounding of 1 - cosine, so that ties still get their say.
-            let farthest = distance(keys[self.k - 1]);
-            self.bars[row] = if farthest < 2.0 { 1.0 - farthest - f32::EPSILON } else { f32::MIN };
-        }
-    }
+    (mean.iter().map(|value| value * value).sum::<f64>() > 0.5).then_some(mean)
 }
 
-/// The positions of the scores that reach their bars.
+/// The positions of the scores that are within their thresholds.
 #[inline(always)]
-fn reaching(scores: &[f32; RUN], bars: &[f32; RUN]) -> impl Iterator<Item = usize> + use<> {
-    let mut bits =
-        (0..RUN).fold(0_u32, |bits, lane| bits | u32::from(scores[lane] >= bars[lane]) << lane);
+fn within(scores: &[f32; RUN], thresholds: &[f32; RUN]) -> impl Iterator<Item = usize> + use<> {
+    let mut bits = (0..RUN)
+        .fold(0_u32, |bits, lane| bits | u32::from(scores[lane] <= thresholds[lane]) << lane);
     std::iter::from_fn(move || {
         let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
@@ -80,14 +63,15 @@ fn reaching(scores: &[f32; RUN], bars: &[f32; RUN]) -> impl Iterator<Item = usiz
 }
 
 /// One block of rows against another.
-struct Tile<'a> {
+struct Tile<'a, 'n> {
     trial: &'a CpuTrial<'a>,
     blocks: [usize; 2],
+    /// Estimates of the distances.
     scores: &'a mut [[f32; BLOCK]],
-    nearest: Option<&'a [Mutex<Nearest>]>,
+    nearest: Option<&'a [Mutex<Nearest<'n>>]>,
 }
 
-impl WithSimd for Tile<'_> {
+impl WithSimd for Tile<'_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -106,7 +90,7 @@ impl WithSimd for Tile<'_> {
     }
 }
 
-impl Tile<'_> {
+impl Tile<'_, '_> {
     /// Every sum runs in the same order, so equal rows get equal scores wherever they lie.
     #[inline(always)]
     fn multiply<S: Simd, const VECTORS: usize>(&mut self, simd: S, rows: usize, columns: usize) {
@@ -114,9 +98,12 @@ impl Tile<'_> {
         let [first_row, first_column] = self.blocks.map(|block| block * BLOCK);
         for column in (0..columns).step_by(width) {
             let panel = &self.trial.panels[(first_column + column) / PANEL * d..][..d];
+            let (of_columns, _) =
+                S::as_simd_f32s(&self.trial.half_squares[first_column + column..][..width]);
             for row in (0..rows).step_by(STRIP) {
-                let strip: [_; STRIP] =
-                    std::array::from_fn(|i| &self.trial.unit[(first_row + row + i) * d..][..d]);
+                let strip: [_; STRIP] = std::array::from_fn(|i| {
+                    &self.trial.residuals[(first_row + row + i) * d..][..d]
+                });
                 let mut sums = [[simd.splat_f32s(0.0); VECTORS]; STRIP];
                 for depth in 0..d {
                     let (vectors, _) = S::as_simd_f32s(&panel[depth][column % PANEL..][..width]);
@@ -127,15 +114,20 @@ impl Tile<'_> {
                         }
                     }
                 }
-                for (sums, scores) in sums.iter().zip(&mut self.scores[row..]) {
-                    S::as_mut_simd_f32s(&mut scores[column..][..width]).0.copy_from_slice(sums);
+                let of_rows = &self.trial.half_squares[first_row + row..][..STRIP];
+                for (i, scores) in self.scores[row..][..STRIP].iter_mut().enumerate() {
+                    let (scores, _) = S::as_mut_simd_f32s(&mut scores[column..][..width]);
+                    for j in 0..VECTORS {
+                        let both = simd.add_f32s(simd.splat_f32s(of_rows[i]), of_columns[j]);
+                        scores[j] = simd.sub_f32s(both, sums[i][j]);
+                    }
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn select(&self, nearest: &[Mutex<Nearest>], rows: usize, columns: usize) {
+    fn select(&self, nearest: &[Mutex<Nearest<'_>>], rows: usize, columns: usize) {
         let [first_row, first_column] = self.blocks.map(|block| block * BLOCK);
         let runs = |row: usize| {
             self.scores[row].as_chunks::<RUN>().0[..columns.div_ceil(RUN)].iter().enumerate()
@@ -143,7 +135,7 @@ impl Tile<'_> {
         let mut of_rows = nearest[self.blocks[0]].lock();
         for row in 0..rows {
             for (run, scores) in runs(row) {
-                for lane in reaching(scores, &[of_rows.bars[row]; RUN]) {
+                for lane in within(scores, &[of_rows.thresholds[row]; RUN]) {
                     let column = run * RUN + lane;
                     if column < columns && first_column + column != first_row + row {
                         of_rows.offer(row, scores[lane], first_column + column);
@@ -158,7 +150,7 @@ impl Tile<'_> {
         let mut of_columns = nearest[self.blocks[1]].lock();
         for row in 0..rows {
             for (run, scores) in runs(row) {
-                for lane in reaching(scores, &of_columns.bars.as_chunks().0[run]) {
+                for lane in within(scores, &of_columns.thresholds.as_chunks().0[run]) {
                     of_columns.offer(run * RUN + lane, scores[lane], first_row + row);
                 }
             }
@@ -172,36 +164,50 @@ impl<'s> CpuTrial<'s> {
         Self {
             problem,
             seed,
-            unit: vec![0.0; rows * problem.d],
+            residuals: vec![0.0; rows * problem.d],
+            half_squares: vec![0.0; rows],
             panels: vec![[0.0; PANEL]; rows / PANEL * problem.d],
             answer: Neighbours::poisoned(&problem),
         }
     }
 
-    fn normalise(&mut self) {
+    fn pack(&mut self, rows: &[UnitRow<'_>], centre: Option<&[f64]>) {
         let d = self.problem.d;
         let panels = (
-            self.problem.points.par_chunks(PANEL * d),
-            self.unit.par_chunks_mut(PANEL * d),
+            rows.par_chunks(PANEL),
+            self.residuals.par_chunks_mut(PANEL * d),
             self.panels.par_chunks_mut(d),
+            self.half_squares.par_chunks_mut(PANEL),
         );
-        panels.into_par_iter().with_min_len(2).for_each(|(points, unit, panel)| {
-            for (column, (point, unit)) in points.chunks(d).zip(unit.chunks_mut(d)).enumerate() {
-                let shrink = verify::inverse_length(point);
-                for ((&value, unit), line) in point.iter().zip(unit).zip(&mut *panel) {
-                    *unit = (f64::from(value) * shrink) as f32;
-                    line[column] = *unit;
+        panels.into_par_iter().with_min_len(2).for_each(
+            |(rows, residuals, panel, half_squares)| {
+                for (column, (row, residual)) in
+                    rows.iter().zip(residuals.chunks_mut(d)).enumerate()
+                {
+                    for (i, (value, line)) in row.values().zip(&mut *panel).enumerate() {
+                        residual[i] = (value - centre.map_or(0.0, |centre| centre[i])) as f32;
+                        line[column] = residual[i];
+                    }
+                    // A zero row counts as of unit length, in a direction that no other row has.
+                    let square = centre.map_or(1.0, |_| {
+                        sum_over(residual, residual, |a, b| a * b) + f64::from(row.is_zero())
+                    });
+                    half_squares[column] = (square / 2.0) as f32;
                 }
-            }
-        });
+            },
+        );
     }
 
     fn search(&mut self, select: bool, cancel: &Cancel) -> Result<()> {
-        self.normalise();
-        let (n, k, arch) = (self.problem.n(), self.problem.k, Arch::new());
+        let (Problem { d, k, .. }, rows) = (self.problem, UnitRow::all(&self.problem));
+        let centre = centre(&rows, d);
+        self.pack(&rows, centre.as_deref());
+        let (n, arch, is_centred) = (rows.len(), Arch::new(), centre.is_some());
+        let estimator = Estimator { rows: &rows, half_squares: &self.half_squares, is_centred, d };
         let blocks = n.div_ceil(BLOCK);
-        let fresh = |block: usize| Mutex::new(Nearest::new((n - block * BLOCK).min(BLOCK), k));
-        let nearest: Vec<_> = (0..if select { blocks } else { 0 }).map(fresh).collect();
+        let fresh = |block: usize| Mutex::new(Nearest::new(estimator, block * BLOCK, k));
+        let nearest: Vec<_> =
+            (0..if select { blocks } else { 0 }).into_par_iter().map(fresh).collect();
         // Each block meets itself and the half of the others that follow it round a ring.
         let reach = blocks / 2 + 1;
         let scores = || vec![[0.0; BLOCK]; n.next_multiple_of(STRIP).min(BLOCK)];
@@ -215,37 +221,18 @@ impl<'s> CpuTrial<'s> {
             }
             cancel.check()
         })?;
-        self.gather(nearest);
-        Ok(())
-    }
-
-    /// Writes the answer. Between close rows 1 - cos cancels to noise, so those distances are
-    /// taken again as half the squared gap.
-    fn gather(&mut self, nearest: Vec<Mutex<Nearest>>) {
-        let Problem { d, k, .. } = self.problem;
-        let unit = |row: usize| &self.unit[row * d..][..d];
         let blocks = (
             nearest,
             self.answer.indices.par_chunks_mut(BLOCK * k),
             self.answer.distances.par_chunks_mut(BLOCK * k),
         );
-        blocks.into_par_iter().enumerate().for_each(|(block, (nearest, indices, distances))| {
-            let mut keys = nearest.into_inner().keys;
-            for (row, keys) in (block * BLOCK..).zip(keys.chunks_mut(k)) {
-                for close in keys.iter_mut().take_while(|key| distance(**key) < 0.5) {
-                    let other = *close as u32 as usize;
-                    *close = key(
-                        verify::sum_over(unit(row), unit(other), |a, b| (a - b) * (a - b)) as f32
-                            / 2.0,
-                        other,
-                    );
-                }
-                keys.sort_unstable();
-            }
-            for ((key, index), out) in keys.into_iter().zip(indices).zip(distances) {
-                (*index, *out) = (key as u32, distance(key));
+        blocks.into_par_iter().for_each(|(nearest, indices, distances)| {
+            let keys = nearest.into_inner().finish();
+            for ((key, index), distance) in keys.into_iter().zip(indices).zip(distances) {
+                (*index, *distance) = (key.index(), key.distance());
             }
         });
+        Ok(())
     }
 }
 

@@ -13,8 +13,8 @@ use minijinja::context;
 use rand::seq::SliceRandom;
 
 use super::Problem;
+use super::distance::{ROUNDING, cosine_error};
 use super::gpu::{Buffers, SOFTWARE_LOOP_TURNS, Search, Step, TILE};
-use super::problem::{ROUNDING, tolerance};
 use crate::ceiling::Arithmetic;
 use crate::engine::{Exec, Pace};
 use crate::gpu::{Bound, Capabilities, Shader};
@@ -48,12 +48,12 @@ impl Precision {
     /// A bound on how far the filter's cosine can lie from the selector's.
     fn margin(self, d: usize) -> f64 {
         let filter = match self {
-            Self::F32 => tolerance(d),
+            Self::F32 => cosine_error(d),
             // Each factor is off by at most 2^-11 of itself, and by Cauchy-Schwarz the products'
             // sizes sum to at most 1. Tensor cores may truncate each addition.
-            Self::F16 => 1.001 / 1024.0 + 4.0 * ROUNDING * d as f64 + tolerance(d),
+            Self::F16 => 1.001 / 1024.0 + 4.0 * ROUNDING * d as f64 + cosine_error(d),
         };
-        filter + tolerance(d)
+        filter + cosine_error(d)
     }
 
     fn packed_row_bytes(self, d: usize) -> usize {
@@ -62,6 +62,12 @@ impl Precision {
             Self::F16 => 32 * depth_tiles(d),
         }
     }
+}
+
+/// Rounding two unit rows moves them up to 2 ROUNDING apart, which changes a distance x by
+/// 4 ROUNDING / sqrt(2x) of itself. Below this x, that passes half the tolerance, or 5e-6.
+fn close_distance(d: usize) -> f64 {
+    (8.0 * (ROUNDING / cosine_error(d)).powi(2)).max(1.0 / 1024.0)
 }
 
 /// Normalise, filter, survey and select. Runtime checks would cost the looped ones much of their speed.
@@ -76,6 +82,10 @@ pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 4]> 
         lanes => d.div_ceil(4).next_power_of_two().min(if d <= 64 { 4 } else { 8 }),
         shares => k.div_ceil(TEAM).next_power_of_two(),
         margin,
+        close => format!("{:e}", close_distance(d)),
+        relative_error => format!("{:e}", 2.0 * cosine_error(d)),
+        // Each row's values are rounded, and its length comes from sums of d / TEAM squares.
+        root_error => format!("{:e}", ROUNDING * (20 + d / TEAM) as f64),
     };
     Ok([
         Shader::render("knn/normalise.wgsl", context! { d, packing, depth_tiles })?,
@@ -169,18 +179,20 @@ impl Fused {
         let mask = exec.buffer::<u8>(mask_tiles * tile_bytes)?;
         let tops = exec.buffer::<u8>(mask_tiles * tile_bytes)?;
         let [normalise, filter, survey, select] = shaders(precision, problem.d, problem.k)?;
-        let Buffers { points, unit, neighbours, distances } = buffers;
+        let Buffers { points, unit, unit_error, neighbours, distances } = buffers;
         Ok(Self {
             precision,
             step: Step::whole(problem),
             normalise: (
-                exec.bind(&normalise, &[points, unit, &order, &packed, &bars])?,
+                exec.bind(&normalise, &[points, unit, unit_error, &order, &packed, &bars])?,
                 Pace::default(),
             ),
             filter: exec.bind(&filter, &[&packed, &bars, &mask, &tops])?,
             survey: exec.bind(&survey, &[&tops, &bars])?,
-            select: exec
-                .bind(&select, &[unit, &order, &mask, &bars, neighbours, distances, &tops])?,
+            select: exec.bind(
+                &select,
+                &[unit, &order, &mask, &bars, neighbours, distances, &tops, unit_error],
+            )?,
             bands: bands
                 .into_iter()
                 .map(|(columns, stages)| (columns, stages, Default::default()))

@@ -60,6 +60,8 @@ pub struct Buffers {
     pub points: wgpu::Buffer,
     /// The rows at unit length, each padded to whole vec4s.
     pub unit: wgpu::Buffer,
+    /// What rounding took from each value of `unit`, which matters between close rows.
+    pub unit_error: wgpu::Buffer,
     pub neighbours: wgpu::Buffer,
     pub distances: wgpu::Buffer,
 }
@@ -93,9 +95,11 @@ impl<'s, S> GpuTrial<'s, S> {
         search: impl FnOnce(&Problem<'_>, &Buffers, &mut Exec<'_>) -> Result<S>,
     ) -> Result<Self> {
         let n = problem.n();
+        let padded = n * problem.d.next_multiple_of(4);
         let buffers = Buffers {
             points: exec.buffer::<f32>(problem.points.len())?,
-            unit: exec.buffer::<f32>(n * problem.d.next_multiple_of(4))?,
+            unit: exec.buffer::<f32>(padded)?,
+            unit_error: exec.buffer::<f32>(padded)?,
             neighbours: exec.buffer::<u32>(n * problem.k)?,
             distances: exec.buffer::<f32>(n * problem.k)?,
         };
@@ -156,7 +160,7 @@ impl<S: Search> Trial for GpuTrial<'_, S> {
             title: "Distance matrix".to_owned(),
             size: [self.problem.n() as u32; 2],
             source: Shader::render("knn/picture.wgsl", context! { d => self.problem.d })?.source,
-            buffers: vec![self.buffers.unit.clone()],
+            buffers: vec![self.buffers.unit.clone(), self.buffers.unit_error.clone()],
             shading: Shading::Linear { low, high },
             stored: self.keeps_picture,
         }])

@@ -27,9 +27,10 @@ impl Matrix {
     pub fn new(problem: &Problem<'_>, buffers: &Buffers, exec: &mut Exec<'_>) -> Result<Self> {
         let matrix = exec.buffer::<f32>(problem.n().pow(2))?;
         let [normalise, pairwise, keep_nearest] = shaders(problem.d)?;
-        let bindings = [&buffers.unit, &matrix, &buffers.neighbours, &buffers.distances];
+        let Buffers { points, unit, unit_error, neighbours, distances } = buffers;
+        let bindings = [unit, unit_error, &matrix, neighbours, distances];
         let kernels = [
-            exec.bind(&normalise, &[&buffers.points, &buffers.unit])?,
+            exec.bind(&normalise, &[points, unit, unit_error])?,
             exec.bind(&pairwise, &bindings)?,
             exec.bind(&keep_nearest, &bindings)?,
         ];

@@ -1,10 +1,12 @@
 //! Exact k nearest neighbours of every row by cosine distance.
 
 mod cpu;
+mod distance;
 mod figures;
 mod fused;
 mod gpu;
 mod matrix;
+mod nearest;
 mod points;
 mod problem;
 mod session;
@@ -100,6 +102,8 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("pairwise_seconds", "pairwise", "s", Better::Lower),
         Metric::new("recall", "recall", "%", Better::Higher).of_accuracy(),
         Metric::new("max_distance_error", "distance error", "", Better::Lower).of_accuracy(),
+        Metric::new("max_relative_distance_error", "relative error", "", Better::Lower)
+            .of_accuracy(),
     ],
     in_suite: true,
 };

@@ -8,8 +8,6 @@ use crate::workloads::Span;
 
 /// Every dot product, with nothing selected.
 pub(super) const PAIRWISE: &str = "pairwise";
-/// Half the gap between neighbouring f32 values just above 1.
-pub(super) const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
@@ -24,12 +22,6 @@ pub struct Problem<'a> {
 pub struct Neighbours {
     pub indices: Vec<u32>,
     pub distances: Vec<f32>,
-}
-
-/// The most that an f32 distance between rows of `d` values may be off: a partial sum is at most 1,
-/// so each addition rounds by at most half of [`ROUNDING`], and normalising costs a few more.
-pub(super) fn tolerance(d: usize) -> f64 {
-    ROUNDING * (24.0 + d as f64 / 2.0)
 }
 
 impl<'a> Problem<'a> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::problem::tolerance;
+use super::distance::{UnitRow, error_scale, tolerance};
 use super::{Neighbours, Problem};
 use crate::outcome::Cancel;
 use crate::stats::{quantile, worst};
@@ -20,29 +20,9 @@ const LEAST_ROWS: usize = 64;
 /// Rows that share one pass over the points.
 const TOGETHER: usize = 4;
 
-/// The f64 sum of `term` over two rows, in lanes that the compiler can vectorise.
-#[inline(always)]
-pub fn sum_over(a: &[f32], b: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            sums[lane] += term(a[lane].into(), b[lane].into());
-        }
-    }
-    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a.into(), b.into()));
-    sums.into_iter().chain(rest).sum()
-}
-
-/// Zero for a zero row, which puts it at distance 1 from all.
-pub fn inverse_length(row: &[f32]) -> f64 {
-    let squares = sum_over(row, row, |a, b| a * b);
-    if squares > 0.0 { squares.sqrt().recip() } else { 0.0 }
-}
-
 struct Reference<'a> {
     problem: &'a Problem<'a>,
-    inverse_lengths: Vec<f64>,
+    rows: Vec<UnitRow<'a>>,
     answer: &'a Neighbours,
 }
 
@@ -55,8 +35,7 @@ struct Fault {
 impl Reference<'_> {
     #[inline(always)]
     fn distance(&self, a: usize, b: usize) -> f64 {
-        let dot = sum_over(self.problem.row(a), self.problem.row(b), |a, b| a * b);
-        (1.0 - dot * self.inverse_lengths[a] * self.inverse_lengths[b]).clamp(0.0, 2.0)
+        self.rows[a].distance(self.rows[b])
     }
 
     fn list(&self, row: usize) -> (&[u32], &[f32]) {
@@ -64,13 +43,13 @@ impl Reference<'_> {
         (&self.answer.indices[range.clone()], &self.answer.distances[range])
     }
 
-    /// The row's largest distance error, if its list is well formed and its distances are right.
-    fn check_list(&self, row: usize) -> Result<f64, Fault> {
+    /// The row's largest absolute and relative errors, if its list is well formed and right.
+    fn check_list(&self, row: usize) -> Result<[f64; 2], Fault> {
         let (indices, distances) = self.list(row);
         let fault = |expected: &str, actual: String| {
             Err(Fault { row, expected: expected.to_owned(), actual })
         };
-        let mut largest = 0.0;
+        let mut largest = [0.0; 2];
         for (place, (&index, &distance)) in indices.iter().zip(distances).enumerate() {
             if index as usize >= self.problem.n()
                 || index as usize == row
@@ -79,8 +58,9 @@ impl Reference<'_> {
                 return fault("distinct other rows", format!("index {index} at place {place}"));
             }
             let expected = self.distance(row, index as usize);
-            largest = worst(largest, (f64::from(distance) - expected).abs());
-            if !(0.0..=2.0).contains(&distance) || largest > tolerance(self.problem.d) {
+            let error = (f64::from(distance) - expected).abs();
+            largest = [worst(largest[0], error), worst(largest[1], error / error_scale(expected))];
+            if !(0.0..=2.0).contains(&distance) || error > tolerance(self.problem.d, expected) {
                 return fault(&format!("distance {expected} to row {index}"), distance.to_string());
             }
             if place > 0 && (distances[place - 1], indices[place - 1]) > (distance, index) {
@@ -95,7 +75,8 @@ impl Reference<'_> {
 
     /// How many of the row's neighbours are among its true k nearest, and any that it missed.
     fn check_nearest(&self, row: usize, all: &[f64]) -> (usize, Option<Fault>) {
-        let (indices, slack) = (self.list(row).0, 2.0 * tolerance(self.problem.d));
+        let indices = self.list(row).0;
+        let slack = |distance| 2.0 * tolerance(self.problem.d, distance);
         let listed = || {
             indices
                 .iter()
@@ -108,13 +89,15 @@ impl Reference<'_> {
         rivals.sort_by(|&a, &b| all[a].total_cmp(&all[b]));
         rivals.truncate(self.problem.k);
         let true_farthest = rivals.last().map_or(0.0, |&other| all[other]);
-        let hits = listed().filter(|&index| all[index] <= true_farthest + slack).count();
+        let hits =
+            listed().filter(|&index| all[index] <= true_farthest + slack(all[index])).count();
 
         // Rounding excuses near ties. Equal rows, and zero rows, tie exactly in any arithmetic.
-        let is_zero = |index: usize| self.inverse_lengths[index] == 0.0;
-        let ties = |a: usize, b: usize| is_zero(row) || self.problem.row(a) == self.problem.row(b);
+        let ties = |a: usize, b: usize| {
+            self.rows[row].is_zero() || self.problem.row(a) == self.problem.row(b)
+        };
         let displaces = |rival: usize, index: usize| {
-            all[rival] < all[index] - slack
+            all[rival] < all[index] - slack(all[index])
                 || rival < index && all[rival] == all[index] && ties(rival, index)
         };
         let left_out = rivals.into_iter().filter(|&rival| !indices.contains(&(rival as u32)));
@@ -159,8 +142,7 @@ pub fn verify(
     cancel: &Cancel,
 ) -> Result<Verification> {
     let n = problem.n();
-    let inverse_lengths = problem.points.par_chunks(problem.d).map(inverse_length).collect();
-    let reference = Reference { problem, inverse_lengths, answer };
+    let reference = Reference { problem, rows: UnitRow::all(problem), answer };
     let lists =
         (0..n).into_par_iter().map(|row| cancel.check().map(|()| reference.check_list(row)));
     let lists: Vec<_> = lists.collect::<Result<_>>()?;
@@ -174,7 +156,10 @@ pub fn verify(
     verification
         .metric("recall", hits.iter().sum::<usize>() as f64 / (rows.len() * problem.k) as f64);
     if lists.iter().all(Result::is_ok) {
-        verification.metric("max_distance_error", lists.iter().flatten().copied().fold(0.0, worst));
+        for (at, name) in ["max_distance_error", "max_relative_distance_error"].iter().enumerate() {
+            let errors = lists.iter().flatten().map(|errors| errors[at]);
+            verification.metric(name, errors.fold(0.0, worst));
+        }
     }
     for fault in lists.into_iter().filter_map(Result::err).chain(missed.into_iter().flatten()) {
         verification.offend(format_args!("row {}", fault.row), fault.expected, fault.actual);
@@ -185,11 +170,8 @@ pub fn verify(
 /// The range that nearly all distances lie in, for the picture's colours.
 pub fn usual_distances(problem: &Problem<'_>, seed: u64) -> (f32, f32) {
     let mut random = generator(seed, 0);
-    let mut draw = || problem.row(random.random_range(0..problem.n()));
-    let distance =
-        |a, b| 1.0 - sum_over(a, b, |a, b| a * b) * inverse_length(a) * inverse_length(b);
-    let mut distances: Vec<_> =
-        (0..500).map(|_| distance(draw(), draw()).clamp(0.0, 2.0)).collect();
+    let mut draw = || UnitRow::new(problem.row(random.random_range(0..problem.n())));
+    let mut distances: Vec<_> = (0..500).map(|_| draw().distance(draw())).collect();
     distances.sort_by(f64::total_cmp);
     (quantile(&distances, 0.005) as f32, quantile(&distances, 0.995) as f32)
 }
