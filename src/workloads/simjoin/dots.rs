@@ -177,7 +177,12 @@ impl Trial for DotTrial<'_> {
             (&self.input.pairs, &self.problem.unit, self.problem.reference());
         let wanted = pairs.len() as f64 * CHECKED_ENTRIES / self.input.entries.max(1.0);
         let checked = sample_indices(pairs.len(), (wanted as usize).max(16), self.problem.seed);
-        let expected: Vec<_> = checked.par_iter().map(|&at| reference.score(pairs[at])).collect();
+        // The margin scales with the terms' magnitudes, or any small number would pass for a tiny
+        // score. A GPU may flush each subnormal term to zero.
+        let flushed = f64::from(f32::MIN_POSITIVE / f32::EPSILON);
+        let add = |(sum, size): (f64, f64), term: f64| (sum + term, size + term.abs());
+        let exact = |&at: &usize| reference.products(pairs[at]).fold((0.0, flushed), add);
+        let expected: Vec<_> = checked.par_iter().map(exact).collect();
         let mut verification = Verification::new(checked.len(), pairs.len(), "pairs");
         let mut expect = |at: usize, expected: f64, margins: f64| {
             let ([i, j], margin) = (pairs[at], margins * unit.f32_margin(pairs[at]));
@@ -188,7 +193,8 @@ impl Trial for DotTrial<'_> {
                 margin,
             )
         };
-        let errors = checked.iter().zip(expected).map(|(&at, expected)| expect(at, expected, 1.0));
+        let errors =
+            checked.iter().zip(expected).map(|(&at, (expected, size))| expect(at, expected, size));
         let error = errors.fold(0.0, stats::worst);
         let mut difference = None;
         if !self.parts.is_empty() {

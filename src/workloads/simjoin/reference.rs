@@ -56,12 +56,17 @@ impl Reference {
         Self { rows, dim_count, entries: corpus.dims.len() }
     }
 
-    pub fn score(&self, [i, j]: [u32; 2]) -> f64 {
+    /// The terms of the pair's dot product.
+    pub fn products(&self, [i, j]: [u32; 2]) -> impl Iterator<Item = f64> {
         let other = &self.rows[j as usize];
         let product = |&(dim, weight): &(u32, f64)| {
             Some(weight * other[other.binary_search_by_key(&dim, |entry| entry.0).ok()?].1)
         };
-        self.rows[i as usize].iter().filter_map(product).sum()
+        self.rows[i as usize].iter().filter_map(product)
+    }
+
+    pub fn score(&self, pair: [u32; 2]) -> f64 {
+        self.products(pair).sum()
     }
 
     /// How far two honest f64 computations of this pair's score may lie apart.
