@@ -91,9 +91,13 @@ impl Ceilings {
             // What the probe's copy touches.
             let probed =
                 f64::from(if report.header.environment.software { 4 << 20 } else { 256 << 20 });
+            // The probes run warm, but a cold run's cases never find their data in the cache.
+            let is_warm = report.header.spec.as_ref().is_none_or(|spec| !spec.cold_cache);
             for probes in &report.probes {
                 ceilings.streams.extend(probes.bandwidth.map(|rate| (probed, rate)));
-                ceilings.streams.extend(probes.cache_bytes.zip(probes.cache_bandwidth));
+                ceilings
+                    .streams
+                    .extend(probes.cache_bytes.zip(probes.cache_bandwidth).filter(|_| is_warm));
                 ceilings.raise(Arithmetic::F32, probes.flop_rate);
             }
             for case in report.cases.iter().filter(|case| ran_kernels(case)) {
@@ -183,5 +187,7 @@ pub fn ran_kernels(case: &Case) -> bool {
 
 pub fn same_adapter(a: &Report, b: &Report) -> bool {
     let [a, b] = [a, b].map(|report| &report.header.environment);
-    (&a.adapter, &a.backend) == (&b.adapter, &b.backend)
+    // A software adapter has one name on every processor.
+    (&a.adapter, &a.backend, &a.driver) == (&b.adapter, &b.backend, &b.driver)
+        && (!a.software || (&a.cpu, a.threads) == (&b.cpu, b.threads))
 }

@@ -5,17 +5,22 @@ use crate::figure::Ink;
 use crate::report::{Case, Report, Selection, Status};
 use crate::table::{Cell, Column, Row, Table};
 use crate::units;
-use crate::workloads::{self, Declaration, crossover};
+use crate::workloads::crossover::{self, HOST_TO_HOST};
+use crate::workloads::{self, Declaration};
 
 pub struct Score {
     pub workload: &'static str,
     pub title: &'static str,
     pub verdict: String,
     pub ink: Ink,
+    /// The rate of the `gpu` case that comes closest to its ceiling, and that case's parameters.
     pub best_rate: Option<String>,
     pub best_case: String,
     pub share: Option<Share>,
+    /// Which side wins, or why none can be said to.
     pub crossover: String,
+    /// The job that `crossover` is about, and what was timed.
+    pub crossover_basis: String,
 }
 
 pub fn of(report: &Report) -> Vec<Score> {
@@ -24,56 +29,64 @@ pub fn of(report: &Report) -> Vec<Score> {
         let cases = report.select(declaration.id);
         let (verdict, ink) =
             verdict(&cases, pending.iter().any(|key| key.workload == declaration.id));
-        let best = |case: &&Case| ceilings.share(case).map_or(0.0, |share| share.fraction);
-        let on_gpu = cases.variant("gpu").filter(|case| case.is_ok() && case.work.bytes > 0.0);
-        let best = on_gpu.iter().max_by(|a, b| best(a).total_cmp(&best(b)));
-        let share = best.and_then(|case| ceilings.share(case));
+        let on_gpu = cases.variant("gpu").filter(|case| case.work.bytes > 0.0);
+        let shares = on_gpu.iter().filter_map(|case| Some((case, ceilings.share(case)?)));
+        let best = shares.max_by(|a, b| a.1.fraction.total_cmp(&b.1.fraction));
+        let (crossover, crossover_basis) = cpu_or_gpu(&cases);
         Score {
             workload: declaration.id,
             title: declaration.title,
             verdict,
             ink,
-            best_rate: best.and_then(|case| rate(report, case, share)),
-            best_case: best.map(|case| case.key.to_string()).unwrap_or_default(),
-            share,
-            crossover: cpu_or_gpu(&main_job(&cases)).unwrap_or_default(),
+            best_rate: best.and_then(|(case, share)| rate(report, case, share)),
+            best_case: best.map(|(case, _)| parameters(case)).unwrap_or_default(),
+            share: best.map(|(_, share)| share),
+            crossover,
+            crossover_basis,
         }
     };
     let declarations = workloads::ALL.iter().map(|workload| workload.declaration());
     declarations.filter(|declaration| present.contains(declaration.id)).map(score).collect()
 }
 
-/// Where a workload does several things, the first that it does on both the CPU and the GPU.
-fn main_job<'a>(cases: &Selection<'a>) -> Selection<'a> {
-    let kind = |case: &Case| ["op", "step"].map(|name| case.key.params.get(name).cloned());
-    let first = cases.variant("cpu").iter().next().map(kind);
-    cases.filter(|case| first.as_ref().is_none_or(|first| *first == kind(case)))
+fn parameters(case: &Case) -> String {
+    let settings = case.key.params.iter().map(|(name, value)| format!("{name}={value}"));
+    settings.collect::<Vec<_>>().join(" ")
 }
 
 /// The rate of whatever bounds the case.
-fn rate(report: &Report, case: &Case, share: Option<Share>) -> Option<String> {
-    let name = match share.map(|share| share.limit) {
-        Some(Limit::Arithmetic(_)) => "flop_rate",
-        Some(Limit::Memory | Limit::Cache) => "bandwidth",
-        None => "item_rate",
+fn rate(report: &Report, case: &Case, share: Share) -> Option<String> {
+    let name = match share.limit {
+        Limit::Arithmetic(_) => "flop_rate",
+        Limit::Memory | Limit::Cache => "bandwidth",
     };
     Some(units::quantity(case.metric(name)?, &report.metric(name).unit))
 }
 
-fn cpu_or_gpu(cases: &Selection<'_>) -> Option<String> {
-    if crossover::speed_ups(cases, "gpu", "n", crossover::host_to_host).len() > 1 {
-        let from = crossover::of(cases, "n")
-            .map(|n| format!("GPU wins from n = {}", units::quantity(n, "")));
-        return from.or(Some("CPU wins at these sizes".to_owned()));
+/// Who wins, and at what. Where a workload does several things, that is the first that the CPU did.
+fn cpu_or_gpu(cases: &Selection<'_>) -> (String, String) {
+    if cases.report.header.environment.software {
+        return ("software adapter, not a GPU".to_owned(), String::new());
     }
-    // With no sweep of sizes, the two sides' best rates say which wins.
-    let best = |variant| {
-        let rate = |case: &Case| Some(case.work.items.max(1.0) / crossover::host_to_host(case)?);
-        cases.variant(variant).iter().filter_map(rate).reduce(f64::max)
+    let judge = |first: &Case| {
+        let job = |case: &Case| {
+            ["op", "step"].iter().find_map(|name| case.key.text(name).ok()).map(String::from)
+        };
+        let has_same_names = |case: &Case| case.key.params.keys().eq(first.key.params.keys());
+        let rivals = cases.filter(|case| job(case) == job(first) && has_same_names(case));
+        let (metric, basis) = match job(first).as_deref() {
+            None if first.key.params.contains_key("strategy") => {
+                (HOST_TO_HOST, "the selector's picks, host to host".to_owned())
+            }
+            None => (HOST_TO_HOST, "host to host".to_owned()),
+            Some("join") => ("seconds", "the join, host to host".to_owned()),
+            Some("verify") => ("seconds", "the verify step, without transfers".to_owned()),
+            Some(op) => ("wall_seconds", format!("{op}, without transfers")),
+        };
+        Some((crossover::summary(&rivals, metric)?, basis))
     };
-    let ratio = best("gpu")? / best("cpu")?;
-    let (side, ratio) = if ratio > 1.0 { ("GPU", ratio) } else { ("CPU", 1.0 / ratio) };
-    Some(format!("{side} wins by {}", units::quantity(ratio, "x")))
+    let judged = cases.variant("cpu").iter().next().and_then(judge);
+    judged.unwrap_or_else(|| ("no like pair of CPU and GPU times".to_owned(), String::new()))
 }
 
 fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {
@@ -99,11 +112,15 @@ pub fn table(scores: &[Score]) -> Table {
             &score.verdict,
             score.best_rate.as_deref().unwrap_or_default(),
             &score.share_text(),
+            &score.best_case,
             &score.crossover,
+            &score.crossover_basis,
         ];
         Row { id, cells: texts.map(|text| Cell::Text(text.to_owned())).into() }
     };
     let columns =
-        ["scorecard", "verdict", "best rate", "share", "CPU or GPU"].map(Column::plain).into();
+        ["scorecard", "verdict", "rate", "best share", "of the case", "CPU or GPU", "timed"]
+            .map(Column::plain)
+            .into();
     Table { columns, rows: scores.iter().enumerate().map(row).collect() }
 }

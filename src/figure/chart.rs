@@ -9,6 +9,8 @@ pub struct Chart {
     pub y: Axis,
     pub series: Vec<Series>,
     pub guides: Vec<Guide>,
+    /// What the chart holds fixed, such as one length. A baseline is drawn only at the same.
+    pub setting: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +60,7 @@ pub enum Guide {
 
 impl Chart {
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { x, y, series: Vec::new(), guides: Vec::new() }
+        Self { x, y, series: Vec::new(), guides: Vec::new(), setting: String::new() }
     }
 
     /// Adds the series unless it has no points.

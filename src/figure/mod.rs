@@ -6,19 +6,21 @@ pub mod explorer;
 pub mod export;
 pub mod heatmap;
 pub mod marks;
+pub(crate) mod noise;
 mod overlay;
 pub mod palette;
+pub(crate) mod pictures;
 pub mod ranking;
 pub mod slice;
 pub mod svg;
 
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Guide, Point, Series, Style};
-use indexmap::IndexMap;
 pub use palette::Ink;
 
-use crate::report::{Report, Selection, Thumbnail};
-use crate::workloads;
+use self::slice::Tally;
+use crate::report::{CaseKey, Report, Selection, Status, Thumbnail};
+use crate::{ceiling, workloads};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Figure {
@@ -28,6 +30,8 @@ pub struct Figure {
     /// One line on how to read it.
     pub caption: String,
     pub body: Body,
+    /// The case that a picture shows.
+    pub picture_of: Option<(CaseKey, Status)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +44,8 @@ pub enum Body {
 
 impl Figure {
     pub fn new(name: &str, title: &str, caption: &str, body: Body) -> Self {
-        Self { name: name.to_owned(), title: title.to_owned(), caption: caption.to_owned(), body }
+        let [name, title, caption] = [name, title, caption].map(str::to_owned);
+        Self { name, title, caption, body, picture_of: None }
     }
 
     /// The chart as a figure, unless it is empty.
@@ -72,17 +77,43 @@ pub fn of_cases(
     if figures.is_empty() {
         figures = explorer::figures(cases, baseline);
     } else if let Some((found, baseline)) = found.zip(baseline) {
-        figures = overlay::with_baseline(figures, &found.figures(baseline), cases, baseline);
+        let earlier = found.figures(&overlay::of_same_problems(baseline, cases, &[slice::VARIANT]));
+        figures = overlay::with_baseline(figures, &earlier, cases, baseline);
     }
-    let thumbnails =
-        cases.iter().flat_map(|case| case.thumbnails.iter().map(move |picture| (case, picture)));
-    let latest: IndexMap<_, _> =
-        thumbnails.map(|(case, picture)| (&picture.title, (case, picture))).collect();
-    figures.extend(latest.into_iter().map(|(title, (case, picture))| {
-        let name = title.to_lowercase().replace(' ', "-");
-        Figure::new(&name, title, &case.key.to_string(), Body::Image(picture.clone()))
-    }));
+    add_caveats(&mut figures, cases);
+    figures.extend(pictures::featured(cases));
     figures
+}
+
+/// Says what a figure cannot show, since it may be exported with nothing around it.
+fn add_caveats(figures: &mut [Figure], cases: &Selection<'_>) {
+    let (tally, software) =
+        (Tally::of(cases.iter().map(|case| Some(case.status))), ran_in_software(cases));
+    for figure in figures {
+        // A heatmap marks its failures, and the explorer's charts count theirs.
+        let is_silent =
+            matches!(figure.body, Body::Chart(_)) && !figure.caption.contains(&tally.text());
+        if tally.failures() > 0 && is_silent {
+            figure.caption += &format!(" Only ok cases are drawn; the run has {}.", tally.text());
+        }
+        if software {
+            figure.caption += " Measured on a software adapter.";
+        }
+    }
+}
+
+fn ran_in_software(cases: &Selection<'_>) -> bool {
+    cases.report.header.environment.software && cases.iter().any(ceiling::ran_kernels)
+}
+
+pub(crate) fn is_imported(cases: &Selection<'_>) -> bool {
+    cases.report.header.imported_from.is_some()
+}
+
+/// Whether the run has yet to reach some of these cases' workload.
+pub(crate) fn has_pending(cases: &Selection<'_>) -> bool {
+    let workload = cases.iter().next().map(|case| &case.key.workload);
+    cases.report.pending().iter().any(|key| Some(&key.workload) == workload)
 }
 
 /// Every figure of a report. With several workloads, a name starts with its workload's.
@@ -108,6 +139,9 @@ pub fn of_report(report: &Report, baseline: Option<&Report>) -> Vec<Figure> {
 pub fn findings(workload: &str, cases: &Selection<'_>) -> String {
     let mut clauses =
         workloads::find(workload).map(|found| found.findings(cases)).unwrap_or_default();
+    if !clauses.is_empty() && ran_in_software(cases) {
+        clauses.push("measured on a software adapter, not a GPU".to_owned());
+    }
     clauses.push(cases.tally());
     clauses.join("; ")
 }

@@ -1,10 +1,39 @@
 //! Puts a baseline behind any workload's figures.
 
-use super::heatmap::State;
-use super::{Axis, Body, Chart, Figure, Scale, Series};
-use crate::report::{Better, Selection};
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// `figures` with the same-named charts of `earlier` drawn faintly, and each heatmap preceded by
+use rayon::prelude::*;
+
+use super::heatmap::State;
+use super::slice::VARIANT;
+use super::{Axis, Body, Chart, Figure, Scale, Series};
+use crate::report::{Better, Case, Selection};
+
+/// The baseline's cases that match one of `cases` in every parameter but those `ignored`. Two
+/// devices may always be set side by side.
+pub fn of_same_problems<'a>(
+    baseline: &Selection<'a>,
+    cases: &Selection<'_>,
+    ignored: &[&str],
+) -> Selection<'a> {
+    fn hash(value: impl Hash) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        hasher.finish()
+    }
+    let counts = |name: &str| name != "device" && !ignored.contains(&name);
+    let problem = |case: &Case| {
+        let variant = hash(counts(VARIANT).then_some(&case.key.variant));
+        let params = case.key.params.iter().filter(|(name, _)| counts(name));
+        params.map(hash).fold(variant, u64::wrapping_add)
+    };
+    let problems: HashSet<_> = cases.cases.par_iter().map(|(_, case)| problem(case)).collect();
+    let kept = baseline.cases.par_iter().filter(|(_, case)| problems.contains(&problem(case)));
+    Selection { report: baseline.report, cases: kept.copied().collect() }
+}
+
+/// `figures` with the same-titled charts of `earlier` drawn faintly, and each heatmap preceded by
 /// its ratio to the baseline.
 pub fn with_baseline(
     figures: Vec<Figure>,
@@ -14,7 +43,7 @@ pub fn with_baseline(
 ) -> Vec<Figure> {
     let mut all = Vec::new();
     for mut figure in figures {
-        let twin = earlier.iter().find(|twin| twin.name == figure.name).map(|twin| &twin.body);
+        let twin = earlier.iter().find(|twin| twin.title == figure.title).map(|twin| &twin.body);
         match (&mut figure.body, twin) {
             (Body::Chart(chart), Some(Body::Chart(twin))) => chart.overlay(twin),
             (Body::Heatmap(_), _) => all.extend(figure.ratio(cases, baseline)),
@@ -44,7 +73,11 @@ impl Figure {
 impl Chart {
     /// Adds the baseline's series, faded, in the colours of their namesakes.
     pub fn overlay(&mut self, baseline: &Self) {
-        if (&self.x.unit, &self.y.unit) != (&baseline.x.unit, &baseline.y.unit) {
+        let is_same = |a: &Axis, b: &Axis| (&a.label, &a.unit) == (&b.label, &b.unit);
+        if !is_same(&self.x, &baseline.x)
+            || !is_same(&self.y, &baseline.y)
+            || self.setting != baseline.setting
+        {
             return;
         }
         let own = self.series.len();

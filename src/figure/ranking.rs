@@ -1,8 +1,8 @@
 //! Which of some rival cases is best, and which tie with it.
 
+use super::noise;
 use super::slice::measured;
 use crate::report::{Better, Case, Metric};
-use crate::stats;
 
 #[derive(Clone, Copy)]
 pub struct Ranked<'a> {
@@ -16,8 +16,8 @@ pub struct Ranked<'a> {
 pub struct Ranking<'a> {
     pub order: Vec<Ranked<'a>>,
     better: Better,
-    /// Whether the metric follows from the headline time, and so shares its noise.
-    timed: bool,
+    /// The metric's name, if it is a time or a rate and so has noise.
+    timed: Option<String>,
 }
 
 impl<'a> Ranking<'a> {
@@ -28,8 +28,8 @@ impl<'a> Ranking<'a> {
         if metric.better == Better::Higher {
             order.reverse();
         }
-        let timed = metric.name == "seconds" || metric.unit.ends_with("/s");
-        Self { order, better: metric.better, timed }
+        let timed = metric.unit == "s" || metric.unit.ends_with("/s");
+        Self { order, better: metric.better, timed: timed.then(|| metric.name.to_string()) }
     }
 
     pub fn best(&self) -> Option<Ranked<'a>> {
@@ -54,9 +54,19 @@ impl<'a> Ranking<'a> {
         })
     }
 
+    /// Whether the best's noise is only assumed, because it was timed once.
+    pub fn assumes_noise(&self) -> bool {
+        let timed = self.best().zip(self.timed.as_deref());
+        timed.is_some_and(|(best, metric)| noise::measured(best.case, metric).is_none())
+    }
+
     /// The cases other than the best whose distance from it is within the noise of the two.
     pub fn ties(&self) -> impl Iterator<Item = Ranked<'a>> {
-        let noise = |ranked: &Ranked<'_>| if self.timed { noise(ranked.case) } else { 0.0 };
+        let noise = |ranked: &Ranked<'_>| {
+            self.timed
+                .as_deref()
+                .map_or(0.0, |metric| noise::measured_or_assumed(ranked.case, metric))
+        };
         let best_noise = self.order.first().map_or(0.0, noise);
         self.order.iter().skip(1).copied().filter(move |rival| {
             let distance = (self.factor(rival.value) - 1.0).abs();
@@ -65,17 +75,10 @@ impl<'a> Ranking<'a> {
     }
 }
 
-/// However noisy a case is, this far behind it is no candidate for best.
-const MOST_TIED: f64 = 0.25;
-
-/// Half the width of the headline's 95% interval, as a share of it: from the samples or from the
-/// differences between rounds, whichever is wider.
-fn noise(case: &Case) -> f64 {
-    let reported = case.reported.and_then(|reported| {
-        Some(2.0 * reported.relative_stdev? / (reported.count.unwrap_or(1).max(1) as f64).sqrt())
-    });
-    let within = case.summary().map(|summary| summary.uncertainty).or(reported);
-    let medians = case.rounds().iter().filter_map(|round| stats::median(round.samples.clone()));
-    let between = stats::Summary::of(medians).map(|summary| summary.uncertainty);
-    within.unwrap_or_default().max(between.unwrap_or_default())
+/// ", 2 tied", to follow the best's name; nothing where it stands alone.
+pub fn tied_text(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(", {count} tied") }
 }
+
+/// However noisy a case is, this far behind it is no candidate for best.
+pub const MOST_TIED: f64 = 0.25;

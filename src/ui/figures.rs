@@ -1,6 +1,7 @@
 //! Figures and live pictures as cards.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use eframe::egui::{self, Color32, Ui};
 
@@ -10,9 +11,9 @@ use super::widgets::{self, quiet_button};
 use super::zoom::{self, WHOLE, Zoom};
 use super::{Remote, State, chart, dialogs, heatmap};
 use crate::figure::marks::Marks;
-use crate::figure::{Body, Figure, export};
+use crate::figure::{Body, Figure, export, pictures};
 use crate::gpu::picture::Picture;
-use crate::report::{CaseKey, Thumbnail};
+use crate::report::{Case, CaseKey, Status, Thumbnail};
 
 const HEIGHT: f32 = 260.0;
 const LEAST_WIDTH: f32 = 370.0;
@@ -46,6 +47,8 @@ enum Item<'a> {
     Figure(&'a Drawable),
     /// A live picture, and the stored one that it stands in for.
     Live(&'a CaseKey, &'a Picture, Option<&'a Figure>),
+    /// The place of the pictures, where the selected case has none.
+    NoPicture(&'a CaseKey),
 }
 
 impl Item<'_> {
@@ -53,8 +56,42 @@ impl Item<'_> {
         match self {
             Self::Figure(drawable) => &drawable.figure.title,
             Self::Live(_, picture, _) => &picture.title,
+            Self::NoPicture(_) => "Picture",
         }
     }
+}
+
+/// The selected case, and its stored pictures.
+type Selected = (CaseKey, Vec<Drawable>);
+
+/// The figures, then the pictures of one case: the selected one, or else a wrong one, or else the
+/// latest.
+fn items<'a>(
+    figures: &'a [Drawable],
+    live: &[&'a (CaseKey, Picture)],
+    selected: Option<&'a Selected>,
+) -> Vec<Item<'a>> {
+    let (mut stored, charts): (Vec<_>, Vec<_>) =
+        figures.iter().partition(|drawable| drawable.figure.picture_of.is_some());
+    let mut items: Vec<_> = charts.into_iter().map(Item::Figure).collect();
+    let featured = stored.first().and_then(|drawable| drawable.figure.picture_of.as_ref());
+    let mut subject = match (featured, live.last()) {
+        (Some((key, Status::Wrong)), _) | (Some((key, _)), None) | (_, Some((key, _))) => key,
+        (None, None) => return items,
+    };
+    if let Some((key, own)) = selected {
+        (subject, stored) = (key, own.iter().collect());
+    }
+    stored.retain(|drawable| drawable.figure.picture_of.iter().all(|(key, _)| key == subject));
+    let mut drawn_live = Vec::new();
+    for (key, picture) in live.iter().filter(|(key, _)| key == subject) {
+        let twin = stored.iter().position(|drawable| drawable.figure.title == picture.title);
+        drawn_live.push(Item::Live(key, picture, twin.map(|at| &stored.remove(at).figure)));
+    }
+    if stored.is_empty() && drawn_live.is_empty() {
+        items.push(Item::NoPicture(subject));
+    }
+    items.into_iter().chain(stored.into_iter().map(Item::Figure)).chain(drawn_live).collect()
 }
 
 /// A grid of cards, with the state of their zooms.
@@ -66,9 +103,18 @@ pub struct Gallery {
     zooms: HashMap<[u32; 2], Zoom>,
     live: HashMap<String, PictureView>,
     stored: HashMap<String, (Thumbnail, Option<egui::TextureHandle>)>,
+    selected: Option<Arc<Selected>>,
 }
 
 impl Gallery {
+    /// Shows this case's pictures in place of any other's.
+    pub fn select(&mut self, case: Option<&Case>) {
+        self.selected = case.map(|case| {
+            let own = pictures::of_case(case).into_iter().map(Drawable::from).collect();
+            Arc::new((case.key.clone(), own))
+        });
+    }
+
     /// Returns the case that was clicked in any figure.
     pub fn show<'a>(
         &mut self,
@@ -81,18 +127,8 @@ impl Gallery {
     ) -> Option<usize> {
         let is_live = |title: &str| pictures.iter().any(|(_, picture)| picture.title == title);
         self.live.retain(|title, _| is_live(title));
-        let stored = |title: &str| {
-            figures.iter().map(|drawable| &drawable.figure).find(|figure| figure.title == title)
-        };
-        let items =
-            figures.iter().filter(|drawable| !is_live(&drawable.figure.title)).map(Item::Figure);
-        let items: Vec<_> = items
-            .chain(
-                pictures
-                    .iter()
-                    .map(|(key, picture)| Item::Live(key, picture, stored(&picture.title))),
-            )
-            .collect();
+        let chosen = self.selected.clone();
+        let items = items(figures, pictures, chosen.as_deref());
 
         let enlarged = self.enlarged.clone();
         let is_wide = |item: &Item<'_>| {
@@ -130,6 +166,9 @@ impl Gallery {
             Item::Live(key, _, stored) => {
                 (stored, format!("{key}, drawn from the GPU's buffers. {}", zoom::HINT))
             }
+            Item::NoPicture(_) => {
+                (None, "Close the inspector to see those of another case.".to_owned())
+            }
         };
         widgets::title_row(ui, title, |ui| {
             ui.spacing_mut().item_spacing.x = 0.0;
@@ -149,6 +188,12 @@ impl Gallery {
                 Body::Heatmap(map) => clicked = heatmap::show(ui, map, selected),
                 Body::Image(thumbnail) => self.stored_picture(ui, thumbnail, height),
             },
+            Item::NoPicture(key) => {
+                ui.allocate_ui(egui::vec2(ui.available_width(), height), |ui| {
+                    ui.set_min_height(height);
+                    ui.weak(format!("No picture was kept of {key}."));
+                });
+            }
             Item::Live(_, picture, _) => {
                 let (view, zoom) = (
                     self.live.entry(title.to_owned()).or_default(),

@@ -8,7 +8,7 @@ use super::state::{OpenResult, Version};
 use super::widgets::{self, badge, caption, strong};
 use super::{Command, Remote};
 use crate::ceiling::Ceilings;
-use crate::figure::Ink;
+use crate::figure::{Ink, noise};
 use crate::report::{Case, Report};
 use crate::{samples, units};
 
@@ -26,6 +26,8 @@ impl Inspector {
                 remote.send(Command::Select(None));
             }
         });
+        // What was built for the case selected before must not stand under this one's name.
+        let is_current = |((id, _), of): &(Version, usize)| (*id, *of) == (result.id, index);
         let charts = self.charts.get(remote, (result.version(), index), || {
             let (case, ink) = (
                 case.clone(),
@@ -41,10 +43,16 @@ impl Inspector {
             ui.add(egui::Label::new(case.key.to_string()).wrap());
             ui.horizontal(|ui| {
                 case.seconds().map(|seconds| ui.label(strong(units::quantity(seconds, "s"), 22.0)));
-                badge(ui, case.status.name(), case.status.ink());
+                if case.is_ok() && case.check.is_none() {
+                    badge(ui, "unverified", Ink::Warning);
+                } else {
+                    badge(ui, case.status.name(), case.status.ink());
+                }
             });
             faults(ui, case);
-            for drawable in charts.iter().flat_map(|(_, charts)| charts) {
+            for drawable in
+                charts.iter().filter(|(key, _)| is_current(key)).flat_map(|(_, charts)| charts)
+            {
                 section(ui, &drawable.figure.title);
                 drawable.chart(ui, 140.0, None);
             }
@@ -59,7 +67,13 @@ impl Inspector {
                     .map(|(metric, value)| (metric.label, units::quantity(*value, &metric.unit))),
             );
             section(ui, "Method");
-            widgets::facts(ui, method.iter().flat_map(|(_, rows)| rows.iter().cloned()));
+            widgets::facts(
+                ui,
+                method
+                    .iter()
+                    .filter(|(key, _)| is_current(key))
+                    .flat_map(|(_, rows)| rows.iter().cloned()),
+            );
         });
     }
 }
@@ -105,7 +119,9 @@ fn method(report: &Report, case: &Case) -> Vec<(&'static str, String)> {
         ("clock", case.clock.map(|clock| clock.name().to_owned())),
         (
             "samples",
-            summary.map(|times| format!("{} in {} rounds", times.count, case.rounds().len())),
+            summary.map(|times| {
+                format!("{} in {}", times.count, units::counted(case.rounds().len(), "round"))
+            }),
         ),
         (
             "runs a sample",
@@ -115,7 +131,8 @@ fn method(report: &Report, case: &Case) -> Vec<(&'static str, String)> {
             "median within",
             summary
                 .filter(|t| t.count > 5)
-                .map(|t| format!("±{}", units::quantity(t.uncertainty, "%"))),
+                .and_then(|_| noise::measured(case, "seconds"))
+                .map(|noise| format!("±{}", units::quantity(noise, "%"))),
         ),
         ("ceiling", Ceilings::of(report).share(case).map(|share| share.to_string())),
         ("working set", working_set.map(|bytes| units::quantity(bytes, "B") + cache)),

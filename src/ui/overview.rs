@@ -57,7 +57,8 @@ impl Overview {
             ui.label(strong("Scorecard", 15.0));
             panel::provenance(ui, result, state, remote);
         });
-        let scores = scores.map_or(&[][..], |(_, scores)| scores);
+        let scores =
+            scores.filter(|((id, _), _)| *id == result.id).map_or(&[][..], |(_, scores)| scores);
         widgets::grid(ui, scores.len(), 185.0, |ui, index| {
             if widgets::card(ui, |ui| score_card(ui, &scores[index])) {
                 remote.send(Command::Show(result.id));
@@ -137,12 +138,12 @@ fn score_card(ui: &mut Ui, score: &Score) -> bool {
         .clicked();
     badge(ui, &score.verdict, score.ink);
     ui.label(strong(score.best_rate.as_deref().unwrap_or("–"), 20.0))
-        .on_hover_text(&score.best_case);
+        .on_hover_text("The rate of the GPU case that comes closest to its ceiling");
     let share = score.share.map_or(0.0, |share| share.fraction);
     let bar =
         egui::ProgressBar::new(share as f32).desired_height(5.0).fill(ui.visuals().hyperlink_color);
     ui.add(bar).accessible_name(format!("{} share of the ceiling", score.title));
-    for line in [score.share_text(), score.crossover.clone()] {
+    for line in [&score.share_text(), &score.best_case, &score.crossover, &score.crossover_basis] {
         ui.add(egui::Label::new(RichText::new(line).small().weak()).truncate());
     }
     clicked

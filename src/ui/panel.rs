@@ -158,6 +158,7 @@ impl Panel {
             .collect();
         let mut clicked = None;
         if draws {
+            self.gallery.select(selected.and_then(|case| result.report.cases.get(case)));
             clicked = self.gallery.show(ui, &digest.figures, &pictures, selected, state, remote);
         }
         // An extra's cards must not share their widgets' ids with the panel's own.

@@ -7,6 +7,7 @@ mod engine;
 #[cfg(unix)]
 mod faults;
 mod fft;
+mod headlines;
 mod heatmap;
 mod import;
 mod inputs;

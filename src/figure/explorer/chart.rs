@@ -8,7 +8,7 @@ use super::{CASE, Family, View};
 use crate::figure::heatmap::Layout;
 use crate::figure::ranking::Ranking;
 use crate::figure::slice::{Steps, Tally, measured, setting_text, value_of};
-use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style, overlay};
 use crate::report::{Better, Case, CaseKey, Metric, Selection, Value};
 use crate::units;
 
@@ -109,8 +109,13 @@ impl Plot<'_> {
 
     fn lines(&self, cases: &Selection<'_>, before: Option<&Selection<'_>>) -> (Chart, Vec<String>) {
         let (mut chart, mut notes) = self.reduce(cases);
-        before.inspect(|before| chart.overlay(&self.reduce(before).0));
         let free = self.free();
+        if let Some(before) = before {
+            // A point that stands for several cases must stand for the same ones in both runs.
+            let axes = [self.layout.x.as_str(), self.layout.y.as_str()];
+            let ignored = if free.is_empty() { &axes[..] } else { &[] };
+            chart.overlay(&self.reduce(&overlay::of_same_problems(before, cases, ignored)).0);
+        }
         if !free.is_empty() {
             let rule = self.layout.reduce.name(self.metric.better);
             notes.insert(0, format!("Each point is the {rule} over {}", free.join(", ")));

@@ -12,6 +12,10 @@ use crate::report::{Case, CaseKey, Metric, OVERHEAD_METRICS, Selection, Value};
 
 /// How many cases are looked at to learn a family's metrics and shape.
 const CASES_SAMPLED: usize = 512;
+const USUAL_SIZES: &[&str] =
+    &["n", "size", "elements", "length", "count", "batch", "problem", "problem_size", "shape"];
+/// Other tools often record no work, so more names are taken to set their problems apart.
+const IMPORTED_SIZES: &[&str] = &["m", "k", "d", "bytes", "t", "type", "dtype", "precision"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dimension {
@@ -79,6 +83,7 @@ impl Family {
         let declared = sample.first().and_then(|case| case.detail::<Vec<String>>(super::SIZES));
         let declared = declared.filter(|sizes| !sizes.is_empty());
         let first = &cases[0].key;
+        let is_import = all.report.header.imported_from.is_some();
         // The only variant of a built-in workload goes without saying.
         let is_named = !first.variant.is_empty()
             && crate::workloads::find(&first.workload).is_none()
@@ -90,11 +95,25 @@ impl Family {
             variant: is_named.then(|| first.variant.clone()),
             parameters: first.params.keys().cloned().collect(),
             aliases: named(&|dimension| is_alias(dimension, &dimensions, cases)),
-            sizes: declared.unwrap_or_else(|| named(&|dimension| is_size(dimension, &sample))),
+            sizes: declared.unwrap_or_else(|| {
+                named(&|dimension| {
+                    is_import && has_name(&dimension.name, IMPORTED_SIZES)
+                        || is_size(dimension, &sample)
+                })
+            }),
             dimensions,
             metrics,
             count: cases.len(),
         }
+    }
+
+    /// Its sizes, with any that are fixed here but may differ in a baseline.
+    pub(super) fn all_sizes(&self) -> Vec<String> {
+        let is_size = |name: &&String| {
+            self.sizes.contains(name)
+                || self.dimension(name).is_none() && has_name(name, USUAL_SIZES)
+        };
+        self.parameters.iter().filter(is_size).cloned().collect()
     }
 
     pub fn has(&self, key: &CaseKey) -> bool {
@@ -149,15 +168,17 @@ fn is_alias(dimension: &Dimension, all: &[Dimension], cases: &[&Case]) -> bool {
         })
 }
 
+fn has_name(parameter: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| parameter.eq_ignore_ascii_case(name))
+}
+
 /// Whether its name is a usual one for a size, or the work that cases record follows from it.
 fn is_size(dimension: &Dimension, sample: &[&Case]) -> bool {
-    const USUAL: [&str; 9] =
-        ["n", "size", "elements", "length", "count", "batch", "problem", "problem_size", "shape"];
     let work = |case: &Case| [case.work.flops, case.work.bytes, case.work.items];
     let mut by_value = IndexMap::new();
     let follows = sample.iter().all(|case| {
         *by_value.entry(value_of(&case.key, &dimension.name)).or_insert(work(case)) == work(case)
     });
     let differs = by_value.values().any(|amounts| *amounts != by_value[0]);
-    USUAL.contains(&dimension.name.to_lowercase().as_str()) || follows && differs
+    has_name(&dimension.name, USUAL_SIZES) || follows && differs
 }

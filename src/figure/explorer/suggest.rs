@@ -79,7 +79,11 @@ impl Family {
     }
 
     fn layout(&self, x: &str, y: &str) -> Layout {
-        Layout { aliases: self.aliases.clone(), ..Layout::new(x, y).metric(&self.metrics[0].name) }
+        Layout {
+            aliases: self.aliases.clone(),
+            sizes: self.all_sizes(),
+            ..Layout::new(x, y).metric(&self.metrics[0].name)
+        }
     }
 
     /// The first of `rest` becomes the series, and the others facets.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Cell, ColourBar, Heatmap, Layout, Panel, Pick, Stamp, Standing, State, Tally, notes};
 use crate::figure::ranking::Ranking;
 use crate::figure::slice::{Steps, measured, setting_text, value_of};
-use crate::report::{Better, Case, CaseKey, Metric, Selection, Status};
+use crate::report::{Case, CaseKey, Metric, Selection, Status};
 use crate::units;
 
 const MOST_PANELS: usize = 24;
@@ -42,6 +42,7 @@ impl<'a> Entry<'a> {
 struct Contest<'a> {
     ranking: Ranking<'a>,
     tied: HashSet<usize>,
+    has_best: bool,
 }
 
 impl Layout {
@@ -108,7 +109,7 @@ impl Heatmap {
         let contests = contests(&entries, &panels, layout, &metric);
         let reduced = notes::reduced_parameters(entries.iter().map(|entry| entry.key), layout);
         let maker = CellMaker { layout, metric: &metric, reduced: &reduced, is_ratio };
-        let relative = contests.len() > 1 && !is_ratio && metric.better != Better::Neither;
+        let relative = contests.len() > 1 && !is_ratio && contests.values().all(|it| it.has_best);
         let panel = |(place, indices): (&Vec<usize>, &Vec<usize>)| {
             let contest = &contests[&place[..layout.problem_facets]];
             let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -133,8 +134,10 @@ impl Heatmap {
         let crowded = shown.iter().flat_map(|panel| &panel.cells).any(|c| c.tally.total() > 1);
         let mut notes = Vec::new();
         notes.extend(crowded.then(|| notes::rule(layout, &metric, &reduced, [&x, &y], tally)));
-        if let [contest] = contests.values().collect::<Vec<_>>()[..] {
-            notes.extend(notes::best(layout, &metric, &reduced, &contest.ranking));
+        if let [contest] = contests.values().collect::<Vec<_>>()[..]
+            && contest.has_best
+        {
+            notes.extend(notes::best(layout, &metric, &reduced, &contest.ranking, tally));
         }
         if panels.len() > MOST_PANELS {
             let all = units::count(panels.len());
@@ -187,9 +190,10 @@ fn contests<'a, 'p>(
         let cases = indices.iter().filter_map(|&index| entries[index].case);
         rivals.entry(&place[..layout.problem_facets]).or_default().extend(cases);
     }
-    let contest = |(problem, cases)| {
+    let contest = |(problem, cases): (_, Vec<_>)| {
+        let has_best = layout.can_rank(&cases, metric);
         let ranking = Ranking::of(cases, metric);
-        (problem, Contest { tied: ranking.ties().map(|tie| tie.id).collect(), ranking })
+        (problem, Contest { tied: ranking.ties().map(|tie| tie.id).collect(), ranking, has_best })
     };
     rivals.into_iter().map(contest).collect()
 }
@@ -206,8 +210,8 @@ impl CellMaker<'_> {
         let cases = || group.iter().filter_map(|entry| entry.case);
         let tally = Tally::of(group.iter().filter(|entry| entry.is_counted()).map(Entry::status));
         let best = contest.ranking.best().map(|best| best.id);
-        let standing = match self.metric.better {
-            Better::Neither => Standing::Behind,
+        let standing = match contest.has_best {
+            false => Standing::Behind,
             _ if cases().any(|(id, _)| Some(id) == best) => Standing::Best,
             _ if cases().any(|(id, _)| contest.tied.contains(&id)) => Standing::Tied,
             _ => Standing::Behind,
@@ -253,7 +257,8 @@ impl CellMaker<'_> {
                 if value == earlier { 1.0 } else { value / earlier },
                 format!("{} now, {} in the baseline", text(value), text(earlier)),
             ),
-            None => (value, notes::standing(&contest.ranking, value, better)),
+            None if contest.has_best => (value, notes::standing(&contest.ranking, value)),
+            None => (value, String::new()),
         };
         if now.len() > 1 && !self.reduced.is_empty() {
             detail += &format!("\nwith {}", notes::settings(&case.key, self.reduced));

@@ -20,7 +20,7 @@ pub use scene::{Scene, Shape};
 
 use super::slice::value_of;
 pub use super::slice::{Reduce, Tally};
-use crate::report::{CaseKey, Metric, Value};
+use crate::report::{Better, Case, CaseKey, Metric, Value};
 use crate::units;
 
 /// What a heatmap shows. Any parameter that it does not name is reduced.
@@ -39,6 +39,8 @@ pub struct Layout {
     pub reduce: Reduce,
     /// Parameters that only restate others, such as an id, and so are never mentioned.
     pub aliases: Vec<String>,
+    /// Parameters that change how much work a case is. Times are never ranked across them.
+    pub sizes: Vec<String>,
     pub picks: Vec<Pick>,
 }
 
@@ -65,6 +67,7 @@ impl Layout {
             fixed: Vec::new(),
             reduce: Reduce::Best,
             aliases: Vec::new(),
+            sizes: Vec::new(),
             picks: Vec::new(),
         }
     }
@@ -101,6 +104,16 @@ impl Layout {
     pub fn uses(&self, name: &str) -> bool {
         let fixed = self.fixed.iter().map(|(fixed, _)| fixed);
         self.places(name) || fixed.chain(&self.aliases).any(|used| used == name)
+    }
+
+    /// Whether one of the cases can be called the best: a time is no better for being of less work.
+    fn can_rank(&self, cases: &[(usize, &Case)], metric: &Metric) -> bool {
+        let is_fixed = |name: &String| {
+            cases
+                .windows(2)
+                .all(|pair| value_of(&pair[0].1.key, name) == value_of(&pair[1].1.key, name))
+        };
+        metric.better != Better::Neither && (metric.unit != "s" || self.sizes.iter().all(is_fixed))
     }
 
     /// Whether the case has the fixed values.
@@ -224,7 +237,7 @@ impl Heatmap {
             State::Skipped => "skipped",
             State::Failed => "failed",
             State::Wrong => "wrong",
-            State::Blank if self.bar.is_ratio() => "not ok in the baseline",
+            State::Blank if self.bar.is_ratio() => "no value in both runs",
             State::Blank => "no value",
         }
     }

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 
 use super::{Layout, Pick, Tally};
-use crate::figure::ranking::Ranking;
+use crate::figure::has_pending;
+use crate::figure::ranking::{MOST_TIED, Ranking};
 use crate::figure::slice::{Steps, measured, value_of, varying};
-use crate::report::{Better, Case, CaseKey, Metric, Selection};
+use crate::report::{Case, CaseKey, Metric, Selection};
 use crate::units;
 
 const MOST_PROBLEMS_PRICED: usize = 8;
@@ -44,18 +45,13 @@ pub fn rule(
 }
 
 /// "rank 3 of 20, 1.04× the best".
-pub fn standing(ranking: &Ranking<'_>, value: f64, better: Better) -> String {
+pub fn standing(ranking: &Ranking<'_>, value: f64) -> String {
     let [rank, rivals] = [ranking.rank(value), ranking.order.len()].map(units::count);
     let factor = ranking.factor(value);
-    match better {
-        Better::Neither => String::new(),
-        _ if factor > 1.0 && factor.is_finite() => {
-            format!(
-                "rank {rank} of {rivals}, {} behind the best",
-                units::quantity(factor - 1.0, "%")
-            )
-        }
-        _ => format!("rank {rank} of {rivals}"),
+    if factor > 1.0 && factor.is_finite() {
+        format!("rank {rank} of {rivals}, {} behind the best", units::quantity(factor - 1.0, "%"))
+    } else {
+        format!("rank {rank} of {rivals}")
     }
 }
 
@@ -70,8 +66,9 @@ pub fn best(
     metric: &Metric,
     reduced: &[String],
     ranking: &Ranking<'_>,
+    tally: Tally,
 ) -> Option<String> {
-    let best = ranking.best().filter(|_| metric.better != Better::Neither)?;
+    let best = ranking.best()?;
     let ties = match ranking.ties().count() {
         0 => "nothing else is".to_owned(),
         1 => "1 other is".to_owned(),
@@ -79,7 +76,14 @@ pub fn best(
     };
     let value = units::quantity(best.value, &metric.unit);
     let place = settings(&best.case.key, &geometry(layout, reduced));
-    Some(format!("Best: {value} at {place}; {ties} within noise of it."))
+    let so_far = if tally.pending > 0 { " so far" } else { "" };
+    let tied = match ranking.assumes_noise() {
+        true => {
+            format!("within {} of it, and its noise is unknown", units::quantity(MOST_TIED, "%"))
+        }
+        false => "tied with it".to_owned(),
+    };
+    Some(format!("Best{so_far}: {value} at {place}; {ties} {tied}."))
 }
 
 /// The baseline's best for each problem, as picks, and what keeping each costs now.
@@ -91,11 +95,12 @@ pub fn old_bests<'a>(
 ) -> (Vec<Pick>, Vec<String>) {
     let mut problems = IndexMap::<String, [Vec<(usize, &Case)>; 2]>::new();
     for (side, cases) in [now, baseline].into_iter().enumerate() {
-        for &(id, case) in cases.cases.iter().filter(|_| metric.better != Better::Neither) {
+        for &(id, case) in &cases.cases {
             let problem = layout.title(&case.key, layout.problem_facets);
             problems.entry(problem).or_default()[side].push((id, case));
         }
     }
+    problems.retain(|_, sides| layout.can_rank(&sides.concat(), metric));
     let reduced = reduced_parameters(now.iter().map(|case| &case.key), layout);
     let (mut picks, mut costs) = (Vec::new(), Vec::new());
     for (problem, [cases, before]) in problems {
@@ -109,7 +114,10 @@ pub fn old_bests<'a>(
         let verdict = match (kept, kept.and_then(|case| measured(case, metric))) {
             (None, _) => "was not measured this time".to_owned(),
             (Some(case), None) => format!("is now {}", case.status.name()),
-            (_, Some(value)) if ranking.rank(value) == 1 => "is still the best".to_owned(),
+            (_, Some(value)) if ranking.rank(value) == 1 => match has_pending(now) {
+                true => "is the best so far".to_owned(),
+                false => "is still the best".to_owned(),
+            },
             (_, Some(value)) => format!(
                 "now costs {} the new best{}: {} against {}, rank {} of {}",
                 units::quantity(ranking.factor(value), "x"),

@@ -35,8 +35,11 @@ impl Extra for Panel {
                 let mut figure =
                     roofline::of(&reports.iter().map(Arc::as_ref).collect::<Vec<_>>())?;
                 figure.name = "roofline-all".to_owned();
-                figure.title =
-                    format!("Roofline of the {} open results on this adapter", reports.len());
+                figure.title = format!(
+                    "Roofline of the {} open results from {}",
+                    reports.len(),
+                    reports[0].header.environment.adapter.as_ref()?
+                );
                 Some(figure.into())
             }
         });

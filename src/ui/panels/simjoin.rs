@@ -100,9 +100,12 @@ impl Extra for Panel {
                     self.loaded = Some(key.0);
                 }
             } else {
-                ui.weak(format!("The best {shown} of {all}; the pairs file has every one."));
+                ui.weak(format!("The best {shown} of {all}; export the pairs file for every one."));
             }
         });
+        if built_for.0 != key.0 {
+            return;
+        }
         let opened = self.opened.filter(|(of, ..)| *of == built_for.0);
         let selected = opened.and_then(|(.., row)| row);
         if let Some(row) = self.table.show(ui, "Pairs", &listing.table, selected, view.remote) {

@@ -6,9 +6,9 @@ use super::accuracy::{Deviations, Spectrum, typical_error};
 use super::signal::NOISE;
 use super::{MAX_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
 use crate::figure::heatmap::Heatmap;
-use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::figure::{self, Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
 use crate::report::{Better, Case, Metric, Selection};
-use crate::units;
+use crate::{ceiling, units};
 
 /// The parameters that figures spread along an axis, or choose among.
 const SWEPT: [&str; 4] = ["n", "batch", "direction", "signal"];
@@ -142,6 +142,12 @@ fn keyed(caption: &str, chart: &Chart) -> String {
     format!("{caption}{dashes}{points}")
 }
 
+/// The caption of a chart of times or rates, with what they leave out.
+fn timed(caption: &str, cases: &Selection<'_>) -> String {
+    let on_gpu = cases.iter().any(ceiling::ran_kernels);
+    format!("{caption}{}", if on_gpu { " GPU times leave out transfers." } else { "" })
+}
+
 fn error_name(metric: &str) -> &'static str {
     match metric {
         RELATIVE_ERROR => "relative L2 error",
@@ -170,6 +176,7 @@ fn error_by_length(sweep: &Selection<'_>, name: &str, metric: &str) -> Option<Fi
         ROUND_TRIP_ERROR => {
             ("Round-trip error", "There and back, divided by n, against the input.")
         }
+        _ if figure::is_imported(sweep) => ("Largest error", "As the other tool reported it."),
         _ => ("Largest error", "The worst bin of any row."),
     };
     Figure::of_chart(name, title, &keyed(caption, &chart), chart)
@@ -178,14 +185,14 @@ fn error_by_length(sweep: &Selection<'_>, name: &str, metric: &str) -> Option<Fi
 fn bandwidth(sweep: &Selection<'_>) -> Option<Figure> {
     let chart =
         chart_by_length(sweep, Axis::new("bandwidth", "B/s", Scale::Log10), "bandwidth", false);
-    let caption = keyed("Input and output bytes over time.", &chart);
+    let caption = keyed(&timed("Input and output bytes over time.", sweep), &chart);
     Figure::of_chart("bandwidth", "Bandwidth against length", &caption, chart)
 }
 
 fn time_by_length(sweep: &Selection<'_>) -> Option<Figure> {
     let chart =
         chart_by_length(sweep, Axis::new("time per row", "s", Scale::Log10), "seconds", true);
-    let caption = keyed("A batch's time over its rows.", &chart);
+    let caption = keyed(&timed("A batch's time over its rows.", sweep), &chart);
     Figure::of_chart("time", "Time against length", &caption, chart)
 }
 
@@ -201,7 +208,7 @@ fn speed_against_accuracy(sweep: &Selection<'_>, error: &str) -> Option<Figure> 
         chart.add(Series::new(&name, ink, Style::Points, points));
     }
     let caption = "One point for each length and direction; up and to the left is better.";
-    Figure::of_chart("speed-accuracy", "Speed against accuracy", caption, chart)
+    Figure::of_chart("speed-accuracy", "Speed against accuracy", &timed(caption, sweep), chart)
 }
 
 /// The cases, in one direction, of the length that has the most distinct values of `what`.
@@ -230,7 +237,8 @@ fn time_by_batch(cases: &Selection<'_>) -> Option<Figure> {
             chart.add(Series::new("gpu, host to host", ink, Style::Dashed, points("host_seconds")));
         }
     }
-    let caption = format!("A whole batch at n = {}.", units::count(n));
+    chart.setting = format!("n = {}", units::count(n));
+    let caption = format!("A whole batch at {}.", chart.setting);
     Figure::of_chart("batch", "Time against batch", &caption, chart)
 }
 
@@ -244,7 +252,8 @@ fn error_by_signal(cases: &Selection<'_>) -> Option<Figure> {
         points.dedup_by_key(|point| point.x);
         chart.add(Series::new(&name, ink, Style::Bars, points));
     }
-    let caption = format!("From an f64 FFT, at n = {}.", units::count(n));
+    chart.setting = format!("n = {}", units::count(n));
+    let caption = format!("From an f64 FFT, at {}.", chart.setting);
     Figure::of_chart("signals", "Error against signal", &caption, chart)
 }
 
@@ -280,8 +289,8 @@ fn spectrum(cases: &Selection<'_>) -> Option<Figure> {
         bins => format!("; each point is the peak of {} bins", units::count(bins)),
     };
     let (signal, n) = (signal(chosen), units::count(length(chosen)));
-    let caption =
-        format!("One row of the {signal} signal at n = {n}, and each variant's error{thinned}.");
+    chart.setting = format!("the {signal} signal at n = {n}");
+    let caption = format!("One row of {}, and each variant's error{thinned}.", chart.setting);
     Figure::of_chart("spectrum", "Spectrum and error floor", &caption, chart)
 }
 

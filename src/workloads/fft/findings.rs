@@ -3,16 +3,20 @@
 use super::figures::{batch, length, length_sweep};
 use super::sweep::Method;
 use super::{NETWORK_ERROR, RELATIVE_ERROR};
-use crate::report::{Case, CaseKey, Selection};
+use crate::report::{Case, CaseKey, Selection, Status};
 use crate::workloads::crossover;
-use crate::{stats, units};
+use crate::{figure, stats, units};
 
 pub fn all(cases: &Selection<'_>) -> Vec<String> {
-    let cases = &cases.filter(Case::is_ok);
-    [speed(cases), transfers(cases), error(cases), sincos(cases), learned(cases)]
-        .into_iter()
-        .flatten()
-        .collect()
+    let ok = &cases.filter(Case::is_ok);
+    let clauses = [speed(ok), transfers(ok), error(cases), sincos(cases), learned(cases)];
+    clauses.into_iter().flatten().collect()
+}
+
+/// The greatest of the `ok` cases' values, unless a wrong or failed case may hold a greater.
+fn upper_bound(cases: &Selection<'_>, value: impl Fn(&Case) -> Option<f64>) -> Option<f64> {
+    let is_whole = !cases.iter().any(|case| case.status.is_finding());
+    Some(greatest(&cases.filter(|case| is_whole && case.is_ok()), value)?.0)
 }
 
 fn greatest<'a>(
@@ -31,43 +35,50 @@ fn speed(cases: &Selection<'_>) -> Option<String> {
         Some(bandwidth) => units::quantity(bandwidth, "B/s"),
         None => units::quantity(rate, "points/s"),
     };
-    Some(format!("{} reaches {rate} at n = {}", case.key.variant, units::count(length(case))))
+    let device = case.key.text("device").map(|name| format!(" on {name}")).unwrap_or_default();
+    let (variant, n) = (&case.key.variant, units::count(length(case)));
+    Some(format!("{variant} reaches {rate} at n = {n}{device}"))
 }
 
 fn transfers(cases: &Selection<'_>) -> Option<String> {
     let sweep = length_sweep(cases);
-    let median = |time: fn(&Case) -> Option<f64>| {
-        let ratios = crossover::speed_ups(&sweep, Method::Gpu.name(), "n", time);
-        Some(units::quantity(stats::median(ratios.iter().map(|(.., ratio)| *ratio))?, "x"))
+    let median = |metric| {
+        let pairs = crossover::on_real_gpu(&sweep, metric);
+        Some(units::quantity(stats::median(pairs.iter().map(|pair| pair.ratio))?, "x"))
     };
-    let (resident, moved) = (median(Case::seconds)?, median(crossover::host_to_host)?);
+    let (resident, moved) = (median("seconds")?, median(crossover::HOST_TO_HOST)?);
     Some(format!("typically {resident} the CPU's speed, or {moved} with transfers"))
 }
 
 fn error(cases: &Selection<'_>) -> Option<String> {
-    [Method::Gpu, Method::Cpu].into_iter().find_map(|method| {
-        let (error, _) = greatest(&cases.variant(method.name()), |it| it.metric(RELATIVE_ERROR))?;
-        Some(format!("{} error at most {}", method.name(), units::quantity(error, "")))
-    })
+    let has_run =
+        |name: &&str| cases.variant(name).iter().any(|case| case.status != Status::Skipped);
+    let variant = [Method::Gpu, Method::Cpu].map(Method::name).into_iter().find(has_run)?;
+    let error = upper_bound(&cases.variant(variant), |case| case.metric(RELATIVE_ERROR))?;
+    let so_far = if figure::has_pending(cases) { " so far" } else { "" };
+    Some(format!("{variant} error at most {}{so_far}", units::quantity(error, "")))
 }
 
 fn sincos(cases: &Selection<'_>) -> Option<String> {
-    let tabled = length_sweep(cases).variant(Method::Gpu.name());
+    let tabled = cases.filter(Case::is_ok).variant(Method::Gpu.name());
     let tabled: std::collections::HashMap<_, _> = tabled.iter().map(|it| (&it.key, it)).collect();
-    let (factor, _) = greatest(&cases.variant(Method::GpuSincos.name()), |case| {
+    let factor = upper_bound(&cases.variant(Method::GpuSincos.name()), |case| {
         let twin =
             tabled.get(&CaseKey { variant: Method::Gpu.name().into(), ..case.key.clone() })?;
         Some(case.metric(RELATIVE_ERROR)? / twin.metric(RELATIVE_ERROR)?)
             .filter(|it| it.is_finite())
     })?;
     Some(format!(
-        "the driver's sin and cos make it up to {} as large",
+        "the driver's sin and cos make the error up to {} as large",
         units::quantity(factor, "x")
     ))
 }
 
 fn learned(cases: &Selection<'_>) -> Option<String> {
-    let distance = |case: &Case| case.metric(NETWORK_ERROR).and(case.metric(RELATIVE_ERROR));
-    let (distance, _) = greatest(cases, distance)?;
-    Some(format!("the learned network lies {} from the true FFT", units::quantity(distance, "")))
+    let is_learned = |case: &Case| case.metric(NETWORK_ERROR).is_some();
+    let distance = upper_bound(&cases.filter(is_learned), |case| case.metric(RELATIVE_ERROR))?;
+    Some(format!(
+        "the learned network lies up to {} from the true FFT",
+        units::quantity(distance, "")
+    ))
 }

@@ -1,12 +1,12 @@
-//! The kNN panel's figures and findings.
+//! The kNN panel's figures.
 
 use std::collections::HashSet;
 
 use super::{CPU, FUSED};
-use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, is_imported};
 use crate::report::{Case, Selection};
 use crate::units;
-use crate::workloads::crossover;
+use crate::workloads::crossover::{self, HOST_TO_HOST, SpeedUp};
 
 fn size_axis() -> Axis {
     Axis::new("rows, n", "", Scale::Log2)
@@ -16,7 +16,14 @@ fn size(case: &Case) -> Option<f64> {
     case.key.number("n")
 }
 
+/// Nothing in another tool's file says which part of a time was the device's.
+const IMPORTED: &str = "The times that the other tool reported, from end to end.";
+
+/// None where d or k vary too, which leaves such cases to the explorer.
 pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
+    if !crossover::differ_only_in_n(cases) {
+        return Vec::new();
+    }
     let sizes: HashSet<_> = cases
         .report
         .header
@@ -33,11 +40,19 @@ pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
 
 /// With no sweep there is no curve, so the variants stand side by side.
 fn one_size(cases: &Selection<'_>) -> Option<Figure> {
-    let spans = ["inputs resident", "host to host"];
+    let (spans, caption): (&[_], _) = match is_imported(cases) {
+        true => (&["end to end"], IMPORTED),
+        false => (
+            &["inputs resident", "host to host"],
+            "Host to host adds the upload and the read-back. Lower is faster.",
+        ),
+    };
     let x = Axis::categories("what is timed", spans);
     let mut chart = Chart::new(x, Axis::new("time", "s", Scale::Log10));
     for &(id, case) in cases.cases.iter().filter(|(_, case)| case.is_ok()) {
-        let times = [case.seconds(), crossover::host_to_host(case)].into_iter().zip([0.0, 1.0]);
+        let whole =
+            if case.key.variant == CPU { case.seconds() } else { case.metric(HOST_TO_HOST) };
+        let times = [case.seconds(), whole].into_iter().zip([0.0, 1.0]).take(spans.len());
         let bars =
             times.filter_map(|(time, x)| Some(Point { case: Some(id), ..Point::new(x, time?) }));
         let variant = &case.key.variant;
@@ -48,47 +63,49 @@ fn one_size(cases: &Selection<'_>) -> Option<Figure> {
             bars.collect(),
         ));
     }
-    let caption = "Host to host adds the upload and the read-back. Lower is faster.";
     Figure::of_chart("variants", "Time by variant", caption, chart)
 }
 
 fn time(cases: &Selection<'_>) -> Option<Figure> {
     let mut chart = Chart::new(size_axis(), Axis::new("time", "s", Scale::Log10));
     chart.add_variants(cases, "n", "seconds");
-    let with_transfers = Point::of_cases(&cases.variant(FUSED), size, "host_seconds");
+    let with_transfers = Point::of_cases(&cases.variant(FUSED), size, HOST_TO_HOST);
     chart.add(Series::new(
         "gpu, host to host",
         Ink::of_variant(cases, FUSED),
         Style::Dashed,
         with_transfers,
     ));
-    let guide =
-        |x: f64| Guide::Vertical { x, label: format!("GPU wins from {}", units::quantity(x, "")) };
-    chart.guides.extend(crossover::of(cases, "n").map(guide));
-    let caption = match cases.report.header.imported_from {
-        Some(_) => "The times that the other tool reported, from end to end.",
-        None => {
+    chart.guides.extend(crossover::winning_sizes(cases, HOST_TO_HOST).map(|[first, _]| {
+        Guide::Vertical { x: first as f64, label: format!("GPU wins from {}", units::count(first)) }
+    }));
+    let caption = match is_imported(cases) {
+        true => IMPORTED,
+        false => {
             "The dashed line adds upload and read-back. Bands span the 10th to 90th percentile."
         }
     };
+    caption.clone_into(&mut chart.setting);
     Figure::of_chart("time", "Time against n", caption, chart)
 }
 
 fn speed_up(cases: &Selection<'_>) -> Option<Figure> {
     let mut chart = Chart::new(size_axis(), Axis::new("speed-up over cpu", "x", Scale::Log10));
-    let points = |variant, time: fn(&Case) -> Option<f64>| {
-        let point = |(id, n, ratio)| Point { case: Some(id), ..Point::new(n, ratio) };
-        crossover::speed_ups(cases, variant, "n", time).into_iter().map(point).collect()
+    let points = |variant, metric| {
+        let point = |SpeedUp { id, case, ratio, .. }| {
+            Some(Point { case: Some(id), ..Point::new(size(case)?, ratio) })
+        };
+        crossover::speed_ups(cases, variant, metric).into_iter().filter_map(point).collect()
     };
     for variant in cases.variants().into_iter().filter(|variant| *variant != CPU) {
         chart.add(Series::new(
             variant,
             Ink::of_variant(cases, variant),
             Style::Line,
-            points(variant, Case::seconds),
+            points(variant, "seconds"),
         ));
     }
-    let with_transfers = points(FUSED, |case| case.metric("host_seconds"));
+    let with_transfers = points(FUSED, HOST_TO_HOST);
     chart.add(Series::new(
         "gpu, host to host",
         Ink::of_variant(cases, FUSED),
@@ -96,19 +113,19 @@ fn speed_up(cases: &Selection<'_>) -> Option<Figure> {
         with_transfers,
     ));
     chart.guides.push(Guide::Horizontal { y: 1.0, label: "level with the CPU".to_owned() });
-    Figure::of_chart(
-        "speedup",
-        "Speed-up",
-        "The CPU's time over each variant's; above the line is faster.",
-        chart,
-    )
+    let timed = if is_imported(cases) { IMPORTED } else { "Solid lines leave out transfers." };
+    timed.clone_into(&mut chart.setting);
+    let caption = format!("The CPU's time over each variant's; above the line is faster. {timed}");
+    Figure::of_chart("speedup", "Speed-up", &caption, chart)
 }
 
 fn split(cases: &Selection<'_>) -> Option<Figure> {
     let timed = cases.filter(|case| case.is_ok() && case.metric("pairwise_seconds").is_some());
     let largest = |variant| {
         let cases = timed.variant(variant).cases.into_iter();
-        cases.max_by_key(|(_, case)| case.key.params.get("n"))
+        let largest = cases.max_by_key(|(_, case)| case.key.params.get("n"));
+        // Timed apart, a part can come out longer than the whole, and then there is no split.
+        largest.filter(|(_, case)| case.metric("pairwise_seconds") <= case.seconds())
     };
     let bars: Vec<_> = timed.variants().into_iter().filter_map(largest).collect();
     let name = |case: &Case| {
@@ -119,12 +136,13 @@ fn split(cases: &Selection<'_>) -> Option<Figure> {
         Axis::categories("variant", names),
         Axis::new("share of the time", "%", Scale::Linear),
     );
+    let rest = if is_imported(cases) { "the rest" } else { "selection" };
     for (stage, ink, is_pairwise) in
-        [("pairwise", Ink::Series(6), true), ("selection", Ink::Series(3), false)]
+        [("pairwise", Ink::Series(6), true), (rest, Ink::Series(3), false)]
     {
         let point = |(place, &(id, case)): (usize, &(usize, &Case))| {
             let total = case.seconds()?;
-            let pairwise = case.metric("pairwise_seconds")?.min(total);
+            let pairwise = case.metric("pairwise_seconds")?;
             let seconds = if is_pairwise { pairwise } else { total - pairwise };
             let note = Some(units::quantity(seconds, "s"));
             Some(Point { case: Some(id), note, ..Point::new(place as f64, seconds / total) })
@@ -136,24 +154,11 @@ fn split(cases: &Selection<'_>) -> Option<Figure> {
             bars.iter().enumerate().filter_map(point).collect(),
         ));
     }
-    let caption =
-        "Each variant's largest size. The dot products are timed alone; selection is the rest.";
-    Figure::of_chart("split", "Pairwise and selection", caption, chart)
-}
-
-pub fn findings(cases: &Selection<'_>) -> Vec<String> {
-    let ratios = crossover::speed_ups(cases, FUSED, "n", crossover::host_to_host);
-    let Some(&(_, n, ratio)) = ratios.last() else { return Vec::new() };
-    let [n, faster, slower] =
-        [(n, ""), (ratio, "x"), (1.0 / ratio, "x")].map(|(x, unit)| units::quantity(x, unit));
-    match crossover::of(cases, "n") {
-        None => vec![format!("CPU wins, by {slower} at n = {n}")],
-        Some(_) if ratios.len() == 1 => vec![format!("GPU wins, by {faster} host to host")],
-        Some(from) => {
-            vec![
-                format!("GPU wins from n = {}", units::quantity(from, "")),
-                format!("{faster} at {n}, host to host"),
-            ]
+    let caption = match is_imported(cases) {
+        true => "Each variant's largest size, as the other tool timed it.",
+        false => {
+            "Each variant's largest size. The dot products are timed alone; selection is the rest."
         }
-    }
+    };
+    Figure::of_chart("split", &format!("Pairwise and {rest}"), caption, chart)
 }

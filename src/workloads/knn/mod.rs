@@ -3,6 +3,7 @@
 mod cpu;
 mod distance;
 mod figures;
+mod findings;
 mod fused;
 mod gpu;
 mod matrix;
@@ -122,7 +123,7 @@ impl Workload for Knn {
     }
 
     fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
-        figures::findings(cases)
+        findings::all(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {

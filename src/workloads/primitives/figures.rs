@@ -64,7 +64,7 @@ fn bandwidth(cases: &Selection<'_>) -> Option<Figure> {
             .guides
             .push(Guide::Vertical { x, label: format!("cache, about {}", quantity(x, "B")) });
     }
-    let caption = "Launching limits small vectors, the cache speeds up middling ones, and memory limits the rest.";
+    let caption = "On most GPUs, launching limits small vectors, the cache speeds up middling ones, and memory limits the rest.";
     Figure::of_chart("bandwidth", "Bandwidth against working set", caption, chart)
 }
 
@@ -155,7 +155,7 @@ fn transfers(cases: &Selection<'_>) -> Option<Figure> {
     Figure::of_chart("transfers", "Creating, uploading and reading back", caption, chart)
 }
 
-fn shape_name(case: &Case) -> Option<String> {
+pub fn shape_name(case: &Case) -> Option<String> {
     let Shape { m, n, k } = Shape::of_key(&case.key).ok()?;
     Some(if m == n && n == k { format!("{m}³") } else { format!("{m}×{n}×{k}") })
 }
@@ -194,7 +194,7 @@ fn matmul_rate(cases: &Selection<'_>) -> Option<Figure> {
             chart.guides.push(Guide::Horizontal { y, label: format!("{} peak", kind.name()) });
         }
     }
-    let caption = "2·M·N·K FLOPs from row-major inputs, with any repacking timed.";
+    let caption = "2·M·N·K FLOPs from row-major inputs, with any repacking timed and no transfers.";
     Figure::of_chart("matmul", "Matmul rate", caption, chart)
 }
 

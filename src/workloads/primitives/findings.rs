@@ -1,9 +1,13 @@
 //! The headline numbers of an adapter, in words.
 
+use indexmap::IndexMap;
+
 use super::Op;
-use super::figures::{is_swept, of_op};
-use super::matmul::{Method, Tile};
+use super::figures::{is_swept, of_op, shape_name};
+use super::matmul::{Method, TILE_PARAMETERS, Tile};
 use crate::ceiling::{Arithmetic, Ceilings};
+use crate::figure;
+use crate::figure::ranking::{Ranking, tied_text};
 use crate::report::{Case, Selection};
 use crate::units::quantity;
 
@@ -19,39 +23,59 @@ pub fn of(cases: &Selection<'_>) -> Vec<String> {
         clauses.extend(peak.map(|rate| format!("f32 peak {}", quantity(rate, "FLOP/s"))));
     }
     let matmuls = of_op(cases, Op::Matmul);
-    let rates = [Method::Tuned, Method::F16x3, Method::F16, Method::Cpu].map(|method| {
-        let (rate, _) = fastest(&matmuls.variant(method.variant()).filter(|case| !is_swept(case)))?;
-        Some(format!("{} {}", method.variant(), quantity(rate, "FLOP/s")))
-    });
-    let rates: Vec<_> = rates.into_iter().flatten().collect();
-    if !rates.is_empty() {
-        clauses.push(format!("matmul reaches {}", rates.join(", ")));
-    }
+    clauses.extend(matmul_rates(&matmuls));
     clauses.extend(best_tile(&matmuls));
     let latency = of_op(cases, Op::Dispatch).iter().filter_map(Case::seconds).reduce(f64::min);
     clauses.extend(latency.map(|seconds| format!("a dispatch takes {}", quantity(seconds, "s"))));
     clauses
 }
 
-fn fastest<'a>(cases: &Selection<'a>) -> Option<(f64, &'a Case)> {
-    cases
-        .iter()
-        .filter_map(|case| Some((case.metric("flop_rate")?, case)))
-        .max_by(|a, b| a.0.total_cmp(&b.0))
+/// Each method's best rate, with its shape, since the methods need not peak at the same one.
+fn matmul_rates(matmuls: &Selection<'_>) -> Option<String> {
+    let best = |method: Method| {
+        let cases = matmuls.variant(method.variant()).filter(|case| !is_swept(case));
+        let best = Ranking::of(cases.cases, &matmuls.report.metric("flop_rate")).best()?;
+        Some((
+            shape_name(best.case)?,
+            format!("{} {}", method.variant(), quantity(best.value, "FLOP/s")),
+        ))
+    };
+    let methods = [Method::Tuned, Method::F16x3, Method::F16, Method::Cpu];
+    let mut by_shape = IndexMap::<_, Vec<_>>::new();
+    for (shape, rate) in methods.into_iter().filter_map(best) {
+        by_shape.entry(shape).or_default().push(rate);
+    }
+    let groups = by_shape.iter().map(|(shape, rates)| format!("{} at {shape}", rates.join(", ")));
+    let groups: Vec<_> = groups.collect();
+    (!groups.is_empty()).then(|| format!("matmul reaches {}", groups.join(" and ")))
 }
 
-/// The sweep's winner, beside the automatic choice for the same problem.
+/// The winner of the last problem that was swept, beside the automatic choice for that problem.
 fn best_tile(matmuls: &Selection<'_>) -> Option<String> {
-    let (rate, best) = fastest(&matmuls.filter(is_swept))?;
-    let tile = Tile::of_key(&best.key, Method::of_variant(&best.key.variant)?).ok()??;
-    let Tile { m, n, k, part_m, part_n } = tile;
-    let automatic =
-        matmuls.iter().find(|case| !is_swept(case) && tile.add_to(case.key.clone()) == best.key);
-    let share = automatic.and_then(|case| case.metric("flop_rate")).map(|chosen| {
-        format!(", and the automatic choice has {} of its speed", quantity(chosen / rate, "%"))
+    let problem = |case: &Case| {
+        let mut key = case.key.clone();
+        key.params.retain(|name, _| !TILE_PARAMETERS.contains(&name.as_str()));
+        key
+    };
+    let last = problem(matmuls.filter(is_swept).iter().last()?);
+    let rivals = matmuls.filter(|case| problem(case) == last);
+    let ranking = Ranking::of(rivals.filter(is_swept).cases, &matmuls.report.metric("seconds"));
+    let best = ranking.best()?;
+    let Tile { m, n, k, part_m, part_n } =
+        Tile::of_key(&best.case.key, Method::of_variant(&last.variant)?).ok()??;
+    let automatic = rivals.iter().find(|case| !is_swept(case)).and_then(Case::seconds);
+    let share = automatic.map(|seconds| {
+        format!(
+            ", and the automatic choice has {} of its speed",
+            quantity(best.value / seconds, "%")
+        )
     });
     Some(format!(
-        "the best tile is {m}×{n}×{k} in parts of {part_m}×{part_n}{}",
+        "for {} at {} the best tile{} is {m}×{n}×{k} in parts of {part_m}×{part_n}{}{}",
+        last.variant,
+        shape_name(best.case)?,
+        if figure::has_pending(matmuls) { " so far" } else { "" },
+        tied_text(ranking.ties().count()),
         share.unwrap_or_default()
     ))
 }

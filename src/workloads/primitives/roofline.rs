@@ -32,7 +32,9 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
                 note: Some(format!("{}{}", case.key, share.unwrap_or_default())),
                 ..Point::new(case.work.flops / case.work.bytes, rate)
             });
-            if Arithmetic::of(case) != Arithmetic::F32 && !kinds.contains(&Arithmetic::Tensor) {
+            if matches!(Arithmetic::of(case), Arithmetic::Tensor | Arithmetic::TensorX3)
+                && !kinds.contains(&Arithmetic::Tensor)
+            {
                 kinds.push(Arithmetic::Tensor);
             }
         }
@@ -77,6 +79,6 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
         chart.add(Series::new(name, Ink::Series(index), Style::Points, points));
     }
     let caption =
-        "Memory limits the cases under the slope, and arithmetic those under the flat roof.";
+        "The slope is the best that memory gave, and the flat roof the best that arithmetic did.";
     Figure::of_chart("roofline", "Roofline", caption, chart)
 }

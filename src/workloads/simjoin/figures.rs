@@ -12,7 +12,7 @@ type Joins<'a> = [(f64, Selection<'a>)];
 pub fn all(cases: &Selection<'_>) -> Vec<Figure> {
     let joins = by_threshold(cases);
     let drift = |(t, cases): &(f64, Selection<'_>)| {
-        Some((*t, cases.iter().find_map(|case| case.detail::<Drift>("drift"))?))
+        Some((*t, cases.filter(Case::is_ok).iter().find_map(|case| case.detail::<Drift>("drift"))?))
     };
     let drifts: Vec<_> = joins.iter().filter_map(drift).collect();
     let most_changed =
@@ -73,8 +73,7 @@ fn stages(joins: &Joins<'_>, only: Option<&str>) -> Option<Figure> {
         let bars = timed.iter().enumerate().filter_map(bar).collect();
         chart.add(Series::new(stage, Ink::Series(ink + 2), Style::Stacked, bars));
     }
-    let caption =
-        "From rows in memory to pairs. The GPU filters in f32; scoring is in f64 on the CPU.";
+    let caption = "From rows in memory to pairs. gpu filters in f32 and rescores in f64 on the CPU; gpu-f32 does not rescore.";
     let (name, title) = match only {
         Some(variant) => (format!("stages-{variant}"), format!("Join time by stage, {variant}")),
         None => ("stages".to_owned(), "Join time by stage".to_owned()),
@@ -94,7 +93,7 @@ fn throughput(cases: &Selection<'_>) -> Option<Figure> {
         }
         chart.add(Series::new("", Ink::of_variant(cases, variant), Style::Stacked, bars));
     }
-    let caption = "Sparse f32 dot products over random pairs of rows. Higher is faster.";
+    let caption = "Sparse f32 dot products over random pairs of rows. gpu leaves out transfers. Higher is faster.";
     Figure::of_chart("throughput", "Verify step", caption, chart)
 }
 
@@ -133,8 +132,9 @@ fn errors(threshold: f64, drift: &Drift) -> Option<Figure> {
     let bars = bins.map(|(bin, count)| Point::new(bin as f64 / BINS_PER_STEP, count as f64));
     chart.add(Series::new("", Ink::Series(2), Style::Bars, bars.collect()));
     chart.guides.extend([-1.0, 1.0].map(|x| Guide::Vertical { x, label: String::new() }));
+    chart.setting = format!("t = {threshold}");
     let caption =
-        format!("The f32 score less the exact one, over the pairs found at t = {threshold}.");
+        format!("The f32 score less the exact one, over the pairs found at {}.", chart.setting);
     Figure::of_chart("f32-error", "f32 error", &caption, chart)
 }
 
@@ -160,7 +160,8 @@ fn near(threshold: f64, drift: &Drift) -> Option<Figure> {
         });
         chart.add(Series::new(name, ink, Style::Points, points.collect()));
     }
-    chart.guides.push(Guide::Horizontal { y: 0.0, label: format!("t = {threshold}") });
+    chart.setting = format!("t = {threshold}");
+    chart.guides.push(Guide::Horizontal { y: 0.0, label: chart.setting.clone() });
     let caption = "The pairs nearest the threshold, where rounding can drop a pair or add one.";
     Figure::of_chart("near-threshold", "Scores near the threshold", caption, chart)
 }

@@ -1,79 +1,81 @@
 //! Is the GPU faster here, and does it give the same answer?
 
 use super::{by_threshold, verify_step};
-use crate::report::Selection;
+use crate::report::{Case, CaseKey, Selection};
 use crate::units;
-
-fn metric(cases: &Selection<'_>, variant: &str, name: &str) -> Option<f64> {
-    cases.variant(variant).iter().filter(|case| case.is_ok()).find_map(|case| case.metric(name))
-}
-
-/// How many times faster than `cpu` the variant is.
-fn speed_up(cases: &Selection<'_>, variant: &str) -> Option<f64> {
-    Some(metric(cases, "cpu", "seconds")? / metric(cases, variant, "seconds")?)
-}
+use crate::workloads::crossover::{self, SpeedUp};
 
 pub fn all(cases: &Selection<'_>) -> Vec<String> {
-    let joins = by_threshold(cases);
-    let mut clauses = winners(&joins);
-    let gpu: Vec<_> =
-        joins.iter().filter_map(|(t, cases)| Some((t, metric(cases, "gpu", "pairs")?))).collect();
-    match gpu[..] {
-        [(_, pairs)] if joins.len() == 1 => {
-            clauses.push(format!("{} on both", units::counted(pairs as i64, "identical pair")));
-        }
-        [_, _, ..] if gpu.len() == joins.len() => {
-            clauses.push("identical pairs at every threshold".to_owned());
-        }
-        _ => {}
-    }
-    let rounded = cases.variant("gpu-f32");
-    let share = |case: &&crate::report::Case| case.metric("differing_share").unwrap_or_default();
-    if let Some(worst) =
-        rounded.iter().filter(|case| case.is_ok()).max_by(|a, b| share(a).total_cmp(&share(b)))
-    {
-        clauses.push(match worst.key.number("threshold").filter(|_| share(&worst) > 0.0) {
-            Some(t) => format!(
-                "f32 alone changes {} of the pairs at t = {t}",
-                units::quantity(share(&worst), "%")
-            ),
-            None => "f32 alone finds the same pairs".to_owned(),
-        });
-    }
-    let verify = verify_step(cases);
-    if let Some(ratio) = speed_up(&verify, "gpu") {
-        let uploaded = speed_up(&verify, "gpu-upload")
-            .map(|ratio| format!(" ({} with the upload)", units::quantity(ratio, "x")));
-        let ratio = units::quantity(ratio, "x");
-        clauses.push(format!(
-            "GPU verifies at {ratio} the speed of all cores{}",
-            uploaded.unwrap_or_default()
-        ));
-    }
+    let mut clauses = winners(&by_threshold(cases));
+    clauses.extend([parity(cases), rounding(cases), verifying(cases)].into_iter().flatten());
     clauses
 }
 
-/// Who wins the join, and by how much, at which thresholds.
-fn winners(joins: &[(f64, Selection<'_>)]) -> Vec<String> {
-    const LEVEL: f64 = 1.05;
-    let ratios: Vec<_> =
-        joins.iter().filter_map(|(t, cases)| Some((*t, speed_up(cases, "gpu")?))).collect();
-    let outcome = |ratio: f64| match ratio {
-        _ if ratio > LEVEL => "GPU wins the join",
-        _ if ratio < 1.0 / LEVEL => "CPU wins the join",
-        _ => "CPU and GPU join equally fast",
+/// The variant's join at every threshold that the run set out to measure, if all are `ok`.
+fn every_join<'a>(cases: &Selection<'a>, variant: &str) -> Option<Vec<&'a Case>> {
+    let is_join = |key: &CaseKey| {
+        key.workload == super::ID && key.variant == variant && key.params.contains_key("threshold")
     };
-    let clause = |run: &[(f64, f64)]| {
-        let ((high, ratio), (low, _)) = (run[0], run[run.len() - 1]);
-        let lead = run.iter().map(|&(_, ratio)| ratio.max(1.0 / ratio)).fold(1.0, f64::max);
+    let joins: Vec<_> = cases.iter().filter(|case| is_join(&case.key)).collect();
+    let is_pending = cases.report.pending().into_iter().any(is_join);
+    (!is_pending && joins.iter().all(|case| case.is_ok())).then_some(joins)
+}
+
+fn parity(cases: &Selection<'_>) -> Option<String> {
+    every_join(cases, "cpu")?;
+    Some(match every_join(cases, "gpu")?[..] {
+        [] => return None,
+        [only] => {
+            format!("{} on both", units::counted(only.metric("pairs")? as i64, "identical pair"))
+        }
+        _ => "identical pairs at every threshold".to_owned(),
+    })
+}
+
+fn rounding(cases: &Selection<'_>) -> Option<String> {
+    let rounded = cases.variant("gpu-f32").filter(Case::is_ok);
+    let shares = rounded
+        .iter()
+        .filter_map(|case| Some((case.metric("differing_share")?, case.key.number("threshold")?)));
+    let (share, t) = shares.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    if share > 0.0 {
+        Some(format!("f32 alone changes {} of the pairs at t = {t}", units::quantity(share, "%")))
+    } else {
+        every_join(cases, "gpu-f32").map(|_| "f32 alone finds the same pairs".to_owned())
+    }
+}
+
+fn verifying(cases: &Selection<'_>) -> Option<String> {
+    let cases = verify_step(cases);
+    let ratio = |pairs: Vec<SpeedUp<'_>>| Some(units::quantity(pairs.first()?.ratio, "x"));
+    let resident = ratio(crossover::on_real_gpu(&cases, "seconds"))?;
+    let uploaded = ratio(crossover::speed_ups(&cases, "gpu-upload", "seconds"));
+    let uploaded =
+        uploaded.map(|ratio| format!(" ({ratio} with the pairs' upload)")).unwrap_or_default();
+    Some(format!("GPU verifies at {resident} the speed of all cores without transfers{uploaded}"))
+}
+
+/// Who wins the join, and by how much, at which thresholds. A range spans no unmeasured one.
+fn winners(joins: &[(f64, Selection<'_>)]) -> Vec<String> {
+    let pairs: Vec<_> = joins
+        .iter()
+        .map(|(t, cases)| (*t, crossover::on_real_gpu(cases, "seconds").pop()))
+        .collect();
+    let outcome = |(_, pair): &(f64, Option<SpeedUp<'_>>)| pair.map(|pair| pair.winner());
+    let clause = |run: &[(f64, Option<SpeedUp<'_>>)]| {
+        let (high, low) = (run[0].0, run[run.len() - 1].0);
+        let lead =
+            run.iter().filter_map(|(_, pair)| Some(pair.as_ref()?.lead())).fold(1.0, f64::max);
         let (place, by) = match run.len() {
             1 => (format!("at t = {low}"), "by"),
             _ => (format!("from t = {low} to {high}"), "by up to"),
         };
-        match lead > LEVEL {
-            true => format!("{} {place}, {by} {}", outcome(ratio), units::quantity(lead, "x")),
-            false => format!("{} {place}", outcome(ratio)),
-        }
+        Some(match outcome(&run[0])?.map(crossover::name) {
+            Some(side) => {
+                format!("{side} wins the join {place}, {by} {}", units::quantity(lead, "x"))
+            }
+            None => format!("CPU and GPU join within noise of each other {place}"),
+        })
     };
-    ratios.chunk_by(|a, b| outcome(a.1) == outcome(b.1)).map(clause).collect()
+    pairs.chunk_by(|a, b| outcome(a) == outcome(b)).filter_map(clause).collect()
 }

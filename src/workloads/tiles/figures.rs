@@ -3,8 +3,9 @@
 use indexmap::IndexMap;
 
 use super::catalogue::{Goal, Strategy};
-use super::standings::{Standings, all_rounders, loss};
+use super::standings::{Loss, Standings, all_rounders, best_all_rounder};
 use crate::figure::heatmap::{Heatmap, Layout, Pick};
+use crate::figure::ranking::tied_text;
 use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
 use crate::report::Selection;
 use crate::units;
@@ -26,6 +27,8 @@ struct Sweep<'a> {
 fn sweeps<'a>(cases: &Selection<'a>) -> [Sweep<'a>; 2] {
     SIDES.map(|(variant, name, side)| {
         let cases = cases.variant(variant);
+        let is_software = side == Side::Gpu && cases.report.header.environment.software;
+        let name = if is_software { "software adapter" } else { name };
         Sweep { variant, name, problems: Standings::of(&cases, side), cases }
     })
 }
@@ -76,6 +79,7 @@ impl Sweep<'_> {
     fn layout(&self) -> Layout {
         let mut layout = Layout::new("rows", "planes").fix("variant", self.variant);
         layout.aliases = vec!["strategy".to_owned(), "align_corners".to_owned()];
+        layout.sizes = ["problem", "mode", "align_corners"].map(String::from).into();
         if self.varies("staging") { layout.facet("staging") } else { layout }
     }
 
@@ -91,7 +95,7 @@ impl Sweep<'_> {
             layout = layout.facet("cols");
         }
         let mut heatmap = self.heatmap(layout, &self.problems);
-        heatmap.notes.extend(all_rounders(&self.problems).first().map(|best| best.summary() + "."));
+        heatmap.notes.extend(best_all_rounder(&self.problems).map(|[_, full]| full));
         let mode = self.problems.first().filter(|_| !apart.contains(&"mode"));
         let mode = mode.map(|first| format!(", {}", first.problem.mode.name())).unwrap_or_default();
         let title = format!("Resize time by geometry on the {}{mode}", self.name);
@@ -108,7 +112,7 @@ impl Sweep<'_> {
             layout.fixed.extend(standings.problem.key(self.variant).params);
             let heatmap = self.heatmap(layout, std::slice::from_ref(standings));
             let name = format!("{}-{}", self.variant, standings.label.replace(' ', "-"));
-            let title = format!("Every {} geometry for {}", self.name, standings.label);
+            let title = format!("Resize time on the {} for {}", self.name, standings.label);
             Figure::of_heatmap(&name, &title, CAPTION, heatmap)
         };
         self.problems.iter().filter_map(figure).collect()
@@ -120,11 +124,11 @@ impl Sweep<'_> {
         for (index, standings) in self.problems.iter().enumerate() {
             let goals = Goal::ALL.into_iter();
             let goals =
-                goals.filter_map(|goal| Some((goal.name().into(), standings.choice_factor(goal)?)));
+                goals.filter_map(|goal| Some((goal.name().into(), standings.choice_loss(goal)?)));
             let tiers = standings.smaller_tiers().into_iter();
             let tiers =
-                tiers.map(|(tier, factor)| (format!("best of the {} tier", tier.name()), factor));
-            for (name, factor) in goals.chain(tiers) {
+                tiers.map(|(tier, loss)| (format!("best of the {} tier", tier.name()), loss));
+            for (name, Loss { factor, .. }) in goals.chain(tiers) {
                 series.entry(name).or_default().push(Point::new(factor - 1.0, index as f64));
             }
         }
@@ -164,7 +168,7 @@ impl Sweep<'_> {
             "worst problem",
             Ink::Bad,
             Style::Points,
-            points(|entry| entry.range[1]),
+            points(|entry| entry.worst),
         ));
         let title = format!("One {} geometry for every problem", self.name);
         let caption = "The geometries that are ok on all problems and lose least, best at the top.";
@@ -177,26 +181,28 @@ impl Sweep<'_> {
         match &self.problems[..] {
             [only] => {
                 clauses.extend(only.best().zip(only.ranking.best()).map(|(geometry, best)| {
-                    let verb = if swept.is_empty() { "takes" } else { "is best at" };
-                    format!("{geometry} {verb} {}", units::quantity(best.value, "s"))
+                    let verb = if swept.is_empty() {
+                        "takes".to_owned()
+                    } else {
+                        format!("is best{} at", only.so_far)
+                    };
+                    let (time, tied) =
+                        (units::quantity(best.value, "s"), only.ranking.ties().count());
+                    format!("{geometry} {verb} {time}{}", tied_text(tied))
                 }))
             }
-            all => clauses.extend(
-                all_rounders(all)
-                    .first()
-                    .map(|best| format!("{} is best across {} problems", best.geometry, all.len())),
-            ),
+            all => clauses.extend(best_all_rounder(all).map(|[name, _]| name)),
         }
         let within = if swept.len() > 1 { "at most " } else { "" };
-        let worst = swept.iter().filter_map(|p| p.choice_factor(Goal::Throughput)).reduce(f64::max);
-        clauses.extend(worst.map(|worst| format!("the selector loses {within}{}", loss(worst))));
-        let mut tiers = std::collections::BTreeMap::new();
-        for (tier, factor) in swept.iter().flat_map(|standings| standings.smaller_tiers()) {
-            tiers.entry(tier).and_modify(|worst| *worst = factor.max(*worst)).or_insert(factor);
+        let worst = Loss::worst(swept.iter().map(|p| p.choice_loss(Goal::Throughput)));
+        clauses.extend(worst.map(|worst| format!("the selector loses {within}{worst}")));
+        let tiers: Vec<_> = swept.iter().map(|standings| standings.smaller_tiers()).collect();
+        for tier in super::Tier::ALL {
+            let losses = tiers.iter().map(|all| Some(all.iter().find(|(of, _)| *of == tier)?.1));
+            clauses.extend(
+                Loss::worst(losses).map(|worst| format!("tier {} {within}{worst}", tier.name())),
+            );
         }
-        let tier_loss =
-            |(tier, worst): (super::Tier, f64)| format!("{} {within}{}", tier.name(), loss(worst));
-        clauses.extend(tiers.into_iter().map(tier_loss).map(|text| format!("tier {text}")));
         let sentence =
             (!clauses.is_empty()).then(|| format!("{}: {}", self.name, clauses.join(", ")));
         sentence.into_iter().collect()

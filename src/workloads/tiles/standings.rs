@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use super::catalogue::{Geometry, Goal, Strategy, Tier};
 use super::problem::Problem;
 use super::trial::CHOICE;
-use crate::figure::ranking::Ranking;
+use crate::figure::ranking::{MOST_TIED, Ranking, tied_text};
+use crate::figure::{self, noise};
 use crate::report::{Case, Selection};
 use crate::units;
 use crate::workloads::Side;
@@ -28,6 +29,8 @@ pub struct Standings<'a> {
     pub geometries: IndexMap<Geometry, (usize, &'a Case)>,
     pub ranking: Ranking<'a>,
     side: Side,
+    /// " so far", while the run has more to measure.
+    pub so_far: &'static str,
 }
 
 impl<'a> Standings<'a> {
@@ -41,6 +44,7 @@ impl<'a> Standings<'a> {
                 groups.entry(problem).or_default().push((id, case, strategy));
             }
         }
+        let so_far = if figure::has_pending(cases) { " so far" } else { "" };
         let modes_vary = groups.keys().any(|problem| problem.mode != groups.keys()[0].mode);
         let standings = |(problem, entries): (Problem, Vec<(usize, &'a Case, Strategy)>)| {
             let (mut choices, mut geometries) = (Vec::new(), IndexMap::new());
@@ -58,7 +62,15 @@ impl<'a> Standings<'a> {
             let ranking =
                 Ranking::of(geometries.values().copied(), &cases.report.metric("seconds"));
             let mode = if modes_vary { format!("{} ", problem.mode.name()) } else { String::new() };
-            Self { label: mode + &problem.name(), problem, choices, geometries, ranking, side }
+            Self {
+                label: mode + &problem.name(),
+                problem,
+                choices,
+                geometries,
+                ranking,
+                side,
+                so_far,
+            }
         };
         groups.into_iter().map(standings).collect()
     }
@@ -68,22 +80,27 @@ impl<'a> Standings<'a> {
         self.geometries.iter().find(|(_, (id, _))| *id == best).map(|(geometry, _)| *geometry)
     }
 
-    /// How many times longer than the best a geometry takes, if it is `ok`.
-    pub fn factor(&self, geometry: Geometry) -> Option<f64> {
-        Some(self.ranking.factor(self.geometries.get(&geometry)?.1.seconds()?))
+    /// How far a geometry is behind the best, if it is `ok`.
+    pub fn loss(&self, geometry: Geometry) -> Option<Loss> {
+        let &(id, case) = self.geometries.get(&geometry)?;
+        let is_best = self.ranking.best()?.id == id;
+        Some(Loss {
+            factor: self.ranking.factor(case.seconds()?),
+            is_clear: !is_best && self.ranking.ties().all(|tie| tie.id != id),
+        })
     }
 
-    pub fn choice_factor(&self, goal: Goal) -> Option<f64> {
-        self.factor(self.choices.iter().find(|choice| choice.goal == goal)?.geometry)
+    pub fn choice_loss(&self, goal: Goal) -> Option<Loss> {
+        self.loss(self.choices.iter().find(|choice| choice.goal == goal)?.geometry)
     }
 
-    /// The tiers smaller than the one that was swept, each with the factor of its best entry.
-    pub fn smaller_tiers(&self) -> Vec<(Tier, f64)> {
+    /// The tiers smaller than the one that was swept, each with the loss of its best entry.
+    pub fn smaller_tiers(&self) -> Vec<(Tier, Loss)> {
         let is_chosen = |geometry| self.choices.iter().any(|choice| choice.geometry == geometry);
         let all = || self.geometries.keys().copied();
         let listed = all().filter(|&geometry| !is_chosen(geometry));
         let swept = listed.filter_map(|geometry| Tier::smallest_with(self.side, geometry)).max();
-        let factor = |tier: Tier| {
+        let loss = |tier: Tier| {
             let held = || all().filter(move |&g| is_chosen(g) || tier.holds(self.side, g));
             // A few geometries that were run by name say nothing about a tier.
             let mut entries = tier.entries(self.side).into_iter();
@@ -91,35 +108,31 @@ impl<'a> Standings<'a> {
                 Strategy::Fixed(geometry) => self.geometries.contains_key(&geometry),
                 Strategy::Chosen(_) => true,
             });
-            let least = held().filter_map(|geometry| self.factor(geometry)).reduce(f64::min);
+            let least = held()
+                .filter_map(|geometry| self.loss(geometry))
+                .min_by(|a, b| a.factor.total_cmp(&b.factor));
             Some((tier, least.filter(|_| is_whole)?))
         };
-        Tier::ALL.into_iter().filter(|&tier| Some(tier) < swept).filter_map(factor).collect()
+        Tier::ALL.into_iter().filter(|&tier| Some(tier) < swept).filter_map(loss).collect()
     }
 
     /// The best, the selector's picks and the smaller tiers, in a sentence.
     pub fn summary(&self) -> Option<String> {
         let time = units::quantity(self.ranking.best()?.value, "s");
-        let tied = match self.ranking.ties().count() {
-            0 => String::new(),
-            count => format!(", {count} tied"),
-        };
-        let best = format!("{}: best {} ({time}{tied})", self.label, self.best()?);
+        let (label, tied) = (&self.label, tied_text(self.ranking.ties().count()));
+        let best = format!("{label}: best{} {} ({time}{tied})", self.so_far, self.best()?);
         let pick = |choice: &Choice| {
-            let fared = match self.geometries[&choice.geometry].1.seconds() {
-                Some(seconds) => format!(
-                    "ranks {} of {} and loses {}",
-                    self.ranking.rank(seconds),
-                    self.ranking.order.len(),
-                    loss(self.ranking.factor(seconds))
-                ),
+            let seconds = self.geometries[&choice.geometry].1.seconds();
+            let fared = match seconds.zip(self.loss(choice.geometry)) {
+                Some((seconds, loss)) => {
+                    let (rank, all) = (self.ranking.rank(seconds), self.ranking.order.len());
+                    format!("ranks {rank} of {all} and loses {loss}")
+                }
                 None => "is not ok".to_owned(),
             };
             format!("{} ({}) {fared}", choice.goal.letter(), choice.geometry)
         };
-        let tier = |(tier, factor): (Tier, f64)| {
-            format!("the {} tier loses {}", tier.name(), loss(factor))
-        };
+        let tier = |(tier, loss): (Tier, Loss)| format!("the {} tier loses {loss}", tier.name());
         let clauses = std::iter::once(best)
             .chain(self.choices.iter().map(pick))
             .chain(self.smaller_tiers().into_iter().map(tier));
@@ -127,8 +140,35 @@ impl<'a> Standings<'a> {
     }
 }
 
+/// How far something is behind the best.
+#[derive(Clone, Copy)]
+pub struct Loss {
+    /// Its time over the best's.
+    pub factor: f64,
+    /// Whether that is beyond the noise.
+    is_clear: bool,
+}
+
+impl Loss {
+    /// The greatest, unless one is unknown.
+    pub fn worst(losses: impl Iterator<Item = Option<Self>>) -> Option<Self> {
+        let worse = |a: Self, b: Self| Self {
+            factor: a.factor.max(b.factor),
+            is_clear: a.is_clear || b.is_clear,
+        };
+        losses.collect::<Option<Vec<_>>>()?.into_iter().reduce(worse)
+    }
+}
+
+impl std::fmt::Display for Loss {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let noise = if self.is_clear || self.factor == 1.0 { "" } else { " (within noise)" };
+        write!(f, "{}{noise}", percentage(self.factor))
+    }
+}
+
 /// A factor behind the best, as a percentage.
-pub fn loss(factor: f64) -> String {
+fn percentage(factor: f64) -> String {
     units::quantity(((factor - 1.0) * 1000.0).round() / 1000.0, "%")
 }
 
@@ -137,30 +177,45 @@ pub struct AllRounder {
     pub geometry: Geometry,
     /// The geometric mean of its factors behind each problem's best.
     pub mean: f64,
-    pub range: [f64; 2],
+    pub worst: f64,
+    /// Of `mean`, as a share of it.
+    noise: f64,
 }
 
 /// Best first; empty unless several problems have rivals.
 pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
     let [first, _, ..] = problems else { return Vec::new() };
     let rate = |&geometry: &Geometry| {
-        let factors: Vec<_> = problems.iter().map(|p| p.factor(geometry)).collect::<Option<_>>()?;
-        let mean =
-            (factors.iter().map(|factor| factor.ln()).sum::<f64>() / factors.len() as f64).exp();
-        let range = [f64::min, f64::max].map(|pick| factors.iter().copied().fold(mean, pick));
-        Some(AllRounder { geometry, mean, range })
+        let times = |p: &Standings<'_>| {
+            let (_, case) = p.geometries.get(&geometry)?;
+            Some((p.ranking.factor(case.seconds()?), noise::measured_or_assumed(case, "seconds")))
+        };
+        let (factors, noises): (Vec<_>, Vec<_>) =
+            problems.iter().map(times).collect::<Option<_>>()?;
+        let count = factors.len() as f64;
+        Some(AllRounder {
+            geometry,
+            mean: (factors.iter().map(|factor| factor.ln()).sum::<f64>() / count).exp(),
+            worst: factors.into_iter().fold(1.0, f64::max),
+            noise: noises.into_iter().fold(0.0, f64::hypot) / count,
+        })
     };
     let mut all: Vec<_> = first.geometries.keys().filter_map(rate).collect();
     all.sort_by(|a, b| a.mean.total_cmp(&b.mean));
     if all.len() > 1 { all } else { Vec::new() }
 }
 
-impl AllRounder {
-    pub fn summary(&self) -> String {
-        let [mean, worst] = [self.mean, self.range[1]].map(loss);
-        format!(
-            "{} is best across all problems (loses {mean} on average, {worst} at worst)",
-            self.geometry
-        )
-    }
+/// The best all-rounder in words, without and with what it loses.
+pub fn best_all_rounder(problems: &[Standings<'_>]) -> Option<[String; 2]> {
+    let all = all_rounders(problems);
+    let (best, rivals) = all.split_first()?;
+    let is_tied = |rival: &&AllRounder| {
+        rival.mean / best.mean - 1.0 <= rival.noise.hypot(best.noise).min(MOST_TIED)
+    };
+    let tied = tied_text(rivals.iter().filter(is_tied).count());
+    let (geometry, so_far, count) = (best.geometry, problems[0].so_far, problems.len());
+    let name = format!("{geometry} is best{so_far} across {count} problems{tied}");
+    let [mean, worst] = [best.mean, best.worst].map(percentage);
+    let full = format!("{name} (loses {mean} on average, {worst} at worst).");
+    Some([name, full])
 }
