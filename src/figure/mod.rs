@@ -139,7 +139,7 @@ pub fn of_report(report: &Report, baseline: Option<&Report>) -> Vec<Figure> {
 pub fn findings(workload: &str, cases: &Selection<'_>) -> String {
     let mut clauses =
         workloads::find(workload).map(|found| found.findings(cases)).unwrap_or_default();
-    if !clauses.is_empty() && ran_in_software(cases) {
+    if ran_in_software(cases) {
         clauses.push("measured on a software adapter, not a GPU".to_owned());
     }
     clauses.push(cases.tally());

@@ -172,8 +172,9 @@ impl Panel {
 
 /// Findings as a sentence. A variant's name may open them, and keeps its case.
 fn sentence(findings: &str) -> String {
-    let opens_plainly =
-        ["all ", "no ", "memory ", "matmul "].iter().any(|word| findings.starts_with(word));
+    let opens_plainly = ["all ", "no ", "memory ", "matmul ", "measured ", "software "]
+        .iter()
+        .any(|word| findings.starts_with(word));
     let mut sentence = format!("{findings}.");
     sentence.get_mut(..usize::from(opens_plainly)).map(str::make_ascii_uppercase);
     sentence

@@ -101,7 +101,7 @@ pub fn winning_sizes(cases: &Selection<'_>, metric: &str) -> Option<[usize; 2]> 
 /// Who wins, in a few words, if any problem ran on both sides.
 pub fn summary(cases: &Selection<'_>, metric: &str) -> Option<String> {
     if let Some([first, last]) = winning_sizes(cases, metric).map(|ends| ends.map(units::count)) {
-        return Some(format!("GPU wins from n = {first} to {last}"));
+        return Some(format!("GPU wins at n = {first}–{last}"));
     }
     let pairs = on_real_gpu(cases, metric);
     let wins = |side| pairs.iter().filter(|pair| pair.winner() == Some(side)).count();

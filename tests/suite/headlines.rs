@@ -83,9 +83,9 @@ fn the_scorecard_pairs_only_like_problems_and_says_what_was_timed() {
     let mut report = suite();
     for (workload, expected) in [
         ("tiles", ["no like pair of CPU and GPU times", ""]),
-        ("knn", ["GPU wins from n = 128 to 16,384", "host to host"]),
+        ("knn", ["GPU wins at n = 128–16,384", "host to host"]),
         ("simjoin", ["CPU wins by 1.52×", "the join, host to host"]),
-        ("primitives", ["GPU wins from n = 4,194,304 to 16,777,216", "copy, without transfers"]),
+        ("primitives", ["GPU wins at n = 4,194,304–16,777,216", "copy, without transfers"]),
         ("fft", ["CPU wins 9 of 9 problems", "host to host"]),
     ] {
         assert_eq!(winner(workload, &report), expected);
@@ -101,9 +101,9 @@ fn the_scorecard_pairs_only_like_problems_and_says_what_was_timed() {
 #[test]
 fn a_range_of_wins_spans_only_sizes_that_were_won() {
     let inside = with_wrong("knn n=1024 d=64 k=15 gpu");
-    assert_says(&findings("knn", &inside), "GPU wins from n = 2,048 to 16,384;");
+    assert_says(&findings("knn", &inside), "GPU wins at n = 2,048–16,384;");
     let at_the_end = with_wrong("knn n=16384 d=64 k=15 gpu");
-    assert_says(&findings("knn", &at_the_end), "GPU wins from n = 128 to 8,192;");
+    assert_says(&findings("knn", &at_the_end), "GPU wins at n = 128–8,192;");
 
     let times = [(100, 1.0, 2.0), (200, 4.0, 2.0), (400, 1.0, 2.0)];
     let pair = |(n, cpu, gpu)| [steady(knn("cpu", n, 8), cpu), steady(knn("gpu", n, 8), gpu)];
@@ -247,6 +247,7 @@ fn a_heatmap_ranks_no_time_across_sizes_and_admits_unknown_noise() {
         &heatmap("unroll").notes[0],
         "1 other is within 25% of it, and its noise is unknown",
     );
+    assert_eq!(heatmap("arg1").notes, [""; 0]);
     let across_sizes = heatmap("n");
     assert_eq!(across_sizes.notes, [""; 0]);
     assert!(

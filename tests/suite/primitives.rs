@@ -155,6 +155,7 @@ fn the_tile_sweep_carries_its_tiles_as_parameters() {
     assert_all_ok(&report);
     assert!(report.cases.iter().all(|case| case.key.size("tile_m").is_ok()));
     assert!(figure::findings("primitives", &report.select_all()).contains("the best tile is"));
+    assert_eq!(figure::of_report(&report, None)[0].name, "tiles");
 }
 
 #[test]

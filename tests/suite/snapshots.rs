@@ -25,7 +25,7 @@ fn every_page_looks_as_it_did() {
         // What describes this machine's adapter is left out: the top bar, and the first card. So is
         // the scroll bar, which moves with everything out of view.
         let [x, y, width, height] = match window.harness.query_by_label("Scorecard") {
-            Some(heading) => [190, heading.rect().top() as u32, 820, 340],
+            Some(heading) => [190, heading.rect().top() as u32, 820, 400],
             None => [0, 42, 1012, 598],
         };
         let shown =

@@ -107,11 +107,13 @@ impl Family {
         }
     }
 
-    /// Its sizes, with any that are fixed here but may differ in a baseline.
+    /// Its sizes, with those that are fixed here but may differ in a baseline, and the numbered
+    /// arguments of which an imported file says nothing.
     pub(super) fn all_sizes(&self) -> Vec<String> {
         let is_size = |name: &&String| {
             self.sizes.contains(name)
                 || self.dimension(name).is_none() && has_name(name, USUAL_SIZES)
+                || name.strip_prefix("arg").is_some_and(|place| place.parse::<u8>().is_ok())
         };
         self.parameters.iter().filter(is_size).cloned().collect()
     }

@@ -71,7 +71,7 @@ impl View {
         let title = self.title(family, &format!("{} by {x} and {y}", heatmap.metric.label));
         let caption = match heatmap.metric.better {
             Better::Neither => "Brighter is higher.",
-            Better::Lower if [x, y].iter().any(|axis| family.sizes.contains(axis)) => {
+            Better::Lower if [x, y].iter().any(|axis| self.layout.sizes.contains(axis)) => {
                 "Brighter is lower."
             }
             _ => "Brighter is better.",

@@ -5,13 +5,15 @@ use indexmap::IndexSet;
 use super::matmul::{Data, Shape, TILE_PARAMETERS};
 use super::{Op, roofline};
 use crate::ceiling::{Arithmetic, Ceilings};
-use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::figure::heatmap::{Heatmap, Layout};
+use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, slice};
 use crate::report::{Case, Clock, Selection};
 use crate::stats::quantile;
 use crate::units::quantity;
 
 pub fn of(cases: &Selection<'_>) -> Vec<Figure> {
     let figures = [
+        tile_sweep(cases),
         bandwidth(cases),
         matmul_rate(cases),
         roofline::of(&[cases.report]),
@@ -158,6 +160,18 @@ fn transfers(cases: &Selection<'_>) -> Option<Figure> {
 pub fn shape_name(case: &Case) -> Option<String> {
     let Shape { m, n, k } = Shape::of_key(&case.key).ok()?;
     Some(if m == n && n == k { format!("{m}³") } else { format!("{m}×{n}×{k}") })
+}
+
+fn tile_sweep(cases: &Selection<'_>) -> Option<Figure> {
+    let swept = cases.filter(is_swept);
+    let [m, n, k, ..] = TILE_PARAMETERS;
+    let mut problems = slice::varying(swept.iter().map(|case| &case.key));
+    problems.retain(|name| !TILE_PARAMETERS.contains(&name.as_str()));
+    let mut layout =
+        problems.iter().fold(Layout::new(m, n).facet(k), |layout, name| layout.problem_facet(name));
+    layout.sizes = ["m", "n", "k"].map(String::from).into();
+    let heatmap = Heatmap::of_cases(&swept, &layout);
+    Figure::of_heatmap("tiles", "Matmul time by tile", "Brighter is faster.", heatmap)
 }
 
 fn matmul_rate(cases: &Selection<'_>) -> Option<Figure> {

@@ -64,11 +64,9 @@ fn best_tile(matmuls: &Selection<'_>) -> Option<String> {
     let Tile { m, n, k, part_m, part_n } =
         Tile::of_key(&best.case.key, Method::of_variant(&last.variant)?).ok()??;
     let automatic = rivals.iter().find(|case| !is_swept(case)).and_then(Case::seconds);
-    let share = automatic.map(|seconds| {
-        format!(
-            ", and the automatic choice has {} of its speed",
-            quantity(best.value / seconds, "%")
-        )
+    let share = automatic.map(|seconds| match best.value / seconds {
+        1.0.. => ", but the automatic choice is no slower".to_owned(),
+        share => format!(", and the automatic choice has {} of its speed", quantity(share, "%")),
     });
     Some(format!(
         "for {} at {} the best tile{} is {m}×{n}×{k} in parts of {part_m}×{part_n}{}{}",

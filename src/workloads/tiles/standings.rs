@@ -214,8 +214,9 @@ pub fn best_all_rounder(problems: &[Standings<'_>]) -> Option<[String; 2]> {
     };
     let tied = tied_text(rivals.iter().filter(is_tied).count());
     let (geometry, so_far, count) = (best.geometry, problems[0].so_far, problems.len());
-    let name = format!("{geometry} is best{so_far} across {count} problems{tied}");
+    let name =
+        |problems: &str| format!("{geometry} is best{so_far} across {problems} problems{tied}");
     let [mean, worst] = [best.mean, best.worst].map(percentage);
-    let full = format!("{name} (loses {mean} on average, {worst} at worst).");
-    Some([name, full])
+    let full = format!("{} (loses {mean} on average, {worst} at worst).", name("all"));
+    Some([name(&count.to_string()), full])
 }
