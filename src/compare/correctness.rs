@@ -1,5 +1,7 @@
 //! What two runs of a case show apart from its time: its status, verification and output.
 
+use indexmap::IndexMap;
+
 use super::{Failure, Verdict};
 use crate::report::{Better, Case, Evidence, Fingerprint, Fingerprints, Metric, Status};
 use crate::units;
@@ -10,6 +12,8 @@ const ERROR_GROWTH: f64 = 2.0;
 const OUTPUT_ERROR_GROWTH: f64 = 4.0;
 /// A score such as recall must fall by this share to count.
 const SCORE_FALL: f64 = 1e-3;
+
+type Outputs = IndexMap<String, Fingerprint>;
 
 /// Something that decides a case's verdict ahead of its time.
 pub struct Finding {
@@ -113,13 +117,22 @@ fn output_error_grown(baseline: &Case, candidate: &Case) -> Option<String> {
 
 fn changed_outputs(baseline: &Case, candidate: &Case) -> Option<String> {
     let [old, new] = of_same_inputs(baseline, candidate)?.map(|all| &all.outputs);
-    let was_renamed = |before: &Fingerprint| {
-        new.iter().any(|(name, after)| !old.contains_key(name) && !before.differs(after))
+    // An output that only has another name now is matched by its contents.
+    let unmatched = |ours: &Outputs, theirs: &Outputs| {
+        let is_matched = |fingerprint: &Fingerprint| {
+            theirs
+                .iter()
+                .any(|(name, other)| !ours.contains_key(name) && !fingerprint.differs(other))
+        };
+        let alone =
+            ours.iter().filter(|(name, own)| !theirs.contains_key(*name) && !is_matched(own));
+        Vec::from_iter(alone.map(|(name, _)| name.clone()))
     };
-    let change = |(name, before): (&String, &Fingerprint)| match new.get(name) {
-        Some(after) => before.differs(after).then(|| format!("output {name} changed")),
-        None => (!was_renamed(before)).then(|| format!("{name} is no longer an output")),
-    };
-    let changes: Vec<_> = old.iter().filter_map(change).collect();
+    let moved = old.iter().filter(|(name, old)| new.get(*name).is_some_and(|new| old.differs(new)));
+    let mut changes: Vec<_> = moved.map(|(name, _)| format!("output {name} changed")).collect();
+    changes.extend(unmatched(old, new).iter().map(|name| format!("{name} is no longer written")));
+    if !candidate.is_correct() {
+        changes.extend(unmatched(new, old).iter().map(|name| format!("{name} is now written too")));
+    }
     (!changes.is_empty()).then(|| changes.join("; "))
 }

@@ -309,10 +309,13 @@ impl Comparison {
             cases_where(|_, old, new| old.is_ok() && correctness::is_output_unjudged(old, new));
         let still_failed =
             cases_where(|_, old, new| [old.status, new.status] == [Status::Failed; 2]);
+        let untimed =
+            cases_where(|row, _, _| row.verdict == Verdict::Unclear && row.change.is_none());
         let remarks = [
             overall,
             edited.map(|cases| format!("The kernel changed in {cases} that got slower.")),
             unjudged.map(|cases| format!("The output of {cases} is neither verified nor compared: the baseline has no fingerprint of the same inputs.")),
+            untimed.map(|cases| format!("{cases} had no two times on one clock, and went unjudged.")),
             still_failed.map(|cases| format!("{cases} failed in both results.")),
             self.not_run_again.clone(),
             sensitivity,

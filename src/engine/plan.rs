@@ -97,8 +97,8 @@ impl Plan {
         self.needs_gpu()?;
         ensure!(self.spec.runs != Some(0), "--runs must be at least 1");
         ensure!(self.spec.rounds != Some(0), "--rounds must be at least 1");
-        self.spec.jobs.iter_mut().try_for_each(hash_inputs)?;
-        self.guard_outputs(&[])
+        self.guard_outputs(&[])?;
+        self.spec.jobs.iter_mut().try_for_each(hash_inputs)
     }
 
     /// `indirect_inputs` are files that the spec's inputs name in turn.

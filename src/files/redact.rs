@@ -34,9 +34,11 @@ const TOP_FOLDERS: [&str; 20] = [
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
     let before = r#"(?<before>^|[^\w./\\…)\]~*<+-]|-[A-Z]|file://)"#;
     let root = r"(?:/(?<top>[\w.-]+)/|(?:\\\\\?\\)?[A-Za-z]:[/\\]|\\\\)";
-    let folders = r#"(?<folders>(?:(?:[^/\\:;"<>|\n]*[^/\\:;"<>|\s])?[/\\])*)"#;
-    let last = r#"(?<last>[^/\\:;"<>|\s]*)"#;
-    Regex::new(&[before, root, folders, last].concat()).expect("the pattern is valid")
+    // A word that starts with a dash is the next option of a command, not more of a folder's name.
+    let (letter, initial) = (r#"[^/\\:;"<>|\s]"#, r#"[^/\\:;"<>|\s-]"#);
+    let folder = format!("{letter}+(?: +(?:- +)?{initial}{letter}*)*");
+    let rest = format!(r"(?<folders>(?:(?:{folder})?[/\\])*)(?<last>{letter}*)");
+    Regex::new(&[before, root, &rest].concat()).expect("the pattern is valid")
 });
 
 /// `text` with each absolute path cut down to `…/` and its file name.
@@ -65,7 +67,7 @@ mod tests {
     fn paths_keep_only_their_file_name() {
         for (text, redacted) in [
             ("cannot read /home/ann/in-3.npy: gone", "cannot read …/in-3.npy: gone"),
-            ("/Users/ann/My Project (2)/x.npy: gone", "…/x.npy: gone"),
+            ("/Users/ann/My Project - Copy (2)/x.npy: gone", "…/x.npy: gone"),
             ("copy /tmp/a/x to /var/b/y", "copy …/x to …/y"),
             ("file = \"/mnt/q/x.npy\"", "file = \"…/x.npy\""),
             ("cc -I/opt/sdk/include --out=/tmp/o", "cc -I…/include --out=…/o"),

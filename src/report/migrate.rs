@@ -1,5 +1,7 @@
 //! Brings a report that was read from an earlier format version up to the present one.
 
+use std::collections::HashSet;
+
 use super::{Reference, Report};
 
 /// Version 1 gave users' kernels no name, did not say what they were checked against or which
@@ -15,7 +17,15 @@ pub(super) fn from_version_1(report: &mut Report) {
             key.name_kernel(&name);
         }
     }
+    // It also kept nvbench's device number, which matches no other run's, where there was only one.
+    let devices: HashSet<_> =
+        report.cases.iter().map(|case| case.key.params.get("device").cloned()).collect();
+    let drops_device =
+        report.header.imported_from.as_deref() == Some("nvbench") && devices.len() == 1;
     for case in &mut report.cases {
+        if drops_device && let Some(device) = case.key.params.shift_remove("device") {
+            report.header.environment.details.insert("device".to_owned(), device.to_string());
+        }
         if let Some(check) = case.check.as_mut().filter(|_| case.key.workload == CUSTOM) {
             check.reference = Reference::Unrecorded;
         }

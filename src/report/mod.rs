@@ -225,8 +225,13 @@ impl<'a> Selection<'a> {
     /// The outcomes in words: "all 22 cases correct", or "1 wrong, 2 skipped, 19 correct".
     pub fn tally(&self) -> String {
         let correct = self.iter().filter(|case| case.is_correct()).count();
+        let has_workload =
+            |key: &&CaseKey| self.iter().take(1).any(|case| case.key.workload == key.workload);
         match self.cases.len() {
             0 => return "no cases yet".to_owned(),
+            total if correct == total && self.report.pending().iter().any(has_workload) => {
+                return format!("{} correct so far", units::count(total));
+            }
             1 if correct == 1 => return "1 case, correct".to_owned(),
             total if correct == total => {
                 return format!("all {} cases correct", units::count(total));

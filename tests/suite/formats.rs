@@ -100,3 +100,13 @@ fn a_record_of_an_unknown_kind_is_skipped_and_a_damaged_one_is_not() {
         assert_eq!((report.complete, report.notes.is_empty()), (!is_damage, !is_damage));
     }
 }
+
+#[test]
+fn a_saved_import_of_nvbench_still_matches_a_fresh_one() {
+    let sandbox = Sandbox::new();
+    let header = r#"{"format":"kernelscope","version":1,"imported_from":"nvbench"}"#;
+    let key = r#"{"workload":"nvbench","params":{"N":8,"device":0},"variant":"copy"}"#;
+    let case = format!(r#"{{"case":{{"id":0,"case":{{"key":{key},"status":"ok"}}}}}}"#);
+    sandbox.write("saved", format!("{header}\n{case}\n"));
+    assert_eq!(sandbox.cases("saved")[0]["name"], "nvbench N=8 copy");
+}

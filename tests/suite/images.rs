@@ -204,10 +204,6 @@ fn an_unreadable_file_fails_and_the_others_get_their_verdicts() {
     assert!(rows[0].2.starts_with("cannot read the candidate's cut.jpg"), "{rows:?}");
     assert!(rows[2].2.starts_with("cannot read the baseline's pointer.png: it is a Git LFS"));
     sandbox.expect(1, "compare a b");
-    let comparison = ImageComparison::new(&sandbox.path("a"), &sandbox.path("b"), 0).unwrap();
-    assert!(
-        comparison.files().len() == 7 && comparison.files().contains(&sandbox.path("b/new.png"))
-    );
 }
 
 #[test]

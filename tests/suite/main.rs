@@ -9,6 +9,7 @@ mod faults;
 mod fft;
 mod formats;
 mod gate;
+mod headlines;
 mod heatmap;
 mod images;
 mod import;

@@ -145,7 +145,7 @@ fn a_typed_path_opens_and_a_growing_file_is_followed() {
     window.type_into("Path", growing.to_str().unwrap());
     window.harness.key_press(Key::Enter);
     window.settle();
-    window.expect("1 case, correct");
+    window.expect("1 correct so far");
     sandbox.write("growing", whole);
     window.wait_for("2 cases correct");
 }

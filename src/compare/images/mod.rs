@@ -71,7 +71,6 @@ pub struct ImageComparison {
     pub rows: Vec<ImageRow>,
     pub allow_missing: bool,
     tolerance: u8,
-    files: Vec<PathBuf>,
 }
 
 impl ImageComparison {
@@ -89,9 +88,8 @@ impl ImageComparison {
             return Self::of_folders([baseline, candidate], tolerance);
         }
         let files = [baseline, candidate].map(Path::to_owned);
-        let row =
-            ImageRow::judge(files::name(candidate).as_ref(), &files.clone().map(Some), tolerance)?;
-        Ok(Self { rows: vec![row], allow_missing: false, tolerance, files: files.into() })
+        let row = ImageRow::judge(files::name(candidate).as_ref(), &files.map(Some), tolerance)?;
+        Ok(Self { rows: vec![row], allow_missing: false, tolerance })
     }
 
     fn of_folders(folders: [&Path; 2], tolerance: u8) -> Result<Self> {
@@ -116,7 +114,6 @@ impl ImageComparison {
             !rows.is_empty() || listing.values().any(|pair| pair.iter().all(Option::is_some)),
             "the two folders have no image in common"
         );
-        let files = listing.values().flatten().flatten().cloned().collect();
         let failed = is_one.then(|| listing::failed_snapshots(&listing));
         for (name, paths) in failed.filter(|failed| !failed.is_empty()).unwrap_or(listing) {
             rows.push(ImageRow::judge(&name, &paths, tolerance).unwrap_or_else(|error| {
@@ -124,12 +121,7 @@ impl ImageComparison {
             }));
         }
         rows.sort_by_key(|row| (row.verdict, std::cmp::Reverse(row.changed)));
-        Ok(Self { rows, allow_missing: false, tolerance, files })
-    }
-
-    /// Every image on either side, whether or not it has a row.
-    pub fn files(&self) -> &[PathBuf] {
-        &self.files
+        Ok(Self { rows, allow_missing: false, tolerance })
     }
 
     pub fn document(&self, title: String) -> Document {

@@ -178,8 +178,9 @@ impl InputCache {
                 let value = |index, number| recipe.value(array.as_deref(), index, number);
                 layout.pack(&mut bytes, count, value).map_err(|error| place.error(error))?;
                 let stored = |index| {
-                    let (number, raw) = layout.get(&bytes, index);
-                    (value(index, number) != 0.0).then(|| number.decode(raw))
+                    let (number, stored) =
+                        Numbers { layout: &layout, bytes: &bytes, count }.get(index);
+                    (value(index, number) != 0.0).then_some(stored)
                 };
                 let mut nonzero = (0..count).filter_map(stored).peekable();
                 ensure!(

@@ -141,10 +141,12 @@ fn fastest(cases: &Selection<'_>) -> Option<String> {
         let subject = if settings.is_empty() { "It".to_owned() } else { settings.join(", ") };
         return Some(format!("{subject} takes {speed}"));
     }
+    let (settings, ties) = (settings.join(", "), ranking.ties().count());
+    if ranking.ties().any(|tied| tied.id == worst.id) {
+        return Some(format!("{settings} takes {speed}, and the slowest is within noise of that"));
+    }
     let lead = units::quantity(ranking.factor(worst.value), "x");
-    let ties = match ranking.ties().count() {
-        0 => String::new(),
-        ties => format!(", tied with {ties} more"),
-    };
-    Some(format!("{} is fastest{ties}: {speed}, {lead} the slowest's speed", settings.join(", ")))
+    let ties = if ties == 0 { String::new() } else { format!(", tied with {ties} more") };
+    let so_far = if cases.report.pending().is_empty() { "" } else { " so far" };
+    Some(format!("{settings} is fastest{so_far}{ties}: {speed}, {lead} the slowest's speed"))
 }

@@ -6,9 +6,8 @@ use super::layout::{Number, Numbers};
 use crate::stats;
 use crate::workloads::sample_indices;
 
-/// A sequential sum of K terms is off by about 0.4 sqrt(K) unit roundoffs of its partial sums. This
-/// factor leaves room for the worst of millions of such sums.
-const ACCUMULATION: f64 = 1.5;
+/// A scan that crosses zero still carries the error of partial sums this far above its median.
+const PEAK_OVER_TYPICAL: f64 = 3.0;
 /// With fewer outputs than this, their median may be small only because their terms cancelled.
 const FEW_OUTPUTS: usize = 16;
 /// How much smaller than its partial sums a sum is believed to come out by chance.
@@ -33,6 +32,11 @@ fn exponent(value: f64) -> usize {
 }
 
 impl Magnitudes {
+    /// The largest size, short of outliers.
+    fn peak(&self) -> f64 {
+        self.max.min(PEAK_OVER_TYPICAL * self.typical)
+    }
+
     pub fn of(numbers: Numbers<'_>) -> Self {
         let size = |index| {
             Some(numbers.get(index))
@@ -88,7 +92,7 @@ impl Terms {
     fn root_length(self, output: &Magnitudes) -> f64 {
         let root_count = (self.count as f64).sqrt();
         (root_count / (output.count.max(1) as f64).sqrt())
-            .max(output.max / self.mean)
+            .max(2.0 * output.peak() / self.mean)
             .min(root_count)
     }
 }
@@ -117,11 +121,16 @@ impl Tolerance {
             _ => (0.0, 0.0),
         };
         let root_length = terms.map_or(0.0, |terms| terms.root_length(output));
-        let accumulation = ACCUMULATION * root_length * roundoff;
+        // A sequential sum of K terms is off by about 0.4 sqrt(K) roundoffs of its partial sums.
+        let accumulation = root_length * roundoff;
         let partial_sums = terms.map_or(0.0, |terms| terms.mean * root_length);
         let may_have_cancelled = output.count < FEW_OUTPUTS
             && (output.typical..MAX_CANCELLATION * output.typical).contains(&partial_sums);
-        let summed = if may_have_cancelled { 2.0 * partial_sums } else { output.typical };
+        let summed = if may_have_cancelled {
+            (2.0 * partial_sums).max(output.peak())
+        } else {
+            output.peak()
+        };
         let default_atol = match given.rtol {
             Some(rtol) => rtol * output.typical,
             None => rounding * output.typical + accumulation * summed,

@@ -47,6 +47,8 @@ pub struct Errors {
     pub largest: f64,
     squared: f64,
     reference_squared: f64,
+    /// Of the sizes that the rows' bounds are relative to.
+    scale_squared: f64,
     /// The worst bin of each of the first rows that passed the bound.
     offenders: Vec<Offence>,
 }
@@ -122,6 +124,7 @@ impl Errors {
         self.largest = worst(self.largest, largest.sqrt());
         // Learned twiddles may cancel a row, but its rounding stays that of a row of the usual size.
         let scale = f64::max(energy, exact_energy).sqrt();
+        self.scale_squared += scale * scale;
         // A GPU may flush subnormal numbers to zero.
         let flushed = 4.0 * (actual.len() as f64).powf(1.5) * f64::from(f32::MIN_POSITIVE);
         let within = squared.sqrt() <= bound * scale + flushed;
@@ -137,6 +140,7 @@ impl Errors {
         self.largest = worst(self.largest, other.largest);
         self.squared += other.squared;
         self.reference_squared += other.reference_squared;
+        self.scale_squared += other.scale_squared;
         self.offenders.extend(other.offenders);
         self.offenders.truncate(BAD_ROWS_KEPT);
         self
@@ -153,6 +157,14 @@ impl Errors {
             ));
             let (expected, actual) = (format!("{expected:.8e}"), format!("{actual:.8e}"));
             verification.offend(format_args!("row {row}, bin {bin}"), expected, actual);
+        }
+        // Flushing may cost a quiet row beside louder ones, but not the whole signal.
+        let overall = ratio(self.squared, self.scale_squared);
+        if overall > bound {
+            verification.reject(format_args!(
+                "the relative error is {overall:.2e}, past the bound of {bound:.2e}; a signal this \
+                 small loses its subnormal numbers, so scale it up"
+            ));
         }
     }
 }
@@ -227,4 +239,23 @@ fn peaks(values: &[f64], run: usize) -> impl Iterator<Item = f64> {
 /// Three figures keep the result file short. JSON has no NaN, which becomes the largest f32.
 fn short(value: f64) -> f64 {
     format!("{:.2e}", value.min(f32::MAX.into())).parse().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zeros_pass_for_a_tiny_row_only_beside_a_larger_one() {
+        let mut errors = Errors::default();
+        let is_wrong = |errors: &Errors| {
+            let mut verification = Verification::new(1, 1, "rows");
+            errors.judge(1e-6, &mut verification);
+            verification.wrong().is_some()
+        };
+        errors.add_row(0, &[Complex64::new(2e-38, 0.0); 64], &[Complex32::ZERO; 64], 0.0, 1e-6);
+        assert!(is_wrong(&errors));
+        errors.add_row(1, &[Complex64::ONE; 64], &[Complex32::ONE; 64], 64.0, 1e-6);
+        assert!(!is_wrong(&errors));
+    }
 }
