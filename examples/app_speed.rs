@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use egui_kittest::Harness;
-use kernelscope::compare::{Comparison, DEFAULT_THRESHOLD};
+use kernelscope::analysis::compare::{Comparison, DEFAULT_THRESHOLD};
+use kernelscope::base::stats::quantile;
 use kernelscope::gpu::Gate;
 use kernelscope::import;
 use kernelscope::report::{Case, CaseKey, Job, Report, Round, RunSpec, file};
-use kernelscope::stats::quantile;
 use kernelscope::ui::{self, App, Command};
 use kernelscope::workloads::generate;
 
@@ -64,6 +64,10 @@ impl Window {
         }
     }
 }
+
+/// The program's own, since it decides how fast results open.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn percentile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use difflib_fast::simjoin;
-use kernelscope::stats::median;
+use kernelscope::base::stats::median;
 use kernelscope::workloads::simjoin::Corpus;
 
 #[derive(Parser)]

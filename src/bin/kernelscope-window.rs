@@ -1,6 +1,4 @@
 //! The window alone. On Windows it opens no console, and so cannot serve as the command line.
 #![windows_subsystem = "windows"]
 
-fn main() -> std::process::ExitCode {
-    kernelscope::cli::main()
-}
+include!("../main.rs");

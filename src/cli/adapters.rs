@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{Verdict, print};
+use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::gpu::{self, Capabilities};
-use crate::table::{Cell, Column, Row, Table};
 
 pub fn execute() -> Result<Verdict> {
     let adapters = gpu::adapters();

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Format, Verdict, open, open_with_previews, print};
-use crate::compare::images::{self, ImageComparison};
-use crate::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
-use crate::files::{self, Guard};
+use crate::analysis::compare::images::{self, ImageComparison};
+use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
+use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,4 +1,4 @@
-//! Flags made from the workloads' declarations, and a spec turned back into flags.
+//! Flags made from the workloads' declarations.
 
 use std::path::PathBuf;
 
@@ -6,8 +6,9 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Command, FromArgMatches, Subcommand, value_parser};
 
-use crate::report::{DEFAULT_SEED, Job, RunSpec};
-use crate::workloads::{self, Declaration, OptionKind, SUITE, WorkloadOption};
+use crate::app;
+use crate::app::SUITE;
+use crate::report::{Declaration, Job, OptionKind, WorkloadOption};
 
 /// `WORKLOAD [ITS OPTIONS]`.
 pub struct WorkloadFlags {
@@ -18,8 +19,8 @@ pub struct WorkloadFlags {
 impl WorkloadFlags {
     /// Sets the options that were given on a job of this workload.
     pub fn apply(&self, job: &mut Job) -> Result<()> {
-        let Some(workload) = workloads::find(&self.id) else { return Ok(()) };
-        self.given.iter().try_for_each(|(name, value)| workload.declaration().set(job, name, value))
+        let Some(declaration) = app::declaration(&self.id) else { return Ok(()) };
+        self.given.iter().try_for_each(|(name, value)| declaration.set(job, name, value))
     }
 }
 
@@ -53,7 +54,7 @@ fn subcommand(declaration: &Declaration) -> Command {
 
 impl Subcommand for WorkloadFlags {
     fn augment_subcommands(command: Command) -> Command {
-        let workloads = workloads::ALL.iter().map(|workload| subcommand(workload.declaration()));
+        let workloads = app::declarations().map(subcommand);
         command
             .subcommands(workloads)
             .subcommand(Command::new(SUITE).about("Every built-in workload with its defaults"))
@@ -66,7 +67,7 @@ impl Subcommand for WorkloadFlags {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        name == SUITE || workloads::find(name).is_some()
+        name == SUITE || app::declaration(name).is_some()
     }
 }
 
@@ -74,8 +75,7 @@ impl FromArgMatches for WorkloadFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let (id, matches) =
             matches.subcommand().ok_or_else(|| clap::Error::new(ErrorKind::MissingSubcommand))?;
-        let options =
-            workloads::find(id).into_iter().flat_map(|workload| workload.declaration().options);
+        let options = app::declaration(id).into_iter().flat_map(|declaration| declaration.options);
         let given = options
             .filter_map(|option| Some((option.name, matches.get_one(option.name).cloned()?)));
         Ok(Self { id: id.to_owned(), given: given.collect() })
@@ -84,33 +84,4 @@ impl FromArgMatches for WorkloadFlags {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|flags| *self = flags)
     }
-}
-
-/// The command that runs `spec`.
-pub fn command_line(spec: &RunSpec) -> String {
-    let mut words = vec!["kernelscope".to_owned(), "run".to_owned()];
-    let mut flags: Vec<(&str, Option<String>)> = Vec::new();
-    if let [job] = &spec.jobs[..] {
-        words.push(job.workload.clone());
-        let paths = job.inputs.iter().map(|(name, input)| (name, &input.path)).chain(&job.outputs);
-        flags.extend(job.options.iter().map(|(name, value)| (name.as_str(), Some(value.clone()))));
-        flags.extend(paths.map(|(name, path)| (name.as_str(), Some(path.display().to_string()))));
-        flags.push(("variant", (!job.variants.is_empty()).then(|| job.variants.join(","))));
-    } else {
-        words.push(SUITE.to_owned());
-    }
-    flags.push(("seed", (spec.seed != DEFAULT_SEED).then(|| spec.seed.to_string())));
-    let counts = [("warmup", spec.warmup), ("runs", spec.runs), ("rounds", spec.rounds)];
-    flags.extend(counts.map(|(name, count)| (name, count.map(|count| count.to_string()))));
-    for (name, value) in flags {
-        if let Some(value) = value {
-            let plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_/".contains(c));
-            let quoted = shlex::try_quote(&value).ok().filter(|_| !plain).map(String::from);
-            words.extend([format!("--{name}"), quoted.unwrap_or(value)]);
-        }
-    }
-    let switches =
-        [("--quick", spec.quick), ("--cold-cache", spec.cold_cache), ("--embed", spec.embed)];
-    words.extend(switches.iter().filter(|(_, on)| *on).map(|(name, _)| (*name).to_owned()));
-    words.join(" ")
 }

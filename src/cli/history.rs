@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::{Verdict, print};
-use crate::compare::history::History;
-use crate::figure::{export, palette};
-use crate::files::Guard;
+use crate::analysis::compare::history::History;
+use crate::analysis::figure::{export, palette};
+use crate::base::files::Guard;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,7 +5,7 @@ macro_rules! tell {
     ($($message:tt)*) => {{
         use std::io::Write as _;
         let message = format!($($message)*);
-        writeln!(std::io::stderr(), "{}", $crate::table::escape_controls(&message)).ok();
+        writeln!(std::io::stderr(), "{}", $crate::analysis::table::escape_controls(&message)).ok();
     }};
 }
 
@@ -26,11 +26,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
-pub use flags::command_line;
 
-use crate::files;
+use crate::analysis::table::{escape_controls, one_line};
+use crate::base::files;
 use crate::report::{Report, Store};
-use crate::table::{escape_controls, one_line};
 
 /// Times, verifies and compares GPU compute kernels. With no command, opens the window.
 #[derive(Parser)]

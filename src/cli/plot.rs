@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Verdict, open_with_previews, print};
-use crate::figure::explorer::{CASE, Family, Kind, View};
-use crate::figure::slice::{Reduce, VARIANT, value_of};
-use crate::figure::{self, Figure, export, palette};
-use crate::files::Guard;
+use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
+use crate::analysis::figure::slice::{Reduce, VARIANT, value_of};
+use crate::analysis::figure::{self, Figure, export, palette};
+use crate::analysis::table::one_line;
+use crate::base::files::Guard;
 use crate::report::{Report, RunSpec, Selection, Value};
-use crate::table::one_line;
 
 #[derive(clap::Args)]
 pub struct Arguments {

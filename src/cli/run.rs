@@ -8,14 +8,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::WorkloadFlags;
 use super::{Format, Verdict, open, print, show};
-use crate::compare::{Comparison, DEFAULT_THRESHOLD};
+use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD};
+use crate::analysis::table::one_line;
+use crate::app;
+use crate::app::{SUITE, saved_runs};
+use crate::base::outcome::Cancel;
+use crate::base::{files, units};
 use crate::engine::{self, Event, Plan};
 use crate::gpu::Gpu;
-use crate::outcome::Cancel;
 use crate::report::{Job, Record, Report, RunSpec};
-use crate::table::one_line;
-use crate::workloads::{self, SUITE};
-use crate::{files, saved_runs, units};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -86,11 +87,10 @@ pub fn execute(arguments: Arguments) -> Result<Verdict> {
 impl Arguments {
     fn fresh(&self) -> Result<Plan> {
         let flags = self.workload.as_ref().with_context(|| {
-            let ids: Vec<_> =
-                workloads::ALL.iter().map(|workload| workload.declaration().id).collect();
+            let ids: Vec<_> = app::declarations().map(|declaration| declaration.id).collect();
             format!("name a workload: {} or {SUITE}", ids.join(", "))
         })?;
-        let jobs = if flags.id == SUITE { workloads::suite() } else { vec![Job::new(&flags.id)] };
+        let jobs = if flags.id == SUITE { app::suite() } else { vec![Job::new(&flags.id)] };
         let mut spec = RunSpec::new(jobs);
         self.apply(&mut spec)?;
         let out = match &self.out {
@@ -132,7 +132,7 @@ impl Arguments {
             has_workload && settings(&plan.spec) == settings(&original),
             "these options differ from those that {} was started with: {}",
             path.display(),
-            super::command_line(&original)
+            app::command_line(&original)
         );
         Ok(plan)
     }

@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::run::{cancel_on_interrupt, run_with_progress};
 use super::{Format, Verdict, complain, print, show};
+use crate::app::saved_runs;
+use crate::base::files;
 use crate::engine::Plan;
 use crate::gpu::Gpu;
-use crate::report::{Job, Report, RunSpec};
-use crate::workloads::Workload;
+use crate::report::{Declared, Job, Report, RunSpec};
 use crate::workloads::custom::edits::{self, Edits};
 use crate::workloads::custom::{self, Custom, examples};
-use crate::{files, saved_runs};
 
 #[derive(clap::Subcommand)]
 pub enum Action {

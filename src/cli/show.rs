@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Format, Verdict, open, print};
-use crate::figure;
+use crate::analysis::figure;
+use crate::analysis::table::{self, Table, markdown_text, one_line};
 use crate::report::Report;
-use crate::table::{self, Table, markdown_text, one_line};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -49,8 +49,9 @@ fn sections(report: &Report, escape: fn(&str) -> String, tabulate: fn(&Table) ->
         sections
             .push(escape(&format!("{workload}: {}", figure::findings(workload, &cases))) + "\n");
     }
-    let scores = crate::scorecard::of(report);
-    sections.extend((scores.len() > 1).then(|| tabulate(&crate::scorecard::table(&scores))));
+    let scores = crate::analysis::scorecard::of(report);
+    sections
+        .extend((scores.len() > 1).then(|| tabulate(&crate::analysis::scorecard::table(&scores))));
     let machine = report.header.environment.summary();
     sections
         .extend((!machine.is_empty()).then(|| escape(&format!("Measured on {machine}")) + "\n"));

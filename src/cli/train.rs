@@ -7,9 +7,9 @@ use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Verdict, print};
-use crate::figure::{export, palette};
+use crate::analysis::figure::{export, palette};
+use crate::base::{files, units};
 use crate::workloads::fft::training::{self, Ending, Settings, Trained};
-use crate::{files, units};
 
 /// A log gets a line for every so many steps.
 const LOGGED_STEPS: u64 = 100;

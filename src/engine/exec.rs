@@ -8,11 +8,13 @@ use bytemuck::{NoUninit, Pod};
 use indexmap::{IndexMap, IndexSet};
 use minijinja::context;
 
+use crate::base::files;
+use crate::base::outcome::Cancel;
 use crate::gpu::picture::Picture;
-use crate::gpu::{Bound, Commands, Gpu, Kernel, Shader, fold};
-use crate::outcome::Cancel;
+use crate::gpu::{Bound, Commands, Gpu, Kernel, fold};
 use crate::report::{Clock, Thumbnail};
-use crate::{files, skip};
+use crate::shader::Shader;
+use crate::skip;
 
 /// The GPU has one queue, so a longer submission would delay frames and Cancel.
 const SLICE_SECONDS: f64 = 0.02;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::workloads::Cost;
+use crate::engine::Cost;
 
 /// Shorter runs are mostly overhead, and say little about larger ones.
 const TELLING_SECONDS: f64 = 2e-3;

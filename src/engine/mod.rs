@@ -1,5 +1,7 @@
 //! Turns a spec into a report. Only the engine warms up, samples, submits, cancels and saves.
 
+mod contract;
+mod environment;
 mod exec;
 mod forecast;
 mod outputs;
@@ -7,19 +9,22 @@ mod plan;
 mod probes;
 mod run;
 mod sampling;
+pub mod verification;
 mod visit;
 mod wake;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub use contract::{Cost, Request, Session, Span, Trial, Workload};
 pub use exec::{Exec, Pace, Timing};
 pub use plan::Plan;
 pub use run::run;
+pub use verification::{Verification, sample_indices};
 
-use crate::gpu::Shader;
 use crate::gpu::picture::{Picture, Shading, picture_shader};
 use crate::report::{CaseKey, Record, Report};
+use crate::shader::Shader;
 
 /// What a run tells its watcher. Applying each record to the first report gives the final one.
 pub enum Event {

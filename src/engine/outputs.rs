@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::files;
+use crate::base::files;
 use crate::report::{Header, Store};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::files::{self, Guard};
-use crate::report::{CaseKey, Job, Report, RunSpec, Store};
-use crate::workloads::{self, Side, Workload};
+use crate::app;
+use crate::base::files::{self, Guard};
+use crate::engine::Workload;
+use crate::report::{CaseKey, Job, Report, RunSpec, Side, Store};
 
 pub struct Plan {
     pub spec: RunSpec,
@@ -39,7 +40,7 @@ impl Plan {
             csv: None,
             also_read: Vec::new(),
             store: None,
-            workloads: workloads::ALL,
+            workloads: app::WORKLOADS,
         }
     }
 

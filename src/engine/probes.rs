@@ -6,9 +6,10 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::Exec;
-use crate::gpu::{Bound, Shader};
+use crate::base::stats;
+use crate::gpu::Bound;
 use crate::report::{Clock, Probes};
-use crate::stats;
+use crate::shader::Shader;
 
 pub(super) const THREADS: u32 = 256;
 const READS: u32 = 16;

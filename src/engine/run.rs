@@ -11,12 +11,13 @@ use super::forecast::Forecast;
 use super::sampling::Policy;
 use super::visit::Visitor;
 use super::{Event, Exec, Plan, Progress, outputs, probes};
+use crate::analysis::table;
+use crate::base::outcome::{Cancel, Cancelled, Skip, guarded};
+use crate::base::{files, units};
+use crate::engine::{Cost, Request, Session};
 use crate::gpu::Gpu;
-use crate::outcome::{Cancel, Cancelled, Skip, guarded};
 use crate::report::file::Journal;
 use crate::report::{Case, CaseKey, Job, Record, Report, Status, Store};
-use crate::workloads::{Cost, Request, Session};
-use crate::{files, host, table, units};
 
 /// What measuring a case longer adds.
 const EXTRA_ROUNDS: u32 = 12;
@@ -54,7 +55,7 @@ pub fn run(
     }
 
     let header = &mut report.header;
-    let environment = host::environment(capabilities);
+    let environment = super::environment::describe(capabilities);
     if plan.resuming {
         let (then, now) = (&header.environment, &environment);
         let same = gpu.is_none() || (&then.adapter, &then.driver) == (&now.adapter, &now.driver);

@@ -1,7 +1,7 @@
 //! When to stop sampling.
 
+use crate::base::stats::Summary;
 use crate::report::RunSpec;
-use crate::stats::Summary;
 
 /// A sample shorter than this is mostly the timer's floor, so short runs are batched up to it.
 const SAMPLE_SECONDS: f64 = 0.5e-3;

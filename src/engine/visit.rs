@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use super::exec::{Exec, Timing};
 use super::sampling::Policy;
 use super::wake::Waker;
+use crate::engine::{Session, Span, Trial};
 use crate::gpu::picture::Picture;
 use crate::report::{Case, CaseKey, Clock, Job, Round};
-use crate::workloads::{Session, Span, Trial};
 
 /// Larger than the last-level cache of current GPUs and most CPUs.
 const EVICTION_BYTES: usize = 256 << 20;

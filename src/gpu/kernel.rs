@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use anyhow::{Context, Result, ensure};
 use wgpu::naga::{self, AddressSpace, StorageAccess};
 
-use super::{Gpu, Shader};
+use super::Gpu;
+use crate::shader::Shader;
 use crate::skip;
 
 /// The most workgroups that any adapter takes in one dimension.

@@ -5,7 +5,6 @@ mod commands;
 mod gate;
 mod kernel;
 pub mod picture;
-mod shader;
 mod timer;
 
 use std::collections::HashMap;
@@ -20,7 +19,8 @@ pub(crate) use commands::Commands;
 pub use gate::{FrameGuard, Gate};
 pub use kernel::{Bound, Kernel, bindings, fold};
 use parking_lot::Mutex;
-pub use shader::{Shader, templates, validator};
+
+use crate::shader::Shader;
 
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -91,7 +91,7 @@ impl Gpu {
         self.ensure_alive()?;
         let mut scopes =
             [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
-        let value = crate::outcome::guarded(|| Ok(calls()));
+        let value = crate::base::outcome::guarded(|| Ok(calls()));
         scopes.reverse();
         let errors = scopes.map(|scope| pollster::block_on(scope.pop()));
         self.ensure_alive()?;
@@ -121,7 +121,7 @@ impl Gpu {
         use wgpu::BufferUsages as Use;
         let limit = self.capabilities.max_buffer_bytes();
         if bytes > limit {
-            let size = |bytes| crate::units::quantity(bytes as f64, "B");
+            let size = |bytes| crate::base::units::quantity(bytes as f64, "B");
             crate::skip!(
                 "needs a buffer of {}; this adapter's limit is {}",
                 size(bytes),

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use minijinja::context;
 
-use super::{Bound, Commands, Gpu, Shader};
+use super::{Bound, Commands, Gpu};
+use crate::shader::Shader;
 
 pub const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
 const THUMBNAIL_SIDE: u32 = 160;
@@ -129,7 +130,7 @@ pub fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> Result<
         Shading::Log { low, high } => ("log", low.log2(), high.log2()),
     };
     let stops: Vec<_> = (0..=16)
-        .map(|stop| crate::figure::palette::sequential(f64::from(stop) / 16.0))
+        .map(|stop| crate::base::colormap::sequential(f64::from(stop) / 16.0))
         .map(|[r, g, b]| format!("vec3f({r}, {g}, {b})"))
         .collect();
     let [low, span] = [low, (high - low).max(f32::MIN_POSITIVE)].map(|bound| format!("{bound:e}"));

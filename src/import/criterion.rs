@@ -12,9 +12,10 @@ use super::draft::{self, Draft};
 use super::json::{Json, text_parameter};
 use super::metrics;
 use super::scan::parse_json;
+use crate::base::{files, stats, units};
+use crate::input;
 use crate::input::delimited::{Row, Separator};
 use crate::report::{Better, Case, CaseKey, Report};
-use crate::{files, input, stats, units};
 
 const WORKLOAD: &str = "criterion";
 const LATEST: &str = "new";

@@ -12,8 +12,9 @@ use rayon::prelude::*;
 use super::json::Json;
 use super::privacy;
 use super::scan::{Document, Fault, parse_json};
+use crate::base::{files, units};
+use crate::input;
 use crate::report::{Better, Case, CaseKey, Metric, Report, Reported, Round, Status};
-use crate::{files, input, units};
 
 const FAULTS_NAMED: usize = 3;
 

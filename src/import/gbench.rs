@@ -11,8 +11,9 @@ use super::draft::{self, Draft};
 use super::json::{Json, text_parameter};
 use super::metrics;
 use super::scan::Document;
+use crate::base::{stats, units};
+use crate::input;
 use crate::report::{Better, Case, CaseKey, Report, Status};
-use crate::{input, stats, units};
 
 const WORKLOAD: &str = "gbench";
 /// How files without `run_type` mark their aggregates.
@@ -129,7 +130,7 @@ fn describe(draft: &mut Draft<'_>, context: &JsonValue<'_>) {
             (cache.number("level"), cache.text("type"), cache.number("size"))
         {
             let label = format!("L{level} {} cache", kind.to_lowercase());
-            header.environment.details.insert(label, crate::units::quantity(size, "B"));
+            header.environment.details.insert(label, crate::base::units::quantity(size, "B"));
         }
     }
 }

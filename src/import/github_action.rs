@@ -7,8 +7,9 @@ use super::draft::{self, Draft};
 use super::json::Json;
 use super::metrics::{self, seconds_in};
 use super::scan::Document;
+use crate::base::units;
+use crate::input;
 use crate::report::{Case, CaseKey, Report};
-use crate::{input, units};
 
 const FORMAT: &str = "github-action-benchmark";
 const WORKLOAD: &str = "github-action";

@@ -22,8 +22,9 @@ use json::Json as _;
 use rayon::prelude::*;
 use scan::Document;
 
+use crate::base::host;
+use crate::input;
 use crate::report::{Report, file};
-use crate::{host, input};
 
 /// Several million cases.
 pub const MAX_RESULT_BYTES: u64 = 2 << 30;

@@ -10,8 +10,9 @@ use super::draft::{self, Draft};
 use super::json::{Json, number_parameter};
 use super::metrics;
 use super::scan::{Document, Section};
+use crate::base::{files, units};
+use crate::input;
 use crate::report::{Better, Case, CaseKey, Report, Status};
-use crate::{files, input, units};
 
 const WORKLOAD: &str = "nvbench";
 /// The ways of measuring, in order of preference, each with the clock that it reads.

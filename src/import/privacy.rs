@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::files::redact_paths;
+use crate::base::files::redact_paths;
 
 const PRIVATE_WORDS: [&str; 10] = [
     "host",

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::delimited::{self, Headings};
 use super::{npy, npz, tensors, word2vec};
-use crate::files;
+use crate::base::files;
 
 /// Numbers at no less than the precision of their file.
 #[derive(Clone, Debug, PartialEq)]

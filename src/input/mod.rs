@@ -18,7 +18,7 @@ pub use array::{Array, Values};
 pub(crate) use formats::refuse_foreign;
 pub use text::{decode, ensure_text, excerpt, line_at, line_blocks, lines};
 
-use crate::{host, units};
+use crate::base::{host, units};
 
 /// The largest file, and the most that a gzipped one may inflate to.
 pub const MAX_FILE_BYTES: u64 = 16 << 30;

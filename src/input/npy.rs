@@ -9,7 +9,7 @@ use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
 use num_complex::Complex;
 
 use super::{Array, Values};
-use crate::{files, host};
+use crate::base::{files, host};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 

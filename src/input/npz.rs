@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use zip::ZipArchive;
 
 use super::{Array, Values, excerpt, formats, npy};
-use crate::{host, units};
+use crate::base::{host, units};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 const DAMAGED: &str = "the archive is truncated or damaged";

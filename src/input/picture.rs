@@ -8,7 +8,7 @@ use image::codecs::webp::WebPDecoder;
 use image::metadata::LoopCount;
 use image::{AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageFormat, ImageReader};
 
-use crate::{host, units};
+use crate::base::{host, units};
 
 pub const DAMAGED: &str = "the picture is truncated or damaged";
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::{Array, Values, excerpt, line_at, line_blocks, lines};
-use crate::host;
+use crate::base::host;
 
 /// The counts of rows and columns, if the first word's line bears them out.
 pub fn shape_of(text: &str) -> Option<[usize; 2]> {

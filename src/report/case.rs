@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{CaseKey, Check, Evidence, Fingerprints};
-use crate::files;
-use crate::stats::Summary;
+use crate::base::files;
+use crate::base::stats::Summary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Case, Header, Record, Report, migrate};
-use crate::files::{self, Staged};
+use crate::base::files::{self, Staged};
 
 pub const EXTENSION: &str = "kscope";
 pub const VERSION: u64 = 2;

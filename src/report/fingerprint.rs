@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{files, stats};
+use crate::base::{files, stats};
 
 const BUCKETS: usize = 64;
 /// Weights run from 2^7 to 2^8, so a value gives up this many bits to make room for one.

@@ -16,7 +16,7 @@ pub enum Better {
 pub struct Metric {
     pub name: Cow<'static, str>,
     pub label: Cow<'static, str>,
-    /// As [`crate::units::quantity`] reads it.
+    /// As [`crate::base::units::quantity`] reads it.
     pub unit: Cow<'static, str>,
     pub better: Better,
     /// Whether it measures accuracy, so that a material fall is a regression.

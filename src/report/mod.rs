@@ -2,6 +2,7 @@
 
 mod case;
 mod check;
+mod declaration;
 mod environment;
 pub mod file;
 mod fingerprint;
@@ -16,6 +17,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use case::{Case, Clock, Previews, Reported, Round, Status, Thumbnail, Work};
 pub use check::{Check, Evidence, Offender, Reference};
+pub use declaration::{Declaration, Declared, OptionKind, Side, Variant, WorkloadOption};
 pub use environment::{Environment, Probes};
 pub use fingerprint::{Element, Fingerprint, Fingerprints};
 use indexmap::{IndexMap, IndexSet};
@@ -25,7 +27,7 @@ pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
 pub use store::Store;
 pub use value::{CaseKey, Params, Value};
 
-use crate::{files, units};
+use crate::base::{files, units};
 
 /// What is known before the first case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Report;
-use crate::files;
+use crate::base::files;
 
 const MAX_BYTES: u64 = 512 << 20;
 

@@ -161,7 +161,7 @@ impl App {
 fn run_command(page: &Page) -> Option<Command> {
     match page {
         Page::Overview => Some(Command::Run(super::overview::quick_suite())),
-        Page::Panel(id) => Some(Command::RunForm(crate::workloads::find(id)?.declaration().id)),
+        Page::Panel(id) => Some(Command::RunForm(crate::app::declaration(id)?.id)),
         Page::Compare => None,
     }
 }

@@ -9,12 +9,13 @@ use eframe::egui;
 use super::command::Arrival;
 use super::state::{Notice, OpenResult, ResultId};
 use super::{Command, Page, Remote, State, dialogs};
+use crate::analysis::figure::Ink;
+use crate::app;
+use crate::base::files;
+use crate::base::outcome::Cancel;
 use crate::engine::Plan;
-use crate::figure::Ink;
-use crate::outcome::Cancel;
-use crate::report::{Report, Store, file};
-use crate::workloads::{self, OptionKind};
-use crate::{files, import};
+use crate::import;
+use crate::report::{OptionKind, Report, Store, file};
 
 const NOTICES_KEPT: usize = 3;
 /// Extensions that results and inputs share, so that only the content can tell.
@@ -27,8 +28,7 @@ impl State {
             Command::Open(path) => self.open(std::path::absolute(path)?, remote),
             Command::UseInput { workload, option, path } => {
                 let value = path.to_str().context("this path is not valid Unicode")?.to_owned();
-                let declaration =
-                    workloads::find(workload).context("unknown workload")?.declaration();
+                let declaration = app::declaration(workload).context("unknown workload")?;
                 self.settings.forms.entry(workload.to_owned()).or_default().take_input(
                     declaration,
                     option,
@@ -44,7 +44,7 @@ impl State {
                 self.arrive(title, path, *report, arrival, remote)
             }
             Command::OpenExamples => remote.spawn(|remote| {
-                crate::recorded::all().try_for_each(|example| {
+                crate::app::recorded::all().try_for_each(|example| {
                     let (title, report) = example?;
                     let (title, report) = (title.to_owned(), Box::new(report));
                     remote.send(Command::Add {
@@ -81,8 +81,7 @@ impl State {
                     .insert(option.to_owned(), value);
             }
             Command::RunForm(workload) => {
-                let declaration =
-                    workloads::find(workload).context("unknown workload")?.declaration();
+                let declaration = app::declaration(workload).context("unknown workload")?;
                 let spec = self
                     .settings
                     .forms
@@ -172,10 +171,10 @@ impl State {
     fn input_for(&self, path: &Path) -> Option<Command> {
         let extension = files::extension(path);
         let present = match &self.page {
-            Page::Panel(workload) => workloads::find(workload),
+            Page::Panel(workload) => app::declaration(workload),
             Page::Overview | Page::Compare => None,
         };
-        present.iter().chain(workloads::ALL).map(|workload| workload.declaration()).find_map(|declaration| {
+        present.into_iter().chain(app::declarations()).find_map(|declaration| {
             let takes = |kind| matches!(kind, OptionKind::Input(known) if known.contains(&extension.as_str()));
             let option = declaration.options.iter().find(|option| takes(option.kind))?.name;
             Some(Command::UseInput { workload: declaration.id, option, path: path.to_owned() })
@@ -326,7 +325,7 @@ impl Command {
     pub(super) fn read(path: &Path, store: &Store, arrival: Arrival) -> Result<Self> {
         let report = Box::new(open_with_previews(path, store)?);
         Ok(Self::Add {
-            title: crate::saved_runs::title(path),
+            title: crate::app::saved_runs::title(path),
             path: Some(files::follow_link(path)),
             report,
             arrival,

@@ -13,12 +13,12 @@ use parking_lot::Mutex;
 use super::Page;
 use super::form::Form;
 use super::state::{Notice, ResultId};
-use crate::compare::images;
+use crate::analysis::compare::images;
+use crate::analysis::figure::Ink;
+use crate::app::saved_runs::SavedRun;
+use crate::base::outcome::guarded;
 use crate::engine::Event;
-use crate::figure::Ink;
-use crate::outcome::guarded;
 use crate::report::{CaseKey, Report, RunSpec};
-use crate::saved_runs::SavedRun;
 
 pub enum Command {
     Go(Page),

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use rfd::AsyncFileDialog;
 
 use super::{Command, Remote};
-use crate::files;
+use crate::base::files;
 
 /// rfd answers a missing dialog service as it does Cancel, but nobody cancels this fast.
 const TOO_QUICK: Duration = Duration::from_millis(250);

@@ -9,8 +9,8 @@ use super::figures::{Drawable, Gallery};
 use super::panels::{Extra, PanelView};
 use super::state::{OpenResult, Version};
 use super::widgets;
-use crate::figure::explorer::{CASE, Family, Kind, View};
-use crate::figure::slice::Reduce;
+use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
+use crate::analysis::figure::slice::Reduce;
 
 const NONE: &str = "none";
 /// Longer lists are cut short; the command line reaches the rest.

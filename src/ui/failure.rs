@@ -12,9 +12,9 @@ use winit::keyboard::{Key, NamedKey};
 use winit::platform::run_on_demand::EventLoopExtRunOnDemand;
 use winit::window::{Window, WindowId};
 
-use crate::figure::export;
-use crate::figure::palette::LIGHT;
-use crate::figure::svg::{self, Anchor, Svg};
+use crate::analysis::figure::export;
+use crate::analysis::figure::palette::LIGHT;
+use crate::analysis::figure::svg::{self, Anchor, Svg};
 
 const TITLE: &str = "kernelscope has stopped";
 

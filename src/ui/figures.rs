@@ -10,8 +10,8 @@ use super::theme::palette;
 use super::widgets::{self, quiet_button};
 use super::zoom::{self, WHOLE, Zoom};
 use super::{Remote, State, chart, dialogs, heatmap};
-use crate::figure::marks::Marks;
-use crate::figure::{Body, Figure, export, pictures};
+use crate::analysis::figure::marks::Marks;
+use crate::analysis::figure::{Body, Figure, export, pictures};
 use crate::gpu::picture::Picture;
 use crate::report::{Case, CaseKey, Status, Thumbnail};
 

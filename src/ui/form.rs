@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::widgets::{self, primary_button, quiet_button, text_field};
 use super::{Command, Remote, State, dialogs};
-use crate::cli::command_line;
-use crate::report::{Job, RunSpec};
-use crate::workloads::{Declaration, OptionKind, WorkloadOption};
+use crate::app::command_line;
+use crate::report::{Declaration, Job, OptionKind, RunSpec, WorkloadOption};
 
 /// The options that every workload has.
 const COMMON: [WorkloadOption; 4] = [

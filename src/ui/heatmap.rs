@@ -8,9 +8,9 @@ use eframe::egui::{
 };
 
 use super::theme::{colour, palette};
-use crate::figure::heatmap::{Cell, Heatmap, Scene, Shape};
-use crate::figure::marks::Position;
-use crate::figure::svg::Anchor;
+use crate::analysis::figure::heatmap::{Cell, Heatmap, Scene, Shape};
+use crate::analysis::figure::marks::Position;
+use crate::analysis::figure::svg::Anchor;
 
 /// Draws it as wide as there is room for and as tall as it needs. Returns the clicked case.
 pub fn show(ui: &mut Ui, heatmap: &Heatmap, selected: Option<usize>) -> Option<usize> {

@@ -7,10 +7,10 @@ use super::figures::Drawable;
 use super::state::{OpenResult, Version};
 use super::widgets::{self, badge, caption, strong};
 use super::{Command, Remote};
-use crate::ceiling::Ceilings;
-use crate::figure::{Ink, noise};
+use crate::analysis::ceiling::Ceilings;
+use crate::analysis::figure::{Ink, noise, samples};
+use crate::base::units;
 use crate::report::{Case, Report};
-use crate::{samples, units};
 
 #[derive(Default)]
 pub struct Inspector {

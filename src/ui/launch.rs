@@ -16,9 +16,9 @@ use winit::window::WindowId;
 
 use super::App;
 use super::settings::Settings;
-use crate::files;
+use crate::base::files;
+use crate::base::outcome::guarded;
 use crate::gpu::{self, FrameGuard, Gate};
-use crate::outcome::guarded;
 
 const LEAST_SIZE: [f32; 2] = [800.0, 520.0];
 const LOG_BYTES: u64 = 1 << 20;

@@ -2,9 +2,8 @@
 
 use eframe::egui::{self, Ui};
 
-use super::theme;
 use super::widgets::row_with_actions;
-use super::{Command, Remote, State};
+use super::{Command, Remote, State, theme};
 
 pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
     for (index, notice) in state.notices.iter().enumerate() {

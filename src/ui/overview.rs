@@ -9,9 +9,10 @@ use super::derived::Derived;
 use super::state::Version;
 use super::widgets::{self, badge, caption, gap, primary_button, strong};
 use super::{Command, Page, Remote, State, dialogs, panel};
+use crate::analysis::scorecard::{self, Score};
+use crate::app;
+use crate::base::{files, units};
 use crate::report::RunSpec;
-use crate::scorecard::{self, Score};
-use crate::{files, units, workloads};
 
 const RUNS_HEIGHT: f32 = 170.0;
 
@@ -22,7 +23,7 @@ pub struct Overview {
 }
 
 pub fn quick_suite() -> RunSpec {
-    RunSpec { quick: true, ..RunSpec::new(workloads::suite()) }
+    RunSpec { quick: true, ..RunSpec::new(app::suite()) }
 }
 
 impl Overview {
@@ -177,7 +178,7 @@ fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
             ui.horizontal(|ui| {
                 file_link(ui, &run.title, &run.path, remote);
                 if run.can_resume && state.run.is_none() {
-                    badge(ui, "unfinished", crate::figure::Ink::Warning);
+                    badge(ui, "unfinished", crate::analysis::figure::Ink::Warning);
                     if ui
                         .small_button("Resume")
                         .accessible_name(format!("Resume {}", run.title))

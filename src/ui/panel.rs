@@ -13,10 +13,10 @@ use super::state::{OpenResult, Version};
 use super::table::TableView;
 use super::widgets::{self, badge, gap, quiet_button, strong};
 use super::{Command, Page, Remote, State, dialogs, form, theme};
-use crate::figure::{self, Ink};
-use crate::report::Report;
-use crate::table::{self, Table};
-use crate::workloads::{self, Declaration, OptionKind};
+use crate::analysis::figure::{self, Ink};
+use crate::analysis::table::{self, Table};
+use crate::app;
+use crate::report::{Declaration, OptionKind, Report};
 
 /// What a page shows of one state of one result.
 struct Digest {
@@ -73,7 +73,7 @@ impl Panels {
 
     /// Offers a file that is being opened to each panel; returns whether one took it.
     pub fn claim(&mut self, path: &Path, state: &State, remote: &Remote) -> bool {
-        workloads::ALL
+        app::WORKLOADS
             .iter()
             .any(|workload| self.panel(workload.declaration().id).extra.claim(path, state, remote))
     }
@@ -109,7 +109,7 @@ impl Panel {
             baseline: pinned.filter(|_| self.overlay),
             selected,
         };
-        let declaration = workloads::find(workload).map(|workload| workload.declaration());
+        let declaration = app::declaration(workload);
         match declaration {
             Some(declaration) => {
                 widgets::page_heading(ui, declaration.title, declaration.summary);

@@ -8,9 +8,9 @@ use eframe::egui_wgpu::RenderState;
 use super::State;
 use super::theme::colour;
 use super::zoom::{WHOLE, Zoom};
-use crate::figure::palette::sequential;
+use crate::analysis::figure::palette::sequential;
+use crate::base::units;
 use crate::gpu::picture::{Canvas, Picture, Shading, Viewport};
-use crate::units;
 
 /// A canvas that egui knows as a texture.
 struct Shared {

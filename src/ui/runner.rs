@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 
 use super::state::{ActiveRun, Notice, OpenResult};
 use super::{Command, Remote, State};
+use crate::analysis::figure::Ink;
+use crate::app::{SUITE, saved_runs};
+use crate::base::files;
+use crate::base::outcome::{Cancel, guarded};
 use crate::engine::{self, Event, Plan, Progress};
-use crate::figure::Ink;
-use crate::outcome::{Cancel, guarded};
 use crate::report::RunSpec;
-use crate::workloads::SUITE;
-use crate::{files, saved_runs};
 
 impl State {
     pub(super) fn fresh_path(&self, spec: &RunSpec) -> PathBuf {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::form::Form;
-use crate::files;
+use crate::base::files;
 
 const RECENT_KEPT: usize = 8;
 

@@ -3,15 +3,14 @@
 use eframe::egui::{self, RichText, Ui};
 
 use super::state::OpenResult;
-use super::theme;
 use super::widgets::{caption, quiet_button, row_with_actions};
-use super::{Command, Page, Remote, State};
-use crate::figure::Ink;
-use crate::workloads;
+use super::{Command, Page, Remote, State, theme};
+use crate::analysis::figure::Ink;
+use crate::app;
 
 /// The pages with their names, in the order of their shortcuts.
 pub fn pages(state: &State) -> Vec<(Page, &'static str)> {
-    let panels = workloads::ALL.iter().map(|workload| workload.declaration());
+    let panels = app::declarations();
     let mut pages = vec![(Page::Overview, "Overview")];
     pages.extend(
         panels.map(|declaration| (Page::Panel(declaration.id.to_owned()), declaration.title)),
@@ -24,7 +23,7 @@ pub fn pages(state: &State) -> Vec<(Page, &'static str)> {
     let mut open =
         present.into_iter().chain(state.by_preference().flat_map(|result| &result.workloads));
     pages.extend(
-        open.find(|id| workloads::find(id).is_none())
+        open.find(|id| app::declaration(id).is_none())
             .map(|id| (Page::Panel(id.clone()), "Explorer")),
     );
     pages

@@ -8,13 +8,13 @@ use indexmap::IndexMap;
 
 use super::Command;
 use super::settings::Settings;
+use crate::analysis::figure::Ink;
+use crate::app::saved_runs::SavedRun;
+use crate::base::outcome::Cancel;
 use crate::engine::Progress;
-use crate::figure::Ink;
 use crate::gpu::Gpu;
 use crate::gpu::picture::Picture;
-use crate::outcome::Cancel;
 use crate::report::{CaseKey, Job, Report, RunSpec, Store};
-use crate::saved_runs::SavedRun;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Page {

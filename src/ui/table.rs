@@ -8,8 +8,8 @@ use egui_extras::{Column, TableBuilder};
 use super::derived::Derived;
 use super::widgets::{self, quiet_button, strong};
 use super::{Remote, dialogs, theme};
-use crate::table::{Cell, Table};
-use crate::units;
+use crate::analysis::table::{Cell, Table};
+use crate::base::units;
 
 const ROW_HEIGHT: f32 = 22.0;
 const MOST_HEIGHT: f32 = 380.0;
@@ -63,7 +63,7 @@ impl Arrangement {
                 if *descending && both_filled { b.order(a) } else { a.order(b) }
             });
         }
-        let measure = |(index, column): (usize, &crate::table::Column)| {
+        let measure = |(index, column): (usize, &crate::analysis::table::Column)| {
             let sample = table.rows.iter().step_by(table.rows.len().div_ceil(ROWS_MEASURED).max(1));
             let lengths = sample.map(|row| row.cells[index].display(column).chars().count());
             let longest = lengths.fold(column.label.chars().count() + 2, usize::max);

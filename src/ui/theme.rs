@@ -6,8 +6,8 @@ use eframe::egui::{
     self, Color32, CornerRadius, FontFamily, FontId, Stroke, TextStyle, Theme, vec2,
 };
 
-use crate::figure::Ink;
-use crate::figure::palette::{DARK, LIGHT, Palette, Rgb};
+use crate::analysis::figure::Ink;
+use crate::analysis::figure::palette::{DARK, LIGHT, Palette, Rgb};
 
 pub const RADIUS: u8 = 6;
 pub const GAP: f32 = 12.0;

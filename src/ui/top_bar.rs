@@ -5,8 +5,9 @@ use eframe::egui::{self, RichText, Ui};
 use super::theme::{colour, palette};
 use super::widgets::{badge, row_with_actions, strong};
 use super::{Command, Remote, State, dialogs};
-use crate::figure::Ink;
-use crate::{gpu, units};
+use crate::analysis::figure::Ink;
+use crate::base::units;
+use crate::gpu;
 
 pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
     let actions = |ui: &mut Ui| {

@@ -3,7 +3,7 @@
 use eframe::egui::{self, Align, Frame, Layout, Margin, Response, RichText, Stroke, Ui};
 
 use super::theme::{self, GAP, RADIUS, colour, palette, strong_font};
-use crate::figure::Ink;
+use crate::analysis::figure::Ink;
 
 /// A raised area as wide as there is room for.
 pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {

@@ -1,7 +1,7 @@
 //! The commands, and the result file, as scripts use them.
 
+use kernelscope::base::units::quantity;
 use kernelscope::report::{Case, CaseKey, Report, Round, file};
-use kernelscope::units::quantity;
 use serde_json::json;
 
 use crate::support::Sandbox;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kernelscope::compare::{Comparison, DEFAULT_THRESHOLD, Outcome, Verdict};
+use kernelscope::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome, Verdict};
 use kernelscope::report::{
     Better, Case, CaseKey, Metric, Probes, Report, Reported, Round, Status, file,
 };

@@ -1,15 +1,19 @@
 //! The engine, driven by a small workload whose variants misbehave in known ways.
 
 use anyhow::{Result, bail};
-use kernelscope::engine::{self, Event, Exec, Pace, Plan};
-use kernelscope::figure::Figure;
-use kernelscope::gpu::{Bound, Gpu, Shader};
-use kernelscope::outcome::Cancel;
-use kernelscope::report::{CaseKey, Clock, Job, Record, Report, RunSpec, Selection, Status, Work};
-use kernelscope::workloads::{
-    Declaration, Request, Session, Side, Span, Trial, Variant, Verification, Workload, generate,
+use kernelscope::base::files;
+use kernelscope::base::outcome::Cancel;
+use kernelscope::engine::{
+    self, Event, Exec, Pace, Plan, Request, Session, Span, Trial, Verification, Workload,
 };
-use kernelscope::{files, import};
+use kernelscope::gpu::{Bound, Gpu};
+use kernelscope::import;
+use kernelscope::report::{
+    CaseKey, Clock, Declaration, Declared, Job, Record, Report, RunSpec, Side, Status, Variant,
+    Work,
+};
+use kernelscope::shader::Shader;
+use kernelscope::workloads::generate;
 
 use crate::support::{Sandbox, gpu, try_run};
 
@@ -44,22 +48,16 @@ static DECLARATION: Declaration = Declaration {
     in_suite: false,
 };
 
-impl Workload for Doubling {
+impl Declared for Doubling {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Doubling {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         let variants = request.variants(&KERNELS.map(|(name, _)| name));
         Ok(Box::new(DoublingSession { variants, input: generate::uniform(COUNT, request.seed) }))
-    }
-
-    fn figures(&self, _: &Selection<'_>) -> Vec<Figure> {
-        Vec::new()
-    }
-
-    fn findings(&self, _: &Selection<'_>) -> Vec<String> {
-        Vec::new()
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {

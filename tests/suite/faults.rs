@@ -3,8 +3,9 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
+use kernelscope::base::files;
+use kernelscope::import;
 use kernelscope::input::Array;
-use kernelscope::{files, import};
 
 use crate::support::{Owned, Sandbox, cases_in, wait_until};
 

@@ -3,10 +3,10 @@
 use std::f64::consts::TAU;
 use std::path::Path;
 
-use kernelscope::engine::{Exec, Plan as RunPlan};
-use kernelscope::figure::{self, Body};
+use kernelscope::analysis::figure::{self, Body};
+use kernelscope::base::outcome::Cancel;
+use kernelscope::engine::{Exec, Plan as RunPlan, Verification};
 use kernelscope::input::{Array, npy};
-use kernelscope::outcome::Cancel;
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use kernelscope::workloads::fft::accuracy::{Reference, rounding_bound};
 use kernelscope::workloads::fft::checkpoint::Checkpoint;
@@ -15,7 +15,7 @@ use kernelscope::workloads::fft::network::Network;
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
 use kernelscope::workloads::fft::training::{self, Ending, Model, Settings};
 use kernelscope::workloads::fft::wav;
-use kernelscope::workloads::{Verification, generate};
+use kernelscope::workloads::generate;
 use num_complex::{Complex32, Complex64};
 use rand::RngExt;
 use rustfft::FftDirection::{self, Forward, Inverse};

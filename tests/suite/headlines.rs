@@ -1,11 +1,12 @@
 //! Sentences, ratios and pictures that the app composes: like with like, or nothing.
 
-use kernelscope::ceiling::{Ceilings, Limit};
-use kernelscope::figure::heatmap::Standing;
-use kernelscope::figure::{self, Body, Chart, Figure};
+use kernelscope::analysis::ceiling::{Ceilings, Limit};
+use kernelscope::analysis::figure::heatmap::Standing;
+use kernelscope::analysis::figure::{self, Body, Chart, Figure};
+use kernelscope::analysis::scorecard;
+use kernelscope::app::recorded;
 use kernelscope::report::{Case, CaseKey, Report, Round, Status, Thumbnail, file};
 use kernelscope::ui::Command;
-use kernelscope::{recorded, scorecard};
 
 use crate::support::Sandbox;
 use crate::ui::Window;

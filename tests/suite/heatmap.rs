@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use kernelscope::figure::explorer::{Family, Kind};
-use kernelscope::figure::heatmap::{Cell, Heatmap, Layout, Reduce, Standing, State};
-use kernelscope::figure::{self, Body, Figure, Scale, palette, svg};
+use kernelscope::analysis::figure::explorer::{Family, Kind};
+use kernelscope::analysis::figure::heatmap::{Cell, Heatmap, Layout, Reduce, Standing, State};
+use kernelscope::analysis::figure::{self, Body, Figure, Scale, palette, svg};
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -4,8 +4,8 @@ use std::io::Cursor;
 
 use exr::prelude::{Image, SpecificChannels, WritableImage};
 use image::{DynamicImage, ImageFormat, Rgb, Rgb32FImage, RgbImage, Rgba, RgbaImage};
-use kernelscope::compare::Verdict::{self, Added, Changed, Same, Wrong};
-use kernelscope::compare::images::{ImageComparison, holds_images};
+use kernelscope::analysis::compare::Verdict::{self, Added, Changed, Same, Wrong};
+use kernelscope::analysis::compare::images::{ImageComparison, holds_images};
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;

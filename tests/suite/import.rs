@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernelscope::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
+use kernelscope::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
+use kernelscope::analysis::{figure, table};
+use kernelscope::import;
 use kernelscope::report::{Better, Report, Status, file};
-use kernelscope::{figure, import, table};
 use proptest::prelude::*;
 
 use crate::inputs::{damaged, gzip, seeded};

@@ -1,7 +1,7 @@
 //! The kNN workload.
 
+use kernelscope::base::outcome::Cancel;
 use kernelscope::input::{Array, npy};
-use kernelscope::outcome::Cancel;
 use kernelscope::report::{Case, CaseKey, Status};
 use kernelscope::workloads::knn::{Neighbours, Problem, verify};
 use proptest::prelude::*;

@@ -1,7 +1,7 @@
 //! The primitives workload, its verifiers, and the ceilings that come from it.
 
-use kernelscope::ceiling::{Arithmetic, Ceilings, Limit};
-use kernelscope::figure::{self, Body};
+use kernelscope::analysis::ceiling::{Arithmetic, Ceilings, Limit};
+use kernelscope::analysis::figure::{self, Body};
 use kernelscope::report::{Case, CaseKey, Probes, Report, Round, Status, Work};
 use kernelscope::workloads::generate;
 use kernelscope::workloads::primitives::matmul::{self, Data, Inputs, Shape};
@@ -137,9 +137,13 @@ fn the_tile_sweep_carries_its_tiles_as_parameters() {
     let planned = |options: &[(&str, &str)]| {
         let job = crate::support::job("primitives", options);
         let (gpu, cancel) = (Some(&gpu().capabilities), &Default::default());
-        let request =
-            kernelscope::workloads::Request { job: &job, seed: 1, quick: true, gpu, cancel };
-        kernelscope::workloads::find("primitives").unwrap().open(&request).unwrap().cases()
+        let request = kernelscope::engine::Request { job: &job, seed: 1, quick: true, gpu, cancel };
+        kernelscope::engine::Workload::open(
+            &kernelscope::workloads::primitives::Primitives,
+            &request,
+        )
+        .unwrap()
+        .cases()
     };
     let options = [("tile-sweep", "light"), ("matmul", "70x50x33")];
     let (light, full) = (planned(&options), planned(&[("tile-sweep", "full"), options[1]]));

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use kernelscope::{engine, workloads};
+use kernelscope::app;
+use kernelscope::engine;
 
 #[test]
 fn every_template_is_valid_wgsl() {
     let mut shaders = engine::shaders().unwrap();
-    for workload in workloads::ALL {
+    for workload in app::WORKLOADS {
         shaders.extend(workload.shaders().unwrap());
     }
     for shader in &shaders {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kernelscope::engine::Plan;
-use kernelscope::figure;
-use kernelscope::outcome::Cancel;
+use kernelscope::analysis::figure;
+use kernelscope::base::outcome::Cancel;
+use kernelscope::engine::{Plan, Verification};
 use kernelscope::report::{Case, Report};
-use kernelscope::workloads::Verification;
 use kernelscope::workloads::simjoin::reference::Reference;
 use kernelscope::workloads::simjoin::{Corpus, Listing, Pair, Problem, parity};
 use proptest::prelude::*;

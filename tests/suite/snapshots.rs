@@ -2,8 +2,8 @@
 
 use egui_kittest::kittest::Queryable;
 use egui_kittest::{SnapshotOptions, SnapshotResults, try_image_snapshot_options};
+use kernelscope::app;
 use kernelscope::ui::{Command, Page};
-use kernelscope::workloads;
 
 use crate::support::Sandbox;
 use crate::ui::Window;
@@ -13,7 +13,7 @@ fn every_page_looks_as_it_did() {
     let sandbox = Sandbox::new();
     let (mut window, mut results) =
         (Window::of_size(&sandbox, [1024.0, 640.0]), SnapshotResults::new());
-    let ids = workloads::ALL.iter().map(|workload| workload.declaration().id);
+    let ids = app::WORKLOADS.iter().map(|workload| workload.declaration().id);
     let panels = ids.map(|id| (id, Page::Panel(id.to_owned())));
     for (index, (name, page)) in [("overview", Page::Overview), ("compare", Page::Compare)]
         .into_iter()

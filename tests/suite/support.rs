@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
+use kernelscope::app;
+use kernelscope::base::outcome::Cancel;
 use kernelscope::engine::{self, Plan};
 use kernelscope::gpu::Gpu;
-use kernelscope::outcome::Cancel;
 use kernelscope::report::{Job, Report, RunSpec};
-use kernelscope::workloads;
 
 /// The best adapter. With none, GPU tests fail; they are never skipped.
 pub fn gpu() -> &'static Gpu {
@@ -23,9 +23,7 @@ pub fn job(workload: &str, options: &[(&str, &str)]) -> Job {
     for &(name, value) in options {
         match name {
             "variant" => job.variants = value.split(',').map(String::from).collect(),
-            _ => {
-                workloads::find(workload).unwrap().declaration().set(&mut job, name, value).unwrap()
-            }
+            _ => app::declaration(workload).unwrap().set(&mut job, name, value).unwrap(),
         }
     }
     job

@@ -4,15 +4,14 @@ use std::io::Cursor;
 use std::sync::LazyLock;
 
 use image::{DynamicImage, ImageFormat};
-use kernelscope::engine::Exec;
-use kernelscope::figure::heatmap::{Standing, State};
-use kernelscope::figure::{self, Body};
+use kernelscope::analysis::figure::heatmap::{Standing, State};
+use kernelscope::analysis::figure::{self, Body};
+use kernelscope::base::outcome::{Cancel, Skip};
+use kernelscope::engine::{Exec, Request, Verification, Workload};
 use kernelscope::gpu::Gpu;
 use kernelscope::input::{Array, npy};
-use kernelscope::outcome::{Cancel, Skip};
-use kernelscope::report::{Case, Report, Round, Status};
+use kernelscope::report::{Case, Report, Round, Side, Status};
 use kernelscope::workloads::tiles::{Geometry, Goal, Images, Mode, Problem, Strategy, Tier, Tiles};
-use kernelscope::workloads::{Request, Side, Verification, Workload};
 use proptest::prelude::{Strategy as _, *};
 use proptest::test_runner::{Config, RngSeed};
 

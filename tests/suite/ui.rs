@@ -196,7 +196,7 @@ fn an_idle_window_asks_for_no_repaint() {
 fn the_examples_fill_every_page_until_there_is_a_run() {
     let sandbox = Sandbox::new();
     let mut window = Window::open(&sandbox);
-    for workload in kernelscope::workloads::ALL {
+    for workload in kernelscope::app::WORKLOADS {
         window.send(Command::Go(Page::Panel(workload.declaration().id.to_owned())));
         for text in ["recorded example, not this machine", "NVIDIA H", "correct"] {
             window.expect(text);

@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use kernelscope::{import, saved_runs};
+use kernelscope::app::saved_runs;
+use kernelscope::import;
 
 use crate::support::{Owned, Sandbox, assert_all_ok, cases_in, wait_until};
 

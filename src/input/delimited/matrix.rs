@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::cells::{DecimalMarks, is_missing, number};
 use super::layout::{Headings, Layout, Role};
 use super::{Row, Separator};
-use crate::host;
+use crate::base::host;
 use crate::input::{Array, Values, ensure_text, excerpt, line_at, line_blocks};
 
 pub fn parse_matrix(text: &str) -> Result<(Array, Headings)> {

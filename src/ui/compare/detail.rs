@@ -7,9 +7,10 @@ use eframe::egui::{self, Ui};
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
-use crate::compare::history::History;
-use crate::compare::{Comparison, Row};
-use crate::figure::Ink;
+use crate::analysis::compare::history::History;
+use crate::analysis::compare::{Comparison, Row};
+use crate::analysis::figure::{Ink, samples};
+use crate::base::units;
 use crate::report::Case;
 use crate::ui::derived::Derived;
 use crate::ui::figures::Drawable;
@@ -17,7 +18,6 @@ use crate::ui::inspector::{faults, section};
 use crate::ui::state::Version;
 use crate::ui::widgets::{self, badge, caption, quiet_button, strong};
 use crate::ui::{Remote, dialogs};
-use crate::{samples, units};
 
 /// The folder, the case's name, and the two results.
 type HistoryKey = (PathBuf, String, [Version; 2]);

@@ -7,9 +7,9 @@ use eframe::egui::Ui;
 use parking_lot::Mutex;
 
 use super::viewer::Viewer;
-use crate::compare::Document;
-use crate::compare::images::{self, ImageComparison};
-use crate::table::Table;
+use crate::analysis::compare::Document;
+use crate::analysis::compare::images::{self, ImageComparison};
+use crate::analysis::table::Table;
 use crate::ui::derived::Derived;
 use crate::ui::table::TableView;
 use crate::ui::widgets::{self, gap, text_field};
@@ -92,8 +92,8 @@ impl Images {
                     .map_err(|error| format!("{error:#}"))?;
                 let document = comparison.document(format!(
                     "{} against the baseline {}",
-                    crate::files::name(&paths[1]),
-                    crate::files::name(&paths[0])
+                    crate::base::files::name(&paths[1]),
+                    crate::base::files::name(&paths[0])
                 ));
                 let table = Arc::new(document.table.clone().without_empty_columns());
                 Ok(Digest { comparison: Arc::new(comparison), document: Arc::new(document), table })

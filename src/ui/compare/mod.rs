@@ -14,11 +14,11 @@ use super::state::{OpenResult, Version};
 use super::table::TableView;
 use super::widgets::{self, gap, strong};
 use super::{Command, Remote, State, dialogs, theme};
-use crate::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
-use crate::figure::{Figure, Ink};
-use crate::files;
+use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
+use crate::analysis::figure::{Figure, Ink};
+use crate::analysis::table::Table;
+use crate::base::files;
 use crate::report::RunSpec;
-use crate::table::Table;
 
 struct Digest {
     comparison: Arc<Comparison>,
@@ -234,8 +234,9 @@ fn headline(ui: &mut Ui, Document { counts, outcome, .. }: &Document, table: &mu
                 (Verdict::Faster, _) => Ink::Muted,
                 _ => verdict.ink(),
             };
-            let text = strong(format!("{} {}", crate::units::count(count), verdict.name()), 20.0)
-                .color(theme::ink(ui, ink));
+            let text =
+                strong(format!("{} {}", crate::base::units::count(count), verdict.name()), 20.0)
+                    .color(theme::ink(ui, ink));
             if ui
                 .add(egui::Button::new(text).frame(false))
                 .on_hover_text("Show only these")

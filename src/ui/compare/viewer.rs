@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use eframe::egui::{self, Align2, Color32, Rect, TextureHandle, Ui, vec2};
 
-use crate::compare::images::{Pair, SIDES};
-use crate::compare::{Comparison, Row};
+use crate::analysis::compare::images::{Pair, SIDES};
+use crate::analysis::compare::{Comparison, Row};
+use crate::base::units;
 use crate::ui::derived::Derived;
 use crate::ui::state::Version;
 use crate::ui::widgets::{self, caption};
 use crate::ui::zoom::{self, Placement, WHOLE, Zoom};
 use crate::ui::{Remote, theme};
-use crate::units;
 
 const HEIGHT: f32 = 340.0;
 const BLINK: Duration = Duration::from_millis(500);

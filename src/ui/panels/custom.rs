@@ -9,18 +9,18 @@ use eframe::egui::{self, RichText, Ui};
 use parking_lot::Mutex;
 
 use super::{Extra, PanelView};
-use crate::compare::{Document, Verdict};
-use crate::figure::Ink;
-use crate::files;
-use crate::outcome::Cancel;
+use crate::analysis::compare::{Document, Verdict};
+use crate::analysis::figure::Ink;
+use crate::analysis::table::Table;
+use crate::base::files;
+use crate::base::outcome::Cancel;
 use crate::report::CaseKey;
-use crate::table::Table;
+use crate::report::Declared;
 use crate::ui::derived::Derived;
 use crate::ui::explorer::OptionalExplorer;
 use crate::ui::state::{OpenResult, ResultId, Version};
 use crate::ui::table::TableView;
 use crate::ui::{Command, Page, Remote, State, theme, widgets};
-use crate::workloads::Workload;
 use crate::workloads::custom::edits::{self, Edits};
 use crate::workloads::custom::{self, Custom, ID, examples};
 

@@ -9,15 +9,15 @@ use eframe::egui::{self, DragValue, Ui};
 use parking_lot::Mutex;
 
 use super::{Extra, PanelView};
-use crate::figure::Ink;
-use crate::outcome::{Cancel, guarded};
+use crate::analysis::figure::Ink;
+use crate::base::outcome::{Cancel, guarded};
+use crate::base::{files, units};
 use crate::ui::figures::{Drawable, Gallery};
 use crate::ui::{Command, Remote, State, dialogs, widgets};
 use crate::workloads::fft::accuracy::Deviations;
 use crate::workloads::fft::checkpoint::Checkpoint;
 use crate::workloads::fft::training::{self, Ending, Score, Settings, Trained};
 use crate::workloads::fft::{ID, deviation_map};
-use crate::{files, units};
 
 const REFRESH: Duration = Duration::from_millis(80);
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use eframe::egui::Ui;
 
 use super::{Extra, PanelView};
-use crate::files;
+use crate::base::files;
 use crate::ui::derived::Derived;
 use crate::ui::{Command, widgets};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eframe::egui::Ui;
 
 use super::{Extra, PanelView};
-use crate::ceiling;
+use crate::analysis::ceiling;
 use crate::ui::derived::Derived;
 use crate::ui::figures::{Drawable, Gallery};
 use crate::ui::state::Version;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use eframe::egui::{self, RichText, Ui};
 
 use super::{Extra, PanelView};
-use crate::figure::Ink;
+use crate::analysis::figure::Ink;
+use crate::base::units;
 use crate::report::Selection;
 use crate::ui::derived::Derived;
 use crate::ui::state::{OpenResult, ResultId};
 use crate::ui::table::TableView;
 use crate::ui::{theme, widgets};
-use crate::units;
 use crate::workloads::simjoin::pairs::PairDetails;
 use crate::workloads::simjoin::parity::Badge;
 use crate::workloads::simjoin::{Listing, Pair, by_threshold};

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use eframe::egui::{self, Ui};
 
 use super::{Extra, PanelView};
-use crate::figure::{self, Body};
-use crate::report::{Job, RunSpec};
+use crate::analysis::figure::{self, Body};
+use crate::app;
+use crate::report::{Job, OptionKind, RunSpec};
 use crate::ui::derived::Derived;
 use crate::ui::explorer::OptionalExplorer;
 use crate::ui::figures::{Drawable, Gallery};
 use crate::ui::state::Version;
 use crate::ui::{Command, widgets};
-use crate::workloads::{self, OptionKind};
 
 /// The workload that owns the matmul, and its option that sweeps the tiles.
 const MATMUL: (&str, &str) = ("primitives", "tile-sweep");
@@ -47,8 +47,7 @@ impl Extra for Panel {
 
 fn matmul_buttons(ui: &mut Ui, view: &PanelView<'_>) {
     let (workload, option) = MATMUL;
-    let options =
-        workloads::find(workload).into_iter().flat_map(|found| found.declaration().options);
+    let options = app::declaration(workload).into_iter().flat_map(|found| found.options);
     let kind = options.into_iter().find(|known| known.name == option).map(|known| known.kind);
     let Some(OptionKind::Choice(tiers)) = kind else { return };
     ui.weak("Sweep the matmul's tiles");

@@ -12,9 +12,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::protocol::{Request, Response, SweepRequest};
+use crate::base::outcome::Cancel;
+use crate::base::{host, units};
 use crate::engine::Exec;
-use crate::outcome::Cancel;
-use crate::{host, skip, units};
+use crate::skip;
 
 /// The program to start as the child, for one that embeds this library. By default, this one.
 pub static CHILD_PROGRAM: OnceLock<PathBuf> = OnceLock::new();

@@ -11,8 +11,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 use super::expression::{Expression, Place};
 use super::layout::{Layout, Number, Numbers};
 use super::spec::{Binding, DataFile, Fill, Spec};
+use crate::base::{files, host, units};
 use crate::input::{Array, Values};
-use crate::{files, host, skip, units};
+use crate::skip;
 
 /// Keeps the latest few values, since neighbouring configurations mostly share their data.
 pub struct Recent<T>(IndexMap<String, Arc<T>>);

@@ -12,8 +12,8 @@ use super::layout::{Field, Layout};
 use super::protocol::{Request, parsing};
 use super::source::{self, Program};
 use super::spec::{Spec, Text};
-use crate::files;
-use crate::outcome::Cancel;
+use crate::base::files;
+use crate::base::outcome::Cancel;
 use crate::report::{Params, Value};
 
 /// The value of a parameter that the shader gives none.

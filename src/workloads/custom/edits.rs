@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::child::Process;
 use super::outline::Outline;
 use super::protocol::Request;
-use crate::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
-use crate::files::Watch;
-use crate::outcome::Cancel;
+use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
+use crate::base::files::Watch;
+use crate::base::outcome::Cancel;
 use crate::report::{CaseKey, Report, Value};
 
 /// Watches a spec and the files that it names.

@@ -8,14 +8,14 @@ use minijinja::value::{Rest, Serde};
 use minijinja::{Environment, ErrorKind, Value};
 
 use super::limits;
+use crate::base::units;
 use crate::input::{line_at, lines};
 use crate::report::Params;
-use crate::units;
 
 /// The built-in kernels' template engine, with the arithmetic that sizes need.
 pub fn environment() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
-        let mut environment = crate::gpu::templates().clone();
+        let mut environment = crate::shader::templates().clone();
         environment.set_fuel(Some(limits::MAX_TEMPLATE_STEPS));
         environment.add_function("ceil", |x: f64| x.ceil() as i64);
         environment.add_function("floor", |x: f64| x.floor() as i64);

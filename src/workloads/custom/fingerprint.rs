@@ -7,7 +7,7 @@ use super::contents::Recent;
 use super::layout::Numbers;
 use super::setup::{Output, Setup};
 use super::tolerance::{Given, Magnitudes, Tolerance, round_up};
-use crate::files;
+use crate::base::files;
 use crate::report::{Element, Fingerprint, Fingerprints};
 
 /// Remembers the latest, since most configurations give the very same bytes.

@@ -30,13 +30,17 @@ pub use search::Search;
 pub use serve::serve;
 
 use super::primitives::roofline;
-use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
-use crate::figure::explorer::{self, Family};
-use crate::figure::ranking::Ranking;
-use crate::figure::{Figure, slice};
-use crate::gpu::Shader;
-use crate::report::{Better, CaseKey, Metric, Selection};
-use crate::units;
+use crate::analysis::Presenter;
+use crate::analysis::figure::explorer::{self, Family};
+use crate::analysis::figure::ranking::Ranking;
+use crate::analysis::figure::{Figure, slice};
+use crate::base::units;
+use crate::engine::{Request, Session, Workload};
+use crate::report::{
+    Better, CaseKey, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant,
+    WorkloadOption,
+};
+use crate::shader::Shader;
 
 pub const ID: &str = "custom";
 const VARIANT: &str = "gpu";
@@ -82,15 +86,23 @@ static DECLARATION: Declaration = Declaration {
     in_suite: false,
 };
 
-impl Workload for Custom {
+impl Declared for Custom {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Custom {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::Sweep::open(request)?))
     }
 
+    fn shaders(&self) -> Result<Vec<Shader>> {
+        Ok(Vec::new())
+    }
+}
+
+impl Presenter for Custom {
     fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
         let mut figures = explorer::figures(cases, None);
         figures.extend(roofline::of(&[cases.report]));
@@ -105,10 +117,6 @@ impl Workload for Custom {
             findings.push(format!("the time budget reached {tried} of {all} configurations"));
         }
         findings
-    }
-
-    fn shaders(&self) -> Result<Vec<Shader>> {
-        Ok(Vec::new())
     }
 }
 

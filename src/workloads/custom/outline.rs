@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::protocol::{Sources, parsing};
 use super::source::{self, Program};
 use super::spec::{Spec, Text};
+use crate::base::{files, units};
 use crate::report::{Params, Reference, Value};
-use crate::{files, units};
 
 #[derive(Serialize, Deserialize)]
 pub struct Outline {

@@ -7,8 +7,8 @@
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
+use crate::base::stats;
 use crate::report::{Case, CaseKey, Value};
-use crate::stats;
 use crate::workloads::generate;
 
 const RANDOM_AT_FIRST: usize = 6;

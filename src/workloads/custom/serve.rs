@@ -15,9 +15,9 @@ use super::protocol::{Prepared, Request, Response, Sources, SweepRequest};
 use super::setup::Setup;
 use super::spec::{Spec, Text};
 use super::{draft, expression, limits, verify};
+use crate::base::outcome::{Cancel, Skip, guarded};
 use crate::engine::Exec;
 use crate::gpu::Gpu;
-use crate::outcome::{Cancel, Skip, guarded};
 use crate::report::{Params, Reference};
 
 const REFERENCES_KEPT: usize = 2;

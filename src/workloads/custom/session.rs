@@ -12,13 +12,12 @@ use super::picture::Image;
 use super::protocol::{self, Prepared, SweepRequest};
 use super::search::Search;
 use super::{ID, VARIANT};
-use crate::engine::{Exec, Timing};
-use crate::figure::explorer::SIZES;
-use crate::files;
+use crate::analysis::figure::explorer::SIZES;
+use crate::base::files;
+use crate::base::outcome::{Cancelled, Skip};
+use crate::engine::{Exec, Request, Session, Span, Timing, Trial, Verification, sample_indices};
 use crate::gpu::picture::Picture;
-use crate::outcome::{Cancelled, Skip};
 use crate::report::{CaseKey, Params, Report, Value, Work};
-use crate::workloads::{Request, Session, Span, Trial, Verification, sample_indices};
 
 /// The detail that ties a case to the shaders and arrays that it was measured with.
 const SOURCES: &str = "sources";

@@ -13,9 +13,11 @@ use super::layout::Layout;
 use super::source::Program;
 use super::spec::{Launch, Spec, Text};
 use super::tolerance::{Given, Terms};
-use crate::gpu::{self, Capabilities, Shader};
+use crate::base::files;
+use crate::gpu::{self, Capabilities};
 use crate::report::{Params, Work};
-use crate::{files, skip};
+use crate::shader::Shader;
+use crate::skip;
 
 pub struct Setup {
     pub kernel: Pass,

@@ -11,8 +11,9 @@ use super::expression::{self, Place};
 use super::limits::{self, Rendered};
 use super::protocol::parsing;
 use super::spec::Text;
-use crate::gpu::{self, Shader};
+use crate::gpu;
 use crate::report::{Params, Value};
+use crate::shader::Shader;
 
 /// A shader that is known to be valid.
 pub struct Program {
@@ -215,7 +216,7 @@ impl Program {
                 }
             }
         };
-        let info = gpu::validator().validate(&module).map_err(|error| {
+        let info = crate::shader::validator().validate(&module).map_err(|error| {
             let innermost = error.spans().last().map(|(span, _)| *span);
             blame(&source, innermost, format!("{:#}", anyhow!(error.into_inner())))
         })?;

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::layout::{Number, Numbers};
-use crate::stats;
-use crate::workloads::sample_indices;
+use crate::base::stats;
+use crate::engine::sample_indices;
 
 /// A scan that crosses zero still carries the error of partial sums this far above its median.
 const PEAK_OVER_TYPICAL: f64 = 3.0;

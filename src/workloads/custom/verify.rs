@@ -7,10 +7,10 @@ use super::bench::Outputs;
 use super::layout::{Number, Numbers};
 use super::setup::{Expected, Output, Setup};
 use super::tolerance::{Given, Magnitudes, Terms, Tolerance, round_up};
+use crate::base::stats;
+use crate::engine::Verification;
+use crate::engine::verification::OFFENDERS_KEPT;
 use crate::report::{Check, Reference};
-use crate::stats;
-use crate::workloads::Verification;
-use crate::workloads::verification::OFFENDERS_KEPT;
 
 pub fn expected<'a>(
     setup: &'a Setup,

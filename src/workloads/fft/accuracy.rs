@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::network::Network;
 use super::numbers::widen;
 use super::signal::Rows;
-use crate::outcome::Cancel;
-use crate::stats::worst;
-use crate::workloads::Verification;
+use crate::base::outcome::Cancel;
+use crate::base::stats::worst;
+use crate::engine::Verification;
 
 const PIECE_POINTS: usize = 1 << 14;
 const BAD_ROWS_KEPT: usize = 8;

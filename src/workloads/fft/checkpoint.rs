@@ -11,7 +11,8 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
 use super::network::Network;
-use crate::{files, input};
+use crate::base::files;
+use crate::input;
 
 const PREFIXES_OF_PAIR: [&str; 2] = ["encoder.", "decoder."];
 /// The format's header could not name the twiddles of a larger network.

@@ -9,7 +9,7 @@ use rustfft::{Fft, FftDirection};
 
 use super::network::Network;
 use super::signal::Rows;
-use crate::outcome::Cancel;
+use crate::base::outcome::Cancel;
 
 /// Less than this is not worth waking another core for, and Cancel is checked this often.
 const PIECE_POINTS: usize = 1 << 14;

@@ -5,10 +5,11 @@ use indexmap::{IndexMap, IndexSet};
 use super::accuracy::{Deviations, Spectrum, typical_error};
 use super::signal::NOISE;
 use super::{MAX_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
-use crate::figure::heatmap::Heatmap;
-use crate::figure::{self, Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::analysis::ceiling;
+use crate::analysis::figure::heatmap::Heatmap;
+use crate::analysis::figure::{self, Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::base::units;
 use crate::report::{Better, Case, Metric, Selection};
-use crate::{ceiling, units};
 
 /// The parameters that figures spread along an axis, or choose among.
 const SWEPT: [&str; 4] = ["n", "batch", "direction", "signal"];

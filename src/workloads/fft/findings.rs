@@ -3,9 +3,9 @@
 use super::figures::{batch, length, length_sweep};
 use super::sweep::Method;
 use super::{NETWORK_ERROR, RELATIVE_ERROR};
+use crate::analysis::{crossover, figure};
+use crate::base::{stats, units};
 use crate::report::{Case, CaseKey, Selection, Status};
-use crate::workloads::crossover;
-use crate::{figure, stats, units};
 
 pub fn all(cases: &Selection<'_>) -> Vec<String> {
     let ok = &cases.filter(Case::is_ok);

@@ -21,11 +21,14 @@ pub use figures::deviation_map;
 use gpu::{Budget, Plan, Twiddles};
 use sweep::Method;
 
-use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
-use crate::figure::Figure;
-use crate::gpu::Shader;
+use crate::analysis::Presenter;
+use crate::analysis::figure::Figure;
+use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, picture_shader};
-use crate::report::{Better, Metric, Selection};
+use crate::report::{
+    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+};
+use crate::shader::Shader;
 
 pub struct Fft;
 
@@ -134,21 +137,15 @@ static DECLARATION: Declaration = Declaration {
     in_suite: true,
 };
 
-impl Workload for Fft {
+impl Declared for Fft {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Fft {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::FftSession::open(request)?))
-    }
-
-    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        figures::all(cases)
-    }
-
-    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
-        findings::all(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
@@ -162,5 +159,15 @@ impl Workload for Fft {
             shaders.extend(gpu::butterfly::shaders(512, real)?);
         }
         Ok(shaders)
+    }
+}
+
+impl Presenter for Fft {
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::all(cases)
+    }
+
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::all(cases)
     }
 }

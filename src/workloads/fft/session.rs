@@ -14,11 +14,11 @@ use super::network::{self, Network};
 use super::signal::{NOISE, Rows, Signal};
 use super::sweep::{MAX_BUTTERFLY_N, Method, Problem, Sweep};
 use super::trial::{FftTrial, Transform};
-use crate::engine::Exec;
-use crate::gpu::Shader;
+use crate::base::{files, host, units};
+use crate::engine::{Cost, Exec, Request, Session, Trial};
 use crate::report::CaseKey;
-use crate::workloads::{Cost, Request, Session, Trial};
-use crate::{files, host, skip, units};
+use crate::shader::Shader;
+use crate::skip;
 
 /// Programs of lengths up to this are small enough to keep for the whole run.
 const KEPT_N: usize = 1 << 20;

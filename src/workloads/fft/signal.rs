@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use super::numbers::{narrow, root};
 use super::{time_column, wav};
+use crate::base::{files, host};
 use crate::input::{self, Array};
 use crate::workloads::generate;
-use crate::{files, host};
 
 pub const NOISE: &str = "noise";
 pub const GENERATED: [&str; 5] = [NOISE, "impulse", "tones", "chirp", "wide-range"];

@@ -6,9 +6,9 @@ use rustfft::FftDirection;
 use super::checkpoint::Checkpoint;
 use super::signal::{GENERATED, NOISE, Signal};
 use super::{DECLARATION, ID, network};
-use crate::files;
+use crate::base::files;
+use crate::engine::Request;
 use crate::report::CaseKey;
-use crate::workloads::Request;
 
 pub const MAX_N: usize = 1 << 24;
 /// Every butterfly has its own twiddle, so the table grows as n log n.

@@ -14,10 +14,10 @@ use rustfft::{Fft, FftPlanner};
 
 use super::checkpoint::Checkpoint;
 use super::network::{self, Network};
-use crate::figure::{Axis, Body, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
-use crate::outcome::Cancel;
+use crate::analysis::figure::{Axis, Body, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::base::outcome::Cancel;
+use crate::base::units;
 use crate::report::DEFAULT_SEED;
-use crate::units;
 use crate::workloads::generate::generator;
 
 /// A checkpoint names every number, so a larger pair would not fit its header.

@@ -13,12 +13,11 @@ use super::session::Workshop;
 use super::signal::{NOISE, Rows, Signal};
 use super::sweep::Problem;
 use super::{ERROR_BOUND, MAX_ERROR, NETWORK_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
-use crate::engine::Exec;
-use crate::gpu::Shader;
+use crate::engine::{Exec, Span, Trial, Verification};
 use crate::gpu::picture::{Picture, Shading};
 use crate::input::npy;
 use crate::report::{Job, Work};
-use crate::workloads::{Span, Trial, Verification};
+use crate::shader::Shader;
 
 /// The round trip and the error map cover the leading rows: about this many points.
 const LEADING_POINTS: usize = 1 << 18;

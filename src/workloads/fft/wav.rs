@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use hound::{SampleFormat, WavReader};
 
 use super::signal::Signal;
-use crate::host;
+use crate::base::host;
 use crate::input::{Array, Values};
 
 /// What a program that wrote to a pipe leaves as the length of its samples.

@@ -12,10 +12,9 @@ use super::distance::{UnitRow, sum_over};
 use super::nearest::Estimator;
 use super::problem::{PAIRWISE, selects};
 use super::{Neighbours, Problem, verify};
-use crate::engine::Exec;
-use crate::outcome::Cancel;
+use crate::base::outcome::Cancel;
+use crate::engine::{Exec, Span, Trial, Verification};
 use crate::report::{Job, Work};
-use crate::workloads::{Span, Trial, Verification};
 
 /// The side of a tile, whose scores fit the second-level cache.
 const BLOCK: usize = 192;

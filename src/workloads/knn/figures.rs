@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use super::{CPU, FUSED};
-use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, is_imported};
+use crate::analysis::crossover::{self, HOST_TO_HOST, SpeedUp};
+use crate::analysis::figure::{
+    Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, is_imported,
+};
+use crate::base::units;
 use crate::report::{Case, Selection};
-use crate::units;
-use crate::workloads::crossover::{self, HOST_TO_HOST, SpeedUp};
 
 fn size_axis() -> Axis {
     Axis::new("rows, n", "", Scale::Log2)

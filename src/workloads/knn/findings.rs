@@ -1,8 +1,8 @@
 //! Which side wins the search, in a few clauses.
 
+use crate::analysis::crossover::{self, HOST_TO_HOST};
+use crate::base::units;
 use crate::report::Selection;
-use crate::units;
-use crate::workloads::crossover::{self, HOST_TO_HOST};
 
 pub fn all(cases: &Selection<'_>) -> Vec<String> {
     let pairs = crossover::on_real_gpu(cases, HOST_TO_HOST);

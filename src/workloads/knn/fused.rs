@@ -15,9 +15,10 @@ use rand::seq::SliceRandom;
 use super::Problem;
 use super::distance::{ROUNDING, cosine_error};
 use super::gpu::{Buffers, SOFTWARE_LOOP_TURNS, Search, Step, TILE};
-use crate::ceiling::Arithmetic;
+use crate::analysis::ceiling::Arithmetic;
 use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Capabilities, Shader};
+use crate::gpu::{Bound, Capabilities};
+use crate::shader::Shader;
 use crate::workloads::generate::generator;
 
 /// The threads that work on one row.

@@ -5,12 +5,12 @@ use minijinja::context;
 
 use super::problem::{PAIRWISE, selects};
 use super::{Neighbours, Problem, verify};
-use crate::ceiling::Arithmetic;
-use crate::engine::{Exec, Pace};
+use crate::analysis::ceiling::Arithmetic;
+use crate::engine::{Exec, Pace, Span, Trial, Verification};
 use crate::gpu::picture::{Picture, Shading};
-use crate::gpu::{Bound, Shader, fold};
+use crate::gpu::{Bound, fold};
 use crate::report::{Job, Work};
-use crate::workloads::{Span, Trial, Verification};
+use crate::shader::Shader;
 
 /// The rows in a tile, which is also the unit of slicing.
 pub const TILE: u32 = 128;

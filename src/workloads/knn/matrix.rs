@@ -6,7 +6,8 @@ use minijinja::context;
 use super::Problem;
 use super::gpu::{Buffers, SOFTWARE_LOOP_TURNS, Search, Step};
 use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Shader};
+use crate::gpu::Bound;
+use crate::shader::Shader;
 
 pub fn shaders(d: usize) -> Result<[Shader; 3]> {
     let matrix = Shader::render("knn/matrix.wgsl", context! { d })?;

@@ -17,11 +17,14 @@ use anyhow::Result;
 pub use problem::{Neighbours, Problem};
 pub use verify::verify;
 
-use super::OptionKind::{Choice, Input, Output, Value};
-use super::{Declaration, Request, Session, Side, Variant, Workload, WorkloadOption as Opt};
-use crate::figure::Figure;
-use crate::gpu::Shader;
-use crate::report::{Better, Metric, Selection};
+use crate::analysis::Presenter;
+use crate::analysis::figure::Figure;
+use crate::engine::{Request, Session, Workload};
+use crate::report::OptionKind::{Choice, Input, Output, Value};
+use crate::report::{
+    Better, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Opt,
+};
+use crate::shader::Shader;
 
 pub struct Knn;
 
@@ -109,21 +112,15 @@ static DECLARATION: Declaration = Declaration {
     in_suite: true,
 };
 
-impl Workload for Knn {
+impl Declared for Knn {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Knn {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::KnnSession::open(request)?))
-    }
-
-    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        figures::figures(cases)
-    }
-
-    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
-        findings::all(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
@@ -134,5 +131,15 @@ impl Workload for Knn {
             shaders.extend(fused::shaders(fused::Precision::F16, d, k)?);
         }
         Ok(shaders)
+    }
+}
+
+impl Presenter for Knn {
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::figures(cases)
+    }
+
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::all(cases)
     }
 }

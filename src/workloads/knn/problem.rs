@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
+use crate::engine::Span;
 use crate::input::npy;
 use crate::report::{Job, Work};
-use crate::workloads::Span;
 
 /// Every dot product, with nothing selected.
 pub(super) const PAIRWISE: &str = "pairwise";

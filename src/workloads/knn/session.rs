@@ -8,10 +8,10 @@ use super::gpu::GpuTrial;
 use super::matrix::Matrix;
 use super::points::Points;
 use super::{CPU, FUSED, FUSED_F32, ID, MATRIX, Problem};
-use crate::engine::Exec;
+use crate::base::{files, host};
+use crate::engine::{Cost, Exec, Request, Session, Trial};
 use crate::report::{CaseKey, Job};
-use crate::workloads::{Cost, Request, Session, Trial};
-use crate::{files, host, skip};
+use crate::skip;
 
 const MAX_N: usize = 1 << 24;
 const MAX_D: usize = 1 << 20;

@@ -9,10 +9,10 @@ use rayon::prelude::*;
 
 use super::distance::{UnitRow, error_scale, tolerance};
 use super::{Neighbours, Problem};
-use crate::outcome::Cancel;
-use crate::stats::{quantile, worst};
+use crate::base::outcome::Cancel;
+use crate::base::stats::{quantile, worst};
+use crate::engine::{Verification, sample_indices};
 use crate::workloads::generate::generator;
-use crate::workloads::{Verification, sample_indices};
 
 /// Multiply-adds that each thread may spend on the search for missed neighbours.
 const EFFORT: usize = 1 << 28;

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::matmul::{Data, Method, Shape, Tile};
 use super::{ID, Op, SINGLE_PASS, peak};
+use crate::engine::Request;
 use crate::report::CaseKey;
-use crate::workloads::Request;
 
 pub const MAX_ELEMENTS: usize = 1 << 30;
 pub const MAX_BATCH: usize = 256;

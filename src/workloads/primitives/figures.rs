@@ -4,12 +4,14 @@ use indexmap::IndexSet;
 
 use super::matmul::{Data, Shape, TILE_PARAMETERS};
 use super::{Op, roofline};
-use crate::ceiling::{Arithmetic, Ceilings};
-use crate::figure::heatmap::{Heatmap, Layout};
-use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, slice};
+use crate::analysis::ceiling::{Arithmetic, Ceilings};
+use crate::analysis::figure::heatmap::{Heatmap, Layout};
+use crate::analysis::figure::{
+    Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, slice,
+};
+use crate::base::stats::quantile;
+use crate::base::units::quantity;
 use crate::report::{Case, Clock, Selection};
-use crate::stats::quantile;
-use crate::units::quantity;
 
 pub fn of(cases: &Selection<'_>) -> Vec<Figure> {
     let figures = [

@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use super::Op;
 use super::figures::{is_swept, of_op, shape_name};
 use super::matmul::{Method, TILE_PARAMETERS, Tile};
-use crate::ceiling::{Arithmetic, Ceilings};
-use crate::figure;
-use crate::figure::ranking::{Ranking, tied_text};
+use crate::analysis::ceiling::{Arithmetic, Ceilings};
+use crate::analysis::figure;
+use crate::analysis::figure::ranking::{Ranking, tied_text};
+use crate::base::units::quantity;
 use crate::report::{Case, Selection};
-use crate::units::quantity;
 
 pub fn of(cases: &Selection<'_>) -> Vec<String> {
     let ceilings = Ceilings::of(cases.report);

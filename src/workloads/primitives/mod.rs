@@ -19,13 +19,14 @@ pub use op::Op;
 use rayon::prelude::*;
 use vector::Scheme;
 
-use super::{
-    Declaration, OptionKind, Request, Session, Side, Span, Variant, Workload, WorkloadOption,
+use crate::analysis::Presenter;
+use crate::analysis::figure::Figure;
+use crate::base::files;
+use crate::engine::{Request, Session, Span, Workload};
+use crate::report::{
+    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
 };
-use crate::figure::Figure;
-use crate::files;
-use crate::gpu::Shader;
-use crate::report::{Better, Metric, Selection};
+use crate::shader::Shader;
 
 pub const ID: &str = "primitives";
 const SINGLE_PASS: &str = "single-pass";
@@ -92,21 +93,15 @@ static DECLARATION: Declaration = Declaration {
     in_suite: true,
 };
 
-impl Workload for Primitives {
+impl Declared for Primitives {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Primitives {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::PrimitivesSession::open(request)?))
-    }
-
-    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        figures::of(cases)
-    }
-
-    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
-        findings::of(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
@@ -128,6 +123,16 @@ impl Workload for Primitives {
         }
         let shaders = programs.into_iter().flat_map(program::Program::shaders);
         Ok(shaders.chain([overhead::shader(256, 1)?]).collect())
+    }
+}
+
+impl Presenter for Primitives {
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::of(cases)
+    }
+
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::of(cases)
     }
 }
 

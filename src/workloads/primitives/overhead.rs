@@ -4,10 +4,10 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::SUBMIT_TO_DONE;
-use crate::engine::Exec;
-use crate::gpu::{Bound, Kernel, Shader};
+use crate::engine::{Exec, Span, Trial, Verification};
+use crate::gpu::{Bound, Kernel};
 use crate::report::{Clock, Work};
-use crate::workloads::{Span, Trial, Verification};
+use crate::shader::Shader;
 
 /// Dispatches that the timer's resolution is read from.
 const TIMER_READINGS: usize = 64;

@@ -5,12 +5,12 @@ use half::f16;
 use minijinja::context;
 
 use super::program::{Loaded, Program};
-use crate::ceiling::Arithmetic;
-use crate::engine::Exec;
-use crate::gpu::{Capabilities, Shader};
+use crate::analysis::ceiling::Arithmetic;
+use crate::engine::{Exec, Span, Trial, Verification};
+use crate::gpu::Capabilities;
 use crate::report::Work;
+use crate::shader::Shader;
 use crate::skip;
-use crate::workloads::{Span, Trial, Verification};
 
 /// Few enough that f16 still counts them exactly.
 const STEPS: usize = 1024;

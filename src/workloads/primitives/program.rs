@@ -5,7 +5,8 @@ use std::ops::Range;
 use anyhow::Result;
 
 use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Shader, fold};
+use crate::gpu::{Bound, fold};
+use crate::shader::Shader;
 
 /// A buffer of a [`Program`].
 #[derive(Clone, Copy)]
@@ -72,7 +73,9 @@ impl Program {
     /// Makes the buffers and kernels; [`Loaded::upload`] then fills the inputs.
     pub fn load(self, exec: &mut Exec<'_>) -> Result<Loaded> {
         if exec.gpu()?.capabilities.software {
-            crate::host::require_memory(self.buffers.iter().map(|(bytes, _)| *bytes as f64).sum())?;
+            crate::base::host::require_memory(
+                self.buffers.iter().map(|(bytes, _)| *bytes as f64).sum(),
+            )?;
         }
         let mut buffers = Vec::new();
         for (bytes, is_input) in self.buffers {

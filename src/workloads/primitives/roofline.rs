@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use crate::ceiling::{self, Arithmetic, Ceilings};
-use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::analysis::ceiling::{self, Arithmetic, Ceilings};
+use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::base::units::quantity;
 use crate::report::Report;
-use crate::units::quantity;
 
 /// The roofline of the first report's adapter, with the cases of every report measured on it.
 /// A click can open only cases of the first.

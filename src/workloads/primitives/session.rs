@@ -10,11 +10,11 @@ use super::program::Program;
 use super::transfer::TransferTrial;
 use super::vector::{self, Scheme, VectorTrial};
 use super::{Op, SINGLE_PASS};
-use crate::engine::Exec;
-use crate::gpu::{Capabilities, Shader};
+use crate::engine::{Cost, Exec, Request, Session, Trial};
+use crate::gpu::Capabilities;
 use crate::report::{CaseKey, Job};
+use crate::shader::Shader;
 use crate::skip;
-use crate::workloads::{Cost, Request, Session, Trial};
 
 /// A case's key, understood.
 enum Task {

@@ -4,10 +4,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::Op;
-use crate::engine::Exec;
-use crate::host;
+use crate::base::host;
+use crate::engine::{Exec, Span, Trial, Verification};
 use crate::report::Work;
-use crate::workloads::{Span, Trial, Verification, generate};
+use crate::workloads::generate;
 
 pub struct TransferTrial {
     op: Op,

@@ -8,7 +8,8 @@ use super::index::{Index, NORMS_TO_WEIGHTS};
 use super::join::BATCH_CANDIDATES;
 use super::rows::{ROUNDING, SPARE_ROUNDINGS, UnitRows};
 use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Capabilities, Shader, fold};
+use crate::gpu::{Bound, Capabilities, fold};
+use crate::shader::Shader;
 
 const GROUP: u32 = 128;
 /// Workgroups in one unit of sliced work; fewer would leave a GPU idle.

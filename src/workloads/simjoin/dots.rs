@@ -7,13 +7,13 @@ use rayon::prelude::*;
 use super::device::{DeviceRows, DotArguments, dispatch_dots, dots_shader};
 use super::problem::Problem;
 use super::rows::PREFETCHED;
-use crate::engine::{Exec, Pace};
+use crate::base::outcome::Cancel;
+use crate::base::{host, stats};
+use crate::engine::{Exec, Pace, Span, Trial, Verification, sample_indices};
 use crate::gpu::Bound;
-use crate::outcome::Cancel;
 use crate::report::Work;
+use crate::skip;
 use crate::workloads::generate::generator;
-use crate::workloads::{Span, Trial, Verification, sample_indices};
-use crate::{host, skip, stats};
 
 /// Pairs in one buffer, which every adapter can bind.
 const PAIRS_PER_BUFFER: usize = 1 << 23;

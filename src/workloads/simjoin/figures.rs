@@ -3,9 +3,9 @@
 use super::join::STAGES;
 use super::parity::{BINS_PER_STEP, Badge, Drift, NearPair};
 use super::{by_threshold, verify_step};
-use crate::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::base::units;
 use crate::report::{Case, Selection};
-use crate::units;
 
 type Joins<'a> = [(f64, Selection<'a>)];
 

@@ -1,9 +1,9 @@
 //! Is the GPU faster here, and does it give the same answer?
 
 use super::{by_threshold, verify_step};
+use crate::analysis::crossover::{self, SpeedUp};
+use crate::base::units;
 use crate::report::{Case, CaseKey, Selection};
-use crate::units;
-use crate::workloads::crossover::{self, SpeedUp};
 
 pub fn all(cases: &Selection<'_>) -> Vec<String> {
     let mut clauses = winners(&by_threshold(cases));

@@ -9,9 +9,10 @@ use super::Corpus;
 use super::device::{DeviceJoin, Survivor};
 use super::index::Index;
 use super::rows::{PREFETCHED, UnitRows};
+use crate::base::outcome::Cancel;
+use crate::base::units;
 use crate::engine::Exec;
-use crate::outcome::Cancel;
-use crate::{skip, units};
+use crate::skip;
 
 pub const MAX_PAIRS: usize = 50_000_000;
 /// The most candidates held at once, unless a single row has more.

@@ -7,9 +7,8 @@ use super::join::{Join, Pair};
 use super::problem::Problem;
 use super::reference::Audit;
 use super::{pairs, parity};
-use crate::engine::Exec;
+use crate::engine::{Exec, Span, Trial, Verification};
 use crate::report::{Job, Work};
-use crate::workloads::{Span, Trial, Verification};
 
 /// The CPU's pairs at one threshold, with brute force's verdict on them. Every variant is held to
 /// them, the CPU's own runs too.

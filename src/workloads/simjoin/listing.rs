@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::join::Pair;
 use super::pairs::{PairDetails, sort_by_score};
 use super::{ID, Problem};
-use crate::outcome::Cancel;
+use crate::analysis::table::{Cell, Column, Row, Table};
+use crate::base::outcome::Cancel;
 use crate::report::{Case, Report};
-use crate::table::{Cell, Column, Row, Table};
 
 /// The most pairs that the table holds; the pairs file has them all.
 const MOST_ROWS: usize = 500_000;

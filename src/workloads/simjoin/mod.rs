@@ -22,11 +22,14 @@ pub use join::Pair;
 pub use listing::Listing;
 pub use problem::Problem;
 
-use super::OptionKind::{Choice, Input, Output, Value};
-use super::{Declaration, Request, Session, Side, Variant, Workload, WorkloadOption as Flag};
-use crate::figure::Figure;
-use crate::gpu::Shader;
-use crate::report::{Better, Metric, Selection};
+use crate::analysis::Presenter;
+use crate::analysis::figure::Figure;
+use crate::engine::{Request, Session, Workload};
+use crate::report::OptionKind::{Choice, Input, Output, Value};
+use crate::report::{
+    Better, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Flag,
+};
+use crate::shader::Shader;
 
 const ID: &str = "simjoin";
 /// The values of the parameter `step`.
@@ -91,21 +94,15 @@ static DECLARATION: Declaration = Declaration {
     in_suite: true,
 };
 
-impl Workload for Simjoin {
+impl Declared for Simjoin {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Simjoin {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::SimjoinSession::open(request)?))
-    }
-
-    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        figures::all(cases)
-    }
-
-    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
-        findings::all(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
@@ -114,6 +111,16 @@ impl Workload for Simjoin {
             device::dots_shader(true)?,
             device::candidates_shader()?,
         ])
+    }
+}
+
+impl Presenter for Simjoin {
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::all(cases)
+    }
+
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        findings::all(cases)
     }
 }
 

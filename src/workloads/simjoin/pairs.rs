@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::Corpus;
 use super::join::Pair;
 use super::rows::UnitRows;
-use crate::files;
+use crate::base::files;
 
 /// How many pairs a result file keeps.
 const PAIRS_KEPT: usize = 100;

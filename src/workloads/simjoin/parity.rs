@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::join::{Pair, least_score};
 use super::rows::UnitRows;
-use crate::figure::Ink;
+use crate::analysis::figure::Ink;
+use crate::base::{stats, units};
+use crate::engine::Verification;
 use crate::report::{Case, Status};
-use crate::workloads::Verification;
-use crate::{stats, units};
 
 /// f32's spacing just below 1.
 const STEP: f64 = f32::EPSILON as f64 / 2.0;

@@ -11,10 +11,10 @@ use super::dots::random_pairs;
 use super::join::{Join, MAX_PAIRS, Pair, least_score};
 use super::reference::Reference;
 use super::rows::UnitRows;
+use crate::base::outcome::Cancel;
+use crate::base::{host, units};
 use crate::engine::Exec;
-use crate::outcome::Cancel;
 use crate::report::Job;
-use crate::{host, units};
 
 const GENERATOR_OPTIONS: [&str; 3] = ["rows", "row-length", "vocabulary"];
 

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::Corpus;
 use super::join::{Pair, least_score};
-use crate::outcome::Cancel;
-use crate::workloads::{Verification, sample_indices};
+use crate::base::outcome::Cancel;
+use crate::engine::{Verification, sample_indices};
 
 /// How many entries the rows that are checked against all others may visit together.
 const VISITS: usize = 300_000_000;

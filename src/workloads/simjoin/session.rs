@@ -6,9 +6,8 @@ use super::dots::{DotInput, DotTrial, Method};
 use super::join_trial::{Exact, JoinTrial};
 use super::problem::Problem;
 use super::{ID, JOIN, VERIFY};
-use crate::engine::Exec;
+use crate::engine::{Exec, Request, Session, Trial};
 use crate::report::{CaseKey, Job};
-use crate::workloads::{Request, Session, Trial};
 
 const DEFAULT_THRESHOLD: f64 = 0.8;
 const MAX_RANDOM_PAIRS: usize = 1_000_000_000;

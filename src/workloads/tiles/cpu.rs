@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::catalogue::Geometry;
 use super::taps::Plan;
-use crate::outcome::Cancel;
+use crate::base::outcome::Cancel;
 
 /// The output pixels in one of a geometry's `cols`.
 const COLUMN_PIXELS: usize = 128;

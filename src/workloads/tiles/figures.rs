@@ -4,12 +4,11 @@ use indexmap::IndexMap;
 
 use super::catalogue::{Goal, Strategy};
 use super::standings::{Loss, Standings, all_rounders, best_all_rounder};
-use crate::figure::heatmap::{Heatmap, Layout, Pick};
-use crate::figure::ranking::tied_text;
-use crate::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
-use crate::report::Selection;
-use crate::units;
-use crate::workloads::Side;
+use crate::analysis::figure::heatmap::{Heatmap, Layout, Pick};
+use crate::analysis::figure::ranking::tied_text;
+use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::base::units;
+use crate::report::{Selection, Side};
 
 const SIDES: [(&str, &str, Side); 2] = [("gpu", "GPU", Side::Gpu), ("cpu", "CPU", Side::Cpu)];
 /// More problems than this get no heatmap or sentence of their own.
@@ -54,7 +53,9 @@ impl Sweep<'_> {
         let planned = self.cases.report.header.planned.iter();
         let planned =
             planned.filter(|key| key.workload == super::ID && key.variant == self.variant);
-        crate::figure::slice::varying(planned.chain(self.cases.iter().map(|case| &case.key)))
+        crate::analysis::figure::slice::varying(
+            planned.chain(self.cases.iter().map(|case| &case.key)),
+        )
     }
 
     fn varies(&self, name: &str) -> bool {
@@ -143,7 +144,9 @@ impl Sweep<'_> {
                 .for_each(|point| point.y += 0.1 * ((count - 1.0) / 2.0 - index as f64));
             chart.add(Series::new(&name, Ink::Series(index + 2), Style::Points, points));
         }
-        chart.guides.push(crate::figure::Guide::Vertical { x: 0.0, label: "best".to_owned() });
+        chart
+            .guides
+            .push(crate::analysis::figure::Guide::Vertical { x: 0.0, label: "best".to_owned() });
         let title = format!("What the selector and smaller tiers lose on the {}", self.name);
         let caption = "The selector chooses with no timing; every tier includes its choices.";
         Figure::of_chart(&format!("{}-losses", self.variant), &title, caption, chart)

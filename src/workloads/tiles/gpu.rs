@@ -10,7 +10,8 @@ use super::kernel::{self, Lanes, Launch};
 use super::reference::Reference;
 use super::taps::Plan;
 use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Shader, fold};
+use crate::gpu::{Bound, fold};
+use crate::shader::Shader;
 
 const MOST_GROUPS: u32 = 65_535;
 const CHECKED_PER_GROUP: u64 = 4096;

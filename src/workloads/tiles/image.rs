@@ -8,9 +8,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::problem::{Mode, Problem, Shape};
+use crate::base::{files, host, units};
 use crate::input::{self, Array, npy, npz, picture};
 use crate::workloads::generate;
-use crate::{files, host, units};
 
 /// A 16,384 by 16,384 picture.
 const MAX_PIXELS: u64 = 1 << 28;

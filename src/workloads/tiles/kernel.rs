@@ -6,8 +6,10 @@ use minijinja::context;
 use super::catalogue::Geometry;
 use super::problem::{Mode, Problem};
 use super::taps::{Plan, Taps};
-use crate::gpu::{Capabilities, Shader};
-use crate::{skip, units};
+use crate::base::units;
+use crate::gpu::Capabilities;
+use crate::shader::Shader;
+use crate::skip;
 
 /// With more taps than this along an axis, the kernel loops over them instead of unrolling.
 const MOST_UNROLLED_TAPS: usize = 6;

@@ -22,11 +22,14 @@ pub use catalogue::{Geometry, Goal, Strategy, Tier};
 pub use problem::{Mode, Problem};
 pub use reference::Reference;
 
-use super::{Declaration, OptionKind, Request, Session, Side, Variant, Workload, WorkloadOption};
-use crate::figure::Figure;
-use crate::gpu::Shader;
+use crate::analysis::Presenter;
+use crate::analysis::figure::Figure;
+use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, image_source, picture_shader};
-use crate::report::{Better, Metric, Selection};
+use crate::report::{
+    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+};
+use crate::shader::Shader;
 
 const ID: &str = "tiles";
 
@@ -114,21 +117,15 @@ fn side_of(variant: &str) -> Result<Side> {
     Ok(DECLARATION.variant(variant)?.side)
 }
 
-impl Workload for Tiles {
+impl Declared for Tiles {
     fn declaration(&self) -> &'static Declaration {
         &DECLARATION
     }
+}
 
+impl Workload for Tiles {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
         Ok(Box::new(session::Sweep::open(request)?))
-    }
-
-    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        figures::figures(cases)
-    }
-
-    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
-        figures::findings(cases)
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
@@ -147,5 +144,15 @@ impl Workload for Tiles {
             }
         }
         Ok(shaders)
+    }
+}
+
+impl Presenter for Tiles {
+    fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
+        figures::figures(cases)
+    }
+
+    fn findings(&self, cases: &Selection<'_>) -> Vec<String> {
+        figures::findings(cases)
     }
 }

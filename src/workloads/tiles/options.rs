@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use super::catalogue::{Strategy, Tier};
 use super::image::Images;
 use super::problem::{Mode, Problem, Sides};
-use crate::report::CaseKey;
-use crate::workloads::{Request, Side};
+use crate::engine::Request;
+use crate::report::{CaseKey, Side};
 
 /// Each is an input's shape and the output's side.
 const STANDARD: [([usize; 4], usize); 4] = [

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 
+use crate::base::units;
 use crate::report::{CaseKey, Value, Work};
-use crate::units;
 
 pub const MAX_SIDE: usize = 1 << 24;
 pub const MAX_VALUES: usize = 1 << 32;

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::problem::{Mode, Problem};
-use crate::outcome::Cancel;
-use crate::workloads::Verification;
+use crate::base::outcome::Cancel;
+use crate::engine::Verification;
 
 pub struct Reference {
     /// Rounded to f32 only at the end.

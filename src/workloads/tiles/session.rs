@@ -14,11 +14,11 @@ use super::reference::Reference;
 use super::taps::Plan;
 use super::trial::Resizing;
 use super::{kernel, options, selector, side_of};
-use crate::engine::Exec;
-use crate::gpu::{Capabilities, Shader};
-use crate::host;
-use crate::report::CaseKey;
-use crate::workloads::{Cost, Request, Session, Side, Trial};
+use crate::base::host;
+use crate::engine::{Cost, Exec, Request, Session, Trial};
+use crate::gpu::Capabilities;
+use crate::report::{CaseKey, Side};
+use crate::shader::Shader;
 
 pub struct Sweep {
     cases: Vec<CaseKey>,

@@ -5,11 +5,10 @@ use indexmap::IndexMap;
 use super::catalogue::{Geometry, Goal, Strategy, Tier};
 use super::problem::Problem;
 use super::trial::CHOICE;
-use crate::figure::ranking::{MOST_TIED, Ranking, tied_text};
-use crate::figure::{self, noise};
-use crate::report::{Case, Selection};
-use crate::units;
-use crate::workloads::Side;
+use crate::analysis::figure::ranking::{MOST_TIED, Ranking, tied_text};
+use crate::analysis::figure::{self, noise};
+use crate::base::units;
+use crate::report::{Case, Selection, Side};
 
 /// A choice of the selector's, and how it fared.
 pub struct Choice {

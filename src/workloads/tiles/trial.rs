@@ -10,10 +10,9 @@ use super::image::Images;
 use super::reference::Reference;
 use super::taps::Plan;
 use super::{cpu, pictures};
-use crate::engine::Exec;
+use crate::engine::{Exec, Span, Trial, Verification};
 use crate::gpu::picture::Picture;
 use crate::report::{Job, Work};
-use crate::workloads::{Span, Trial, Verification};
 
 /// The detail that holds the id of the geometry that the selector chose.
 pub const CHOICE: &str = "geometry";

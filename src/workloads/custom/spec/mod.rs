@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::expression::{self, Expression, Place};
 use super::layout::Number;
+use crate::base::{files, units};
+use crate::input;
 use crate::report::{Params, Reference, Value};
-use crate::{files, input, units};
 
 /// The most configurations of one run, and the most that constraints may be tried on.
 const MOST_CONFIGURATIONS: usize = 100_000;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Axis, Binding, DataFile, Fill, Launch, Spec, Text};
-use crate::files;
+use crate::base::files;
 use crate::report::Value;
 use crate::workloads::custom::expression::{Expression, NoSuchParameter, Place};
 use crate::workloads::custom::layout::Number;

@@ -5,7 +5,7 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::{Ends, Program, Step};
-use crate::gpu::Shader;
+use crate::shader::Shader;
 use crate::workloads::fft::network::Network;
 
 const STAGES_PER_STEP: usize = 4;

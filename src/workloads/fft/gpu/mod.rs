@@ -18,7 +18,8 @@ use serde::Serialize;
 
 use super::signal::Rows;
 use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Shader, fold};
+use crate::gpu::{Bound, fold};
+use crate::shader::Shader;
 
 /// The most points between two steps at a time; a larger batch goes through in chunks.
 const SCRATCH_POINTS: usize = 1 << 25;

@@ -10,7 +10,7 @@ use minijinja::value::Serde;
 use super::codelet::codelets;
 use super::pass::{Pass, Role};
 use super::{Budget, Ends, Program, Step};
-use crate::gpu::Shader;
+use crate::shader::Shader;
 
 /// Where the twiddles between stages and passes come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

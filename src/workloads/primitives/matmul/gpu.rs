@@ -5,7 +5,7 @@ use half::f16;
 use minijinja::context;
 
 use super::{Method, Shape, Target, Tile};
-use crate::gpu::Shader;
+use crate::shader::Shader;
 use crate::workloads::primitives::program::{Program, Slot};
 
 pub fn program(method: Method, shape: Shape, tile: Option<Tile>, gpu: Target) -> Result<Program> {

@@ -16,10 +16,9 @@ pub use tile::{PARAMETERS as TILE_PARAMETERS, Tile};
 pub use verify::check;
 
 use super::program::Loaded;
-use crate::ceiling::Arithmetic;
-use crate::engine::Exec;
+use crate::analysis::ceiling::Arithmetic;
+use crate::engine::{Exec, Span, Trial, Verification};
 use crate::report::Work;
-use crate::workloads::{Span, Trial, Verification};
 
 /// Multiply-adds for each thread in one call of the CPU's GEMM, between which a run can be cancelled.
 const CPU_SLICE: usize = 1 << 30;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::host;
+use crate::base::host;
 use crate::report::{CaseKey, Work};
 use crate::workloads::generate;
 

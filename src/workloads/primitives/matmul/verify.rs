@@ -4,9 +4,10 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::Shape;
-use crate::stats::worst;
+use crate::base::stats::worst;
+use crate::engine::{Verification, sample_indices};
+use crate::workloads::generate;
 use crate::workloads::primitives::F32_ROUNDING;
-use crate::workloads::{Verification, generate, sample_indices};
 
 /// Rows, and columns, in the sample.
 const SAMPLED: usize = 96;

@@ -4,7 +4,8 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::{ALPHA, Problem};
-use crate::gpu::{Capabilities, Shader};
+use crate::gpu::Capabilities;
+use crate::shader::Shader;
 use crate::workloads::primitives::Op;
 use crate::workloads::primitives::program::{Program, Slot};
 

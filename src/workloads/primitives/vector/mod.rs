@@ -10,10 +10,10 @@ pub use verify::check;
 
 use super::program::Loaded;
 use super::{Op, SUBMIT_TO_DONE};
-use crate::engine::{Exec, Pace};
-use crate::host;
+use crate::base::host;
+use crate::engine::{Exec, Pace, Span, Trial, Verification};
 use crate::report::Work;
-use crate::workloads::{Span, Trial, Verification, generate};
+use crate::workloads::generate;
 
 /// saxpy's factor.
 const ALPHA: f32 = 2.5;

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::ALPHA;
-use crate::workloads::Verification;
+use crate::engine::Verification;
 use crate::workloads::primitives::{F32_ROUNDING, Op};
 
 /// Roundings allowed to a sum, in units of its largest partial sum.

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{Corpus, EMPTY_ROWS, require_room};
+use crate::base::units;
 use crate::input::npz::{self, Contents, Sparse};
 use crate::input::{Array, npy};
-use crate::units;
 
 pub fn recognises(bytes: &[u8]) -> bool {
     bytes.starts_with(npy::MAGIC) || bytes.starts_with(npz::MAGIC)

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Corpus, require_room};
-use crate::units;
+use crate::base::units;
 
 pub const MAGIC: &[u8] = b"1NIOJMIS";
 const HEADER_BYTES: usize = 16;

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Corpus, EMPTY_ROWS, field, require_room, weight};
-use crate::{input, units};
+use crate::base::units;
+use crate::input;
 
 const BANNER: &str = "%%matrixmarket";
 

@@ -14,7 +14,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 pub use zipf::Zipf;
 
-use crate::{files, host, input, units};
+use crate::base::{files, host, units};
+use crate::input;
 
 pub const MAX_ROWS: usize = 50_000_000;
 pub const MAX_ENTRIES: usize = 1 << 30;

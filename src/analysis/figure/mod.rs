@@ -1,0 +1,152 @@
+//! Figures as plain data, built once for each change of a report.
+
+mod axis;
+mod chart;
+pub mod explorer;
+pub mod export;
+pub mod heatmap;
+pub mod marks;
+pub(crate) mod noise;
+mod overlay;
+pub mod palette;
+pub(crate) mod pictures;
+pub mod ranking;
+pub mod samples;
+pub mod slice;
+pub mod svg;
+
+pub use axis::{Axis, Scale};
+pub use chart::{Chart, Guide, Point, Series, Style};
+pub use palette::Ink;
+
+use self::slice::Tally;
+use crate::analysis::ceiling;
+use crate::app;
+use crate::report::{CaseKey, Report, Selection, Status, Thumbnail};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Figure {
+    /// What `plot --figure` calls it; unique within a workload.
+    pub name: String,
+    pub title: String,
+    /// One line on how to read it.
+    pub caption: String,
+    pub body: Body,
+    /// The case that a picture shows.
+    pub picture_of: Option<(CaseKey, Status)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there are only ever a few figures")]
+pub enum Body {
+    Chart(Chart),
+    Heatmap(heatmap::Heatmap),
+    Image(Thumbnail),
+}
+
+impl Figure {
+    pub fn new(name: &str, title: &str, caption: &str, body: Body) -> Self {
+        let [name, title, caption] = [name, title, caption].map(str::to_owned);
+        Self { name, title, caption, body, picture_of: None }
+    }
+
+    /// The chart as a figure, unless it is empty.
+    pub fn of_chart(name: &str, title: &str, caption: &str, chart: Chart) -> Option<Self> {
+        (!chart.series.is_empty()).then(|| Self::new(name, title, caption, Body::Chart(chart)))
+    }
+
+    /// The heatmap as a figure, unless it is empty.
+    pub fn of_heatmap(
+        name: &str,
+        title: &str,
+        caption: &str,
+        heatmap: heatmap::Heatmap,
+    ) -> Option<Self> {
+        let is_empty = heatmap.panels.is_empty();
+        (!is_empty).then(|| Self::new(name, title, caption, Body::Heatmap(heatmap)))
+    }
+}
+
+/// The figures of one workload's cases: its own or else the explorer's, then the stored pictures.
+pub fn of_cases(
+    workload: &str,
+    cases: &Selection<'_>,
+    baseline: Option<&Selection<'_>>,
+) -> Vec<Figure> {
+    let baseline = baseline.filter(|baseline| !baseline.cases.is_empty());
+    let found = app::PRESENTERS.iter().find(|found| found.declaration().id == workload);
+    let mut figures = found.map(|found| found.figures(cases)).unwrap_or_default();
+    if figures.is_empty() {
+        figures = explorer::figures(cases, baseline);
+    } else if let Some((found, baseline)) = found.zip(baseline) {
+        let earlier = found.figures(&overlay::of_same_problems(baseline, cases, &[slice::VARIANT]));
+        figures = overlay::with_baseline(figures, &earlier, cases, baseline);
+    }
+    add_caveats(&mut figures, cases);
+    figures.extend(pictures::featured(cases));
+    figures
+}
+
+/// Says what a figure cannot show, since it may be exported with nothing around it.
+fn add_caveats(figures: &mut [Figure], cases: &Selection<'_>) {
+    let (tally, software) =
+        (Tally::of(cases.iter().map(|case| Some(case.status))), ran_in_software(cases));
+    for figure in figures {
+        // A heatmap marks its failures, and the explorer's charts count theirs.
+        let is_silent =
+            matches!(figure.body, Body::Chart(_)) && !figure.caption.contains(&tally.text());
+        if tally.failures() > 0 && is_silent {
+            figure.caption += &format!(" Only ok cases are drawn; the run has {}.", tally.text());
+        }
+        if software {
+            figure.caption += " Measured on a software adapter.";
+        }
+    }
+}
+
+fn ran_in_software(cases: &Selection<'_>) -> bool {
+    cases.report.header.environment.software && cases.iter().any(ceiling::ran_kernels)
+}
+
+pub(crate) fn is_imported(cases: &Selection<'_>) -> bool {
+    cases.report.header.imported_from.is_some()
+}
+
+/// Whether the run has yet to reach some of these cases' workload.
+pub(crate) fn has_pending(cases: &Selection<'_>) -> bool {
+    let workload = cases.iter().next().map(|case| &case.key.workload);
+    cases.report.pending().iter().any(|key| Some(&key.workload) == workload)
+}
+
+/// Every figure of a report. With several workloads, a name starts with its workload's.
+pub fn of_report(report: &Report, baseline: Option<&Report>) -> Vec<Figure> {
+    let workloads = report.workloads();
+    let mut all = Vec::new();
+    for workload in &workloads {
+        for mut figure in of_cases(
+            workload,
+            &report.select(workload),
+            baseline.map(|b| b.select(workload)).as_ref(),
+        ) {
+            if workloads.len() > 1 {
+                figure.name = format!("{workload}-{}", figure.name);
+            }
+            all.push(figure);
+        }
+    }
+    all
+}
+
+/// One sentence on what a workload's cases show.
+pub fn findings(workload: &str, cases: &Selection<'_>) -> String {
+    let mut clauses = app::PRESENTERS
+        .iter()
+        .find(|found| found.declaration().id == workload)
+        .map(|found| found.findings(cases))
+        .unwrap_or_default();
+    if ran_in_software(cases) {
+        clauses.push("measured on a software adapter, not a GPU".to_owned());
+    }
+    clauses.push(cases.tally());
+    clauses.join("; ")
+}

@@ -1,0 +1,11 @@
+//! What results mean: noise, verdicts, history, ceilings, figures and tables.
+
+pub mod ceiling;
+pub mod compare;
+pub mod crossover;
+pub mod figure;
+mod presenter;
+pub mod scorecard;
+pub mod table;
+
+pub use presenter::Presenter;

@@ -1,0 +1,129 @@
+//! One line of judgement for each workload of a suite.
+
+use crate::analysis::ceiling::{Ceilings, Limit, Share};
+use crate::analysis::crossover::{self, HOST_TO_HOST};
+use crate::analysis::figure::Ink;
+use crate::analysis::table::{Cell, Column, Row, Table};
+use crate::app;
+use crate::base::units;
+use crate::report::{Case, Declaration, Report, Selection, Status};
+
+pub struct Score {
+    pub workload: &'static str,
+    pub title: &'static str,
+    pub verdict: String,
+    pub ink: Ink,
+    /// The rate of the `gpu` case that comes closest to its ceiling, and that case's parameters.
+    pub best_rate: Option<String>,
+    pub best_case: String,
+    pub share: Option<Share>,
+    /// Which side wins, or why none can be said to.
+    pub crossover: String,
+    /// The job that `crossover` is about, and what was timed.
+    pub crossover_basis: String,
+}
+
+pub fn of(report: &Report) -> Vec<Score> {
+    let (present, pending, ceilings) = (report.workloads(), report.pending(), Ceilings::of(report));
+    let score = |declaration: &'static Declaration| {
+        let cases = report.select(declaration.id);
+        let (verdict, ink) =
+            verdict(&cases, pending.iter().any(|key| key.workload == declaration.id));
+        let on_gpu = cases.variant("gpu").filter(|case| case.work.bytes > 0.0);
+        let shares = on_gpu.iter().filter_map(|case| Some((case, ceilings.share(case)?)));
+        let best = shares.max_by(|a, b| a.1.fraction.total_cmp(&b.1.fraction));
+        let (crossover, crossover_basis) = cpu_or_gpu(&cases);
+        Score {
+            workload: declaration.id,
+            title: declaration.title,
+            verdict,
+            ink,
+            best_rate: best.and_then(|(case, share)| rate(report, case, share)),
+            best_case: best.map(|(case, _)| parameters(case)).unwrap_or_default(),
+            share: best.map(|(_, share)| share),
+            crossover,
+            crossover_basis,
+        }
+    };
+    let declarations = app::declarations();
+    declarations.filter(|declaration| present.contains(declaration.id)).map(score).collect()
+}
+
+fn parameters(case: &Case) -> String {
+    let settings = case.key.params.iter().map(|(name, value)| format!("{name}={value}"));
+    settings.collect::<Vec<_>>().join(" ")
+}
+
+/// The rate of whatever bounds the case.
+fn rate(report: &Report, case: &Case, share: Share) -> Option<String> {
+    let name = match share.limit {
+        Limit::Arithmetic(_) => "flop_rate",
+        Limit::Memory | Limit::Cache => "bandwidth",
+    };
+    Some(units::quantity(case.metric(name)?, &report.metric(name).unit))
+}
+
+/// Who wins, and at what. Where a workload does several things, that is the first that the CPU did.
+fn cpu_or_gpu(cases: &Selection<'_>) -> (String, String) {
+    if cases.report.header.environment.software {
+        return ("software adapter, not a GPU".to_owned(), String::new());
+    }
+    let judge = |first: &Case| {
+        let job = |case: &Case| {
+            ["op", "step"].iter().find_map(|name| case.key.text(name).ok()).map(String::from)
+        };
+        let has_same_names = |case: &Case| case.key.params.keys().eq(first.key.params.keys());
+        let rivals = cases.filter(|case| job(case) == job(first) && has_same_names(case));
+        let (metric, basis) = match job(first).as_deref() {
+            None if first.key.params.contains_key("strategy") => {
+                (HOST_TO_HOST, "the selector's picks, host to host".to_owned())
+            }
+            None => (HOST_TO_HOST, "host to host".to_owned()),
+            Some("join") => ("seconds", "the join, host to host".to_owned()),
+            Some("verify") => ("seconds", "the verify step, without transfers".to_owned()),
+            Some(op) => ("wall_seconds", format!("{op}, without transfers")),
+        };
+        Some((crossover::summary(&rivals, metric)?, basis))
+    };
+    let judged = cases.variant("cpu").iter().next().and_then(judge);
+    judged.unwrap_or_else(|| ("no like pair of CPU and GPU times".to_owned(), String::new()))
+}
+
+fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {
+    match [Status::Wrong, Status::Failed, Status::Ok].map(|status| cases.count(status)) {
+        [0, 0, 0] => (if waiting { "waiting" } else { "skipped" }.to_owned(), Ink::Muted),
+        [0, 0, _] if cases.iter().any(|case| case.is_ok() && !case.is_correct()) => {
+            (cases.tally(), Ink::Muted)
+        }
+        [0, 0, ok] if waiting => (format!("{ok} correct so far"), Ink::Series(0)),
+        [0, 0, ok] => (format!("all {ok} correct"), Ink::Good),
+        [0, failed, _] => (format!("{failed} failed"), Ink::Bad),
+        [wrong, ..] => (format!("{wrong} wrong"), Ink::Bad),
+    }
+}
+
+impl Score {
+    pub fn share_text(&self) -> String {
+        self.share.map(|share| share.to_string()).unwrap_or_default()
+    }
+}
+
+pub fn table(scores: &[Score]) -> Table {
+    let row = |(id, score): (usize, &Score)| {
+        let texts = [
+            score.title,
+            &score.verdict,
+            score.best_rate.as_deref().unwrap_or_default(),
+            &score.share_text(),
+            &score.best_case,
+            &score.crossover,
+            &score.crossover_basis,
+        ];
+        Row { id, cells: texts.map(|text| Cell::Text(text.to_owned())).into() }
+    };
+    let columns =
+        ["scorecard", "verdict", "rate", "best share", "of the case", "CPU or GPU", "timed"]
+            .map(Column::plain)
+            .into();
+    Table { columns, rows: scores.iter().enumerate().map(row).collect() }
+}

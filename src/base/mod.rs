@@ -1,0 +1,8 @@
+//! What every layer may use: units, statistics, safe writes and cancelling.
+
+pub mod colormap;
+pub mod files;
+pub mod host;
+pub mod outcome;
+pub mod stats;
+pub mod units;
