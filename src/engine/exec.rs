@@ -1,33 +1,20 @@
-//! The handle through which a workload does its work, and through which the engine times it.
+//! The handle through which a workload runs its dispatch lists, and through which the engine times
+//! it.
 
-use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use bytemuck::{NoUninit, Pod};
 use indexmap::{IndexMap, IndexSet};
-use minijinja::context;
 
 use crate::base::files;
 use crate::base::outcome::Cancel;
+use crate::gpu::list::{DispatchList, GpuCommand, ResourceId, SectionId};
 use crate::gpu::picture::Picture;
-use crate::gpu::{Bound, Commands, Gpu, Kernel, fold};
+use crate::gpu::{Executor, Gpu, Imports, LoadedList};
 use crate::report::{Clock, Thumbnail};
-use crate::shader::Shader;
 use crate::skip;
-
-/// The GPU has one queue, so a longer submission would delay frames and Cancel.
-const SLICE_SECONDS: f64 = 0.02;
-/// NaN as f32, f16 or f64, and out of range as an index.
-const POISON: u32 = u32::MAX;
-
-/// The measured speed of one sliced dispatch. A trial keeps it between runs.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Pace {
-    seconds_per_unit: Option<f64>,
-    /// The largest slice that was timed; smaller ones leave the GPU partly idle.
-    timed_units: u32,
-}
 
 /// The time of one measurement.
 #[derive(Clone, Debug)]
@@ -38,36 +25,71 @@ pub struct Timing {
     pub clock: Clock,
 }
 
-/// The wall clock's stages during a measurement.
-struct Laps {
-    stage: &'static str,
+struct WallClock {
+    epoch: Instant,
+    untimed_seconds: f64,
+    /// Present during a measurement on this clock.
+    stages: Option<WallStages>,
+}
+
+struct WallStages {
+    current: &'static str,
     since: f64,
     done: Vec<(&'static str, f64)>,
 }
 
+impl WallClock {
+    fn now(&self, executor: Option<&Executor<'_>>) -> f64 {
+        let waited = executor.map_or(0.0, Executor::gate_seconds);
+        self.epoch.elapsed().as_secs_f64() - waited - self.untimed_seconds
+    }
+
+    fn begin_stage(&mut self, next: &'static str, executor: Option<&Executor<'_>>) {
+        let now = self.now(executor);
+        if let Some(stages) = &mut self.stages {
+            stages.done.push((stages.current, now - stages.since));
+            (stages.current, stages.since) = (next, now);
+        }
+    }
+
+    /// Begins a stage on whichever clock is measuring.
+    fn mark_stage(&mut self, name: &'static str, executor: &mut Executor<'_>) -> Result<()> {
+        if self.stages.is_some() {
+            executor.finish()?;
+            self.begin_stage(name, Some(executor));
+        }
+        if executor.time_as(Some(name)).is_none() {
+            executor.time_as(None);
+        }
+        Ok(())
+    }
+}
+
 pub struct Exec<'g> {
-    commands: Option<Commands<'g>>,
+    executor: Option<Executor<'g>>,
     cancel: Cancel,
-    epoch: Instant,
-    untimed_seconds: f64,
-    /// The expected device time of the sliced work that is pending.
-    pending_seconds: f64,
-    laps: Option<Laps>,
+    wall: WallClock,
+    eviction: Option<LoadedList>,
     compile_seconds: f64,
     buffer_bytes: u64,
     kernel_hashes: IndexSet<String>,
     input_hash: Option<String>,
 }
 
+fn required<'e, 'g>(executor: &'e mut Option<Executor<'g>>) -> Result<&'e mut Executor<'g>> {
+    match executor {
+        Some(executor) => Ok(executor),
+        None => skip!("needs a GPU adapter"),
+    }
+}
+
 impl<'g> Exec<'g> {
     pub fn new(gpu: Option<&'g Gpu>, cancel: &Cancel) -> Result<Self> {
         Ok(Self {
-            commands: gpu.map(Commands::new).transpose()?,
+            executor: gpu.map(|gpu| Executor::new(gpu, cancel)).transpose()?,
             cancel: cancel.clone(),
-            epoch: Instant::now(),
-            untimed_seconds: 0.0,
-            pending_seconds: 0.0,
-            laps: None,
+            wall: WallClock { epoch: Instant::now(), untimed_seconds: 0.0, stages: None },
+            eviction: None,
             compile_seconds: 0.0,
             buffer_bytes: 0,
             kernel_hashes: IndexSet::new(),
@@ -75,15 +97,12 @@ impl<'g> Exec<'g> {
         })
     }
 
-    fn commands(&mut self) -> Result<&mut Commands<'g>> {
-        match &mut self.commands {
-            Some(commands) => Ok(commands),
-            None => skip!("needs a GPU adapter"),
-        }
+    fn executor(&mut self) -> Result<&mut Executor<'g>> {
+        required(&mut self.executor)
     }
 
     pub fn gpu(&mut self) -> Result<&'g Gpu> {
-        Ok(self.commands()?.gpu)
+        Ok(self.executor()?.gpu())
     }
 
     pub fn cancel(&self) -> &Cancel {
@@ -93,16 +112,6 @@ impl<'g> Exec<'g> {
     /// Records the fingerprint of the case's input, from [`files::hash`].
     pub fn set_input_hash(&mut self, hash: String) {
         self.input_hash = Some(hash);
-    }
-
-    /// Compiles a kernel of the case, which counts towards its kernel hash and compile time.
-    pub fn kernel(&mut self, shader: &Shader) -> Result<Kernel> {
-        // The window must not wait behind a pending upload while the driver compiles.
-        self.finish()?;
-        let start = Instant::now();
-        let kernel = self.gpu()?.kernel(shader)?;
-        self.count_kernel(shader.hash(), start.elapsed().as_secs_f64());
-        Ok(kernel)
     }
 
     /// Counts a kernel as the case's, though another process may have compiled it.
@@ -118,175 +127,131 @@ impl<'g> Exec<'g> {
 
     /// Keeps the window's frames off the GPU during `wait`, which must be brief.
     pub fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
-        self.finish()?;
-        self.commands()?.apart_from_frames(wait)
+        self.executor()?.apart_from_frames(wait)
     }
 
-    /// Compiles a kernel and binds whole buffers to it.
-    pub fn bind(&mut self, shader: &Shader, buffers: &[&wgpu::Buffer]) -> Result<Bound> {
-        self.kernel(shader)?.bind(self.gpu()?, buffers)
+    /// Makes a list's resources and kernels, which count towards the case's memory, kernel hash and
+    /// compile time.
+    pub fn load(&mut self, list: impl Into<Arc<DispatchList>>) -> Result<LoadedList> {
+        self.load_with(list, &Imports::default())
     }
 
-    /// A zeroed buffer for `count` values of `T`.
-    pub fn buffer<T>(&mut self, count: usize) -> Result<wgpu::Buffer> {
-        let buffer = self.gpu()?.buffer((count as u64).saturating_mul(size_of::<T>() as u64))?;
-        self.count_buffers(buffer.size());
-        Ok(buffer)
-    }
-
-    pub fn buffer_from<T: NoUninit>(&mut self, values: &[T]) -> Result<wgpu::Buffer> {
-        let buffer = self.buffer::<T>(values.len())?;
-        self.upload(&buffer, 0, values)?;
-        self.finish()?;
-        Ok(buffer)
-    }
-
-    /// Writes from element `first`. The window waits until the next read or [`Exec::finish`], so
-    /// do no long CPU work before then.
-    pub fn upload<T: NoUninit>(
+    /// The same over buffers that exist already, which are not counted again.
+    pub fn load_with(
         &mut self,
-        buffer: &wgpu::Buffer,
-        first: usize,
+        list: impl Into<Arc<DispatchList>>,
+        imports: &Imports,
+    ) -> Result<LoadedList> {
+        let loaded = self.load_uncounted(list, imports)?;
+        self.count_buffers(loaded.list().buffer_bytes() - imports.bytes());
+        self.compile_seconds += loaded.compile_seconds();
+        self.kernel_hashes.extend(loaded.list().passes().iter().map(|pass| pass.shader.hash()));
+        Ok(loaded)
+    }
+
+    /// Loads a list that is no part of the case, such as a verifier's.
+    pub(crate) fn load_uncounted(
+        &mut self,
+        list: impl Into<Arc<DispatchList>>,
+        imports: &Imports,
+    ) -> Result<LoadedList> {
+        // The window must not wait behind a pending upload while the driver compiles.
+        self.finish()?;
+        LoadedList::new(self.gpu()?, list.into(), imports)
+    }
+
+    /// A buffer of these values, for pictures to show or for several lists to import.
+    pub(crate) fn shared_buffer<T: NoUninit>(&mut self, values: &[T]) -> Result<wgpu::Buffer> {
+        let mut list = DispatchList::default();
+        let id = list.input::<T>("shared", values.len());
+        let loaded = self.load(list)?;
+        self.initialise(&loaded, id, values)?;
+        loaded.buffer(id).cloned()
+    }
+
+    /// Uploads a buffer's first contents, to which an in-place one is later restored.
+    pub fn initialise<T: NoUninit>(
+        &mut self,
+        loaded: &LoadedList,
+        id: ResourceId,
         values: &[T],
     ) -> Result<()> {
-        self.cancel.check()?;
-        let offset = (first * size_of::<T>()) as u64;
-        self.commands()?.upload(buffer, offset, bytemuck::cast_slice(values))
+        self.executor()?.initialise(loaded, id, bytemuck::cast_slice(values))
     }
 
-    /// Runs what is pending, then reads from element `first`.
+    /// Uploads as part of a run. The window waits until the next read or [`Exec::finish`], so do no
+    /// long CPU work before then.
+    pub fn upload<T: NoUninit>(
+        &mut self,
+        loaded: &LoadedList,
+        id: ResourceId,
+        values: &[T],
+    ) -> Result<()> {
+        self.executor()?.upload(loaded, id, bytemuck::cast_slice(values))
+    }
+
+    /// Runs what is pending, then reads from the start of a buffer.
     pub fn read_into<T: Pod>(
         &mut self,
-        buffer: &wgpu::Buffer,
-        first: usize,
+        loaded: &LoadedList,
+        id: ResourceId,
         out: &mut [T],
     ) -> Result<()> {
-        self.cancel.check()?;
-        self.pending_seconds = 0.0;
-        let offset = (first * size_of::<T>()) as u64;
-        self.commands()?.read(buffer, offset, bytemuck::cast_slice_mut(out))
+        self.executor()?.read(loaded, id, bytemuck::cast_slice_mut(out))
     }
 
-    pub fn read<T: Pod>(&mut self, buffer: &wgpu::Buffer, count: usize) -> Result<Vec<T>> {
+    pub fn read<T: Pod>(
+        &mut self,
+        loaded: &LoadedList,
+        id: ResourceId,
+        count: usize,
+    ) -> Result<Vec<T>> {
         let mut values = bytemuck::zeroed_vec(count);
-        self.read_into(buffer, 0, &mut values)?;
+        self.read_into(loaded, id, &mut values)?;
         Ok(values)
     }
 
-    /// Copies one buffer to the start of another. Device time does not count it.
-    pub fn copy(&mut self, from: &wgpu::Buffer, to: &wgpu::Buffer) -> Result<()> {
-        self.commands()?.encoder().copy_buffer_to_buffer(from, 0, to, 0, from.size());
-        Ok(())
+    /// Poisons the outputs and intermediates, and restores the in-place buffers.
+    pub fn reset(&mut self, loaded: &LoadedList) -> Result<()> {
+        self.executor()?.poison(loaded)?;
+        self.restore(loaded)
     }
 
-    /// Sets every 32-bit word of the buffer.
-    pub fn fill(&mut self, buffer: &wgpu::Buffer, word: u32) -> Result<()> {
-        let gpu = self.gpu()?;
-        let bound = gpu.kernel(&fill_shader()?)?.bind(gpu, &[buffer])?;
-        self.dispatch(&bound, &word, fold((buffer.size() / 16).div_ceil(256)))
+    pub(crate) fn restore(&mut self, loaded: &LoadedList) -> Result<()> {
+        self.executor()?.restore(loaded)
     }
 
-    /// Fills the buffer with a value that no verifier accepts.
-    pub fn poison(&mut self, buffer: &wgpu::Buffer) -> Result<()> {
-        self.fill(buffer, POISON)
+    /// Queues a list's main section.
+    pub fn run(&mut self, loaded: &LoadedList) -> Result<()> {
+        self.run_section(loaded, SectionId::MAIN, &[])
     }
 
-    /// Queues a dispatch that is sure to be short. `immediates` is `&()` for a kernel with none.
-    pub fn dispatch(
+    /// Queues a section, with the values of its `Word::Argument`s.
+    pub fn run_section(
         &mut self,
-        bound: &Bound,
-        immediates: &impl NoUninit,
-        groups: [u32; 3],
+        loaded: &LoadedList,
+        section: SectionId,
+        arguments: &[u32],
     ) -> Result<()> {
-        self.dispatch_bytes(bound, bytemuck::bytes_of(immediates), groups)
-    }
-
-    pub fn dispatch_bytes(
-        &mut self,
-        bound: &Bound,
-        immediates: &[u8],
-        [x, y, z]: [u32; 3],
-    ) -> Result<()> {
-        self.commands()?.pass(bound, immediates)?.dispatch_workgroups(x, y, z);
-        Ok(())
-    }
-
-    /// Queues a dispatch whose size is three `u32`s at the start of `size`.
-    pub fn dispatch_indirect(
-        &mut self,
-        bound: &Bound,
-        immediates: &impl NoUninit,
-        size: &wgpu::Buffer,
-    ) -> Result<()> {
-        let pass = self.commands()?.pass(bound, bytemuck::bytes_of(immediates))?;
-        pass.dispatch_workgroups_indirect(size, 0);
-        Ok(())
-    }
-
-    /// Queues work that may be long, as `units` of about equal cost. `record` dispatches a range of
-    /// them; the ranges grow until a submission takes about 20 ms.
-    pub fn sliced(
-        &mut self,
-        pace: &mut Pace,
-        units: u32,
-        mut record: impl FnMut(&mut Self, Range<u32>) -> Result<()>,
-    ) -> Result<()> {
-        let mut done = 0;
-        while done < units {
-            let left = units - done;
-            let fits = pace.seconds_per_unit.map_or(1.0, |cost| SLICE_SECONDS / cost).max(1.0);
-            let most = (fits as u32).min(pace.timed_units.saturating_mul(16).max(1));
-            let count = left.div_ceil(left.div_ceil(most));
-            let expected = pace.seconds_per_unit.unwrap_or(SLICE_SECONDS) * f64::from(count);
-            // A slice is timed while its cost is uncertain, and when it fills a submission anyway.
-            let timed = count > pace.timed_units || expected > SLICE_SECONDS / 2.0;
-            if timed || self.pending_seconds + expected > SLICE_SECONDS {
-                self.finish()?;
-            }
-            let start = self.now();
-            record(self, done..done + count)?;
-            self.pending_seconds += expected;
-            if timed {
-                self.finish()?;
-                pace.seconds_per_unit = Some((self.now() - start) / f64::from(count));
-                pace.timed_units = pace.timed_units.max(count);
-            }
-            done += count;
-        }
-        Ok(())
+        let on_stage = &mut |executor: &mut Executor<'g>, name| self.wall.mark_stage(name, executor);
+        required(&mut self.executor)?.run(loaded, section, arguments, on_stage)
     }
 
     /// Runs what is pending and waits for it.
     pub fn finish(&mut self) -> Result<()> {
-        self.pending_seconds = 0.0;
-        self.commands.as_mut().map_or(Ok(()), Commands::finish)?;
-        self.cancel.check()
+        self.executor.as_mut().map_or_else(|| self.cancel.check(), Executor::finish)
     }
 
     /// Attributes what follows to a named stage, which becomes the metric `<name>_seconds`.
     /// On the wall clock this waits for the GPU.
     pub fn stage(&mut self, name: &'static str) -> Result<()> {
-        if self.laps.is_some() {
-            self.finish()?;
-            self.lap(name);
-        }
-        if let Some(commands) = &mut self.commands
-            && commands.time_as(Some(name)).is_none()
-        {
-            commands.time_as(None);
-        }
-        Ok(())
-    }
-
-    fn lap(&mut self, next: &'static str) {
-        let now = self.now();
-        if let Some(laps) = &mut self.laps {
-            laps.done.push((laps.stage, now - laps.since));
-            (laps.stage, laps.since) = (next, now);
+        match &mut self.executor {
+            Some(executor) => self.wall.mark_stage(name, executor),
+            None => self.cancel.check().map(|()| self.wall.begin_stage(name, None)),
         }
     }
 
-    /// Does work that neither clock counts, such as restoring an input.
+    /// Does work that neither clock counts.
     pub fn untimed<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.finish()?;
         let start = self.now();
@@ -294,18 +259,17 @@ impl<'g> Exec<'g> {
         let value = work(self)?;
         self.finish()?;
         self.time_passes_as(stage);
-        self.untimed_seconds += self.now() - start;
+        self.wall.untimed_seconds += self.now() - start;
         Ok(value)
     }
 
     fn time_passes_as(&mut self, stage: Option<&'static str>) -> Option<&'static str> {
-        self.commands.as_mut()?.time_as(stage)
+        self.executor.as_mut()?.time_as(stage)
     }
 
     /// The wall clock, less the waits for the window and the untimed work.
     pub(super) fn now(&self) -> f64 {
-        let waited = self.commands.as_ref().map_or(0.0, |commands| commands.gate_seconds);
-        self.epoch.elapsed().as_secs_f64() - waited - self.untimed_seconds
+        self.wall.now(self.executor.as_ref())
     }
 
     /// Times `work` to its completion.
@@ -321,16 +285,16 @@ impl<'g> Exec<'g> {
         if on_device(self) {
             self.time_passes_as(Some(""));
         } else {
-            self.laps = Some(Laps { stage: "", since: start, done: Vec::new() });
+            self.wall.stages = Some(WallStages { current: "", since: start, done: Vec::new() });
         }
         work(self)?;
         self.finish()?;
-        self.lap("");
+        self.wall.begin_stage("", self.executor.as_ref());
         let wall = self.now() - start;
         self.time_passes_as(None);
-        let parts = match self.laps.take() {
-            Some(laps) => laps.done,
-            None => self.commands()?.take_device_seconds()?,
+        let parts = match self.wall.stages.take() {
+            Some(stages) => stages.done,
+            None => self.executor()?.take_device_seconds()?,
         };
         let mut stages = IndexMap::new();
         for (stage, seconds) in parts {
@@ -344,15 +308,31 @@ impl<'g> Exec<'g> {
         })
     }
 
+    /// Pushes the case's data out of the GPU's caches, by writing up to `bytes` elsewhere.
+    pub(super) fn evict_gpu_caches(&mut self, bytes: usize) -> Result<()> {
+        let eviction = match self.eviction.take() {
+            Some(eviction) => eviction,
+            None => {
+                let limit = self.gpu()?.capabilities.max_buffer_bytes() as usize;
+                let mut list = DispatchList::default();
+                let buffer = list.scratch::<u8>("eviction", bytes.min(limit));
+                list.push(GpuCommand::Fill { buffer, word: 1 });
+                self.load_uncounted(list, &Imports::default())?
+            }
+        };
+        self.run(&eviction)?;
+        self.eviction = Some(eviction);
+        Ok(())
+    }
+
     pub(super) fn thumbnail(&mut self, picture: &Picture) -> Result<Thumbnail> {
-        Thumbnail::encode(&picture.title, &picture.thumbnail(self.commands()?)?)
+        Thumbnail::encode(&picture.title, &picture.thumbnail(self.executor()?)?)
     }
 
     /// Forgets the last case, and whatever it left pending.
     pub(crate) fn begin_case(&mut self) {
-        self.commands.iter_mut().for_each(Commands::abandon);
-        self.laps = None;
-        self.pending_seconds = 0.0;
+        self.executor.iter_mut().for_each(Executor::abandon);
+        self.wall.stages = None;
         self.compile_seconds = 0.0;
         self.buffer_bytes = 0;
         self.kernel_hashes.clear();
@@ -372,13 +352,4 @@ impl<'g> Exec<'g> {
         let kernels: String = self.kernel_hashes.iter().map(String::as_str).collect();
         ((!kernels.is_empty()).then(|| files::hash(kernels.as_bytes())), self.input_hash.clone())
     }
-}
-
-pub(super) fn fill_shader() -> Result<Shader> {
-    static SHADER: std::sync::OnceLock<Shader> = std::sync::OnceLock::new();
-    if let Some(shader) = SHADER.get() {
-        return Ok(shader.clone());
-    }
-    let shader = Shader::render("shared/fill.wgsl", context! {})?;
-    Ok(SHADER.get_or_init(|| shader).clone())
 }

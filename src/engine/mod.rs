@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 pub use contract::{Cost, Request, Session, Span, Trial, Workload};
-pub use exec::{Exec, Pace, Timing};
+pub use exec::{Exec, Timing};
 pub use plan::Plan;
 pub use run::run;
 pub use verification::{Verification, sample_indices};
@@ -54,5 +54,5 @@ pub fn shaders() -> Result<Vec<Shader>> {
         Shading::Log { low: 1e-9, high: 1.0 },
     ];
     let pictures = shadings.map(|shading| picture_shader(pixel, [1, 1], shading));
-    [exec::fill_shader(), probes::shader()].into_iter().chain(pictures).collect()
+    [crate::gpu::fill_shader().cloned(), probes::shader()].into_iter().chain(pictures).collect()
 }

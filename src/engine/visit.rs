@@ -19,7 +19,6 @@ pub struct Visitor<'g> {
     pub exec: Exec<'g>,
     pub policy: Policy,
     waker: Waker,
-    eviction_buffer: Option<wgpu::Buffer>,
     eviction_memory: Vec<u8>,
 }
 
@@ -29,7 +28,6 @@ impl<'g> Visitor<'g> {
             exec,
             policy,
             waker: Waker::default(),
-            eviction_buffer: None,
             eviction_memory: Vec::new(),
         }
     }
@@ -199,11 +197,6 @@ impl<'g> Visitor<'g> {
                 .for_each(|line| line[0] = line[0].wrapping_add(1));
             return Ok(());
         }
-        let gpu = self.exec.gpu()?;
-        let buffer = match self.eviction_buffer.take() {
-            Some(buffer) => buffer,
-            None => gpu.buffer(gpu.capabilities.max_buffer_bytes().min(EVICTION_BYTES as u64))?,
-        };
-        self.exec.fill(self.eviction_buffer.insert(buffer), 1)
+        self.exec.evict_gpu_caches(EVICTION_BYTES)
     }
 }

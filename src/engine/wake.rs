@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Exec, probes};
-use crate::gpu::Bound;
+use super::Exec;
+use super::probes::{ProbeBuffers, ProbeKernel, THREADS};
 use crate::report::Clock;
 
 const GROUPS: u32 = 2048;
 const SPIN_SECONDS: f64 = 0.5e-3;
 /// How long the first call spins, to learn the full speed.
-const LEARNING: Duration = Duration::from_millis(120);
+const CALIBRATION_TIME: Duration = Duration::from_millis(120);
 /// The longest wait for full speed. It halves each time that does not come, as on a hot GPU.
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 /// The driver raises the clocks only of a GPU that is kept busy.
-const SPINS_TOGETHER: u32 = 16;
-const SLACK: f64 = 1.04;
+const SPINS_PER_SUBMISSION: u32 = 16;
+const FULL_SPEED_TOLERANCE: f64 = 1.04;
 
 #[derive(Default)]
 pub struct Waker {
@@ -27,27 +27,25 @@ pub struct Waker {
 }
 
 struct Spin {
-    bound: Bound,
-    turns: u32,
+    kernel: ProbeKernel,
+    iterations: u32,
     full_speed_seconds: f64,
-    patience: Duration,
+    max_wait: Duration,
 }
 
 impl Spin {
-    fn learn(exec: &mut Exec<'_>) -> Result<Self> {
-        let gpu = exec.gpu()?;
-        let vectors = u64::from(GROUPS * probes::THREADS);
-        let buffers = [&gpu.buffer(16 * u64::from(probes::THREADS))?, &gpu.buffer(16 * vectors)?];
-        let bound = gpu.kernel(&probes::shader()?.entry("arithmetic"))?.bind(gpu, &buffers)?;
-        let mut spin = Self { bound, turns: 1, full_speed_seconds: 0.0, patience: PATIENCE };
-        spin.turns = (SPIN_SECONDS / spin.until_fast(exec, Duration::from_millis(2))?)
+    fn calibrate(exec: &mut Exec<'_>) -> Result<Self> {
+        let bytes = [THREADS, GROUPS * THREADS].map(|vectors| 16 * u64::from(vectors));
+        let kernel = ProbeBuffers::new(bytes, 0.0, exec)?.load("arithmetic", exec)?;
+        let mut spin = Self { kernel, iterations: 1, full_speed_seconds: 0.0, max_wait: MAX_WAIT };
+        spin.iterations = (SPIN_SECONDS / spin.until_fast(exec, Duration::from_millis(2))?)
             .clamp(1.0, 256.0) as u32;
-        spin.full_speed_seconds = spin.until_fast(exec, LEARNING)?;
+        spin.full_speed_seconds = spin.until_fast(exec, CALIBRATION_TIME)?;
         Ok(spin)
     }
 
     fn is_fast(&self, seconds: f64) -> bool {
-        seconds <= self.full_speed_seconds * SLACK
+        seconds <= self.full_speed_seconds * FULL_SPEED_TOLERANCE
     }
 
     /// Spins until it runs at full speed or `limit` passes, and returns its best time.
@@ -55,12 +53,12 @@ impl Spin {
         let (start, mut best, mut spins) = (Instant::now(), f64::INFINITY, 1);
         while !self.is_fast(best) && (spins == 1 || start.elapsed() < limit) {
             let spin = |exec: &mut Exec<'_>| {
-                (0..spins).try_for_each(|_| exec.dispatch(&self.bound, &self.turns, [GROUPS, 1, 1]))
+                (0..spins).try_for_each(|_| self.kernel.run(self.iterations, GROUPS, exec))
             };
             best = best.min(exec.measure(Clock::Device, spin)?.seconds / f64::from(spins));
-            // A slow GPU, on which even one turn is long, must still leave room for frames.
+            // A slow GPU, on which even one iteration is long, must still leave room for frames.
             spins =
-                ((SPIN_SECONDS / best * f64::from(SPINS_TOGETHER)) as u32).clamp(2, SPINS_TOGETHER);
+                ((SPIN_SECONDS / best * f64::from(SPINS_PER_SUBMISSION)) as u32).clamp(2, SPINS_PER_SUBMISSION);
         }
         Ok(best)
     }
@@ -73,16 +71,16 @@ impl Waker {
             return Ok(());
         }
         let Some(spin) = &mut self.spin else {
-            self.spin = Some(Spin::learn(exec)?);
+            self.spin = Some(Spin::calibrate(exec)?);
             return Ok(());
         };
-        let (start, best) = (Instant::now(), spin.until_fast(exec, spin.patience)?);
+        let (start, best) = (Instant::now(), spin.until_fast(exec, spin.max_wait)?);
         log::debug!(
             "spun for {:?}, to {:.2} of full speed",
             start.elapsed(),
             spin.full_speed_seconds / best
         );
-        spin.patience = if spin.is_fast(best) { PATIENCE } else { spin.patience / 2 };
+        spin.max_wait = if spin.is_fast(best) { MAX_WAIT } else { spin.max_wait / 2 };
         spin.full_speed_seconds = spin.full_speed_seconds.min(best);
         Ok(())
     }

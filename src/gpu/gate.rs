@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{FairMutex, FairMutexGuard, Mutex};
 
 /// The longest that the window stands back after a frame that held a run up.
-const LONGEST_PAUSE: Duration = Duration::from_millis(12);
+const MAX_PAUSE: Duration = Duration::from_millis(12);
 
 #[derive(Default)]
 pub struct Gate {
@@ -51,7 +51,7 @@ impl Drop for FrameGuard<'_> {
     fn drop(&mut self) {
         if self.gate.work_is_waiting.load(Ordering::Relaxed) {
             *self.gate.next_frame.lock() =
-                Some(Instant::now() + self.since.elapsed().min(LONGEST_PAUSE));
+                Some(Instant::now() + self.since.elapsed().min(MAX_PAUSE));
         }
     }
 }

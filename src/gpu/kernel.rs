@@ -1,40 +1,30 @@
 //! Compiled pipelines, and their bindings.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use wgpu::naga::{self, AddressSpace, StorageAccess};
+use anyhow::{Context, Result, bail, ensure};
+use wgpu::naga::{ImageClass, ImageDimension, StorageAccess, StorageFormat};
 
 use super::Gpu;
-use crate::shader::Shader;
+use crate::shader::{EntryPoint, Shader, Variable, VariableKind};
 use crate::skip;
 
-/// The most workgroups that any adapter takes in one dimension.
-const MAX_GROUPS: u64 = 65_535;
-
-/// Folds a count of workgroups into two dimensions. A kernel recovers its place with
-/// `group_index` from `shared/grid.wgsl`, and must ignore the few groups past the count.
-pub fn fold(groups: u64) -> [u32; 3] {
-    let rows = groups.div_ceil(MAX_GROUPS).max(1);
-    [groups.div_ceil(rows) as u32, rows as u32, 1]
-}
-
 #[derive(Clone)]
-pub struct Kernel {
+pub(crate) struct Kernel {
     pipeline: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
     binding_count: usize,
 }
 
-/// A kernel with its buffers, ready to dispatch.
-#[derive(Clone)]
-pub struct Bound {
+/// A kernel with its resources, ready to dispatch.
+pub(super) struct Bound {
     pipeline: wgpu::ComputePipeline,
     group: wgpu::BindGroup,
 }
 
 impl Bound {
-    pub(super) fn record(&self, pass: &mut wgpu::ComputePass<'_>, immediates: &[u8]) {
+    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>, immediates: &[u8]) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.group, &[]);
         if !immediates.is_empty() {
@@ -45,35 +35,25 @@ impl Bound {
 
 impl Kernel {
     /// Compiles afresh; [`Gpu::kernel`] adds the cache.
-    pub fn compile(gpu: &Gpu, shader: &Shader) -> Result<Self> {
-        let (mut module, info) = shader.validate()?;
-        let entry = module.entry_points.iter().position(|entry| entry.name == shader.entry_point);
-        let entry = entry.with_context(|| {
-            format!("{} has no entry point {}", shader.name, shader.entry_point)
-        })?;
-        let bytes_in = |space| -> u32 {
-            let globals = module.global_variables.iter();
-            globals
-                .filter(|(handle, global)| {
-                    global.space == space && !info.get_entry_point(entry)[*handle].is_empty()
-                })
-                .map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx()))
-                .fold(0, u32::saturating_add)
-        };
-        let size = module.entry_points[entry].workgroup_size;
-        check_limits(&gpu.capabilities.limits, size, bytes_in(AddressSpace::WorkGroup))?;
-        let immediate_size = bytes_in(AddressSpace::Immediate);
-        let entries = layout_entries(&mut module);
+    pub(super) fn compile(gpu: &Gpu, shader: &Shader) -> Result<Self> {
+        let (reflection, entry_point) = (shader.reflect()?, shader.entry_point());
+        let entry = reflection.entry_point(entry_point);
+        let entry =
+            entry.with_context(|| format!("{} has no entry point {entry_point}", shader.name))?;
+        check_limits(&gpu.capabilities.limits, entry)?;
+        let immediate_size = entry.immediate_bytes;
+        let entries = (0..).zip(reflection.bindings()).map(layout_entry);
+        let entries = entries.collect::<Result<Vec<_>>>()?;
+        let module = Arc::unwrap_or_clone(reflection).into_single_group();
 
         let (device, label) = (&gpu.device, Some(shader.name.as_str()));
-        let checks = match shader.runtime_checks {
+        let checks = match shader.has_runtime_checks() {
             true => wgpu::ShaderRuntimeChecks::checked(),
             false => wgpu::ShaderRuntimeChecks::unchecked(),
         };
         gpu.scoped(|| {
             let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
-            // SAFETY: only built-in kernels turn the checks off. Their loops end, and their
-            // indices stay inside buffers that the same code sized.
+            // SAFETY: only `Shader::unchecked` turns the checks off, and its caller vouches for that.
             let module = unsafe {
                 device.create_shader_module_trusted(
                     wgpu::ShaderModuleDescriptor { label, source },
@@ -92,10 +72,10 @@ impl Kernel {
                     immediate_size,
                 })),
                 module: &module,
-                entry_point: Some(&shader.entry_point),
+                entry_point: Some(entry_point),
                 compilation_options: wgpu::PipelineCompilationOptions {
                     constants: &[],
-                    zero_initialize_workgroup_memory: shader.runtime_checks,
+                    zero_initialize_workgroup_memory: shader.has_runtime_checks(),
                 },
                 cache: None,
             });
@@ -103,13 +83,8 @@ impl Kernel {
         })
     }
 
-    /// Binds whole buffers, in the order of the shader's binding numbers.
-    pub fn bind(&self, gpu: &Gpu, buffers: &[&wgpu::Buffer]) -> Result<Bound> {
-        self.bind_resources(gpu, buffers.iter().map(|buffer| buffer.as_entire_binding()).collect())
-    }
-
-    /// Binds parts of buffers, or textures.
-    pub fn bind_resources(
+    /// Binds resources in the order of the shader's bindings.
+    pub(super) fn bind(
         &self,
         gpu: &Gpu,
         resources: Vec<wgpu::BindingResource<'_>>,
@@ -127,7 +102,8 @@ impl Kernel {
 }
 
 /// wgpu does not check workgroup memory, and a pipeline that the driver refuses loses the device.
-fn check_limits(limits: &wgpu::Limits, size: [u32; 3], workgroup_bytes: u32) -> Result<()> {
+fn check_limits(limits: &wgpu::Limits, entry: &EntryPoint) -> Result<()> {
+    let EntryPoint { workgroup_size: size, workgroup_bytes, .. } = *entry;
     let threads = size.into_iter().fold(1, u32::saturating_mul);
     for (what, needed, limit) in [
         ("bytes of workgroup memory", workgroup_bytes, limits.max_compute_workgroup_storage_size),
@@ -143,37 +119,22 @@ fn check_limits(limits: &wgpu::Limits, size: [u32; 3], workgroup_bytes: u32) -> 
     Ok(())
 }
 
-/// Every binding that the source declares, used or not, so that templates bind alike.
-pub fn bindings(module: &naga::Module) -> Vec<naga::Handle<naga::GlobalVariable>> {
-    let globals = module.global_variables.iter();
-    let mut bound: Vec<_> =
-        globals.filter_map(|(handle, global)| Some((global.binding?, handle))).collect();
-    bound.sort();
-    bound.into_iter().map(|(_, handle)| handle).collect()
-}
-
-/// Renumbers the bindings into one group with no gaps, and describes them.
-fn layout_entries(module: &mut naga::Module) -> Vec<wgpu::BindGroupLayoutEntry> {
+fn layout_entry((binding, variable): (u32, &Variable)) -> Result<wgpu::BindGroupLayoutEntry> {
     let buffer =
         |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
-    let mut entries = Vec::new();
-    for (binding, handle) in (0..).zip(bindings(module)) {
-        let global = &mut module.global_variables[handle];
-        global.binding = Some(naga::ResourceBinding { group: 0, binding });
-        let ty = match global.space {
-            AddressSpace::Uniform => buffer(wgpu::BufferBindingType::Uniform),
-            AddressSpace::Storage { access } => buffer(wgpu::BufferBindingType::Storage {
-                read_only: !access.contains(StorageAccess::STORE),
-            }),
-            // The only textures are those that pictures are drawn into.
-            _ => wgpu::BindingType::StorageTexture {
-                access: wgpu::StorageTextureAccess::WriteOnly,
-                format: super::picture::FORMAT,
-                view_dimension: wgpu::TextureViewDimension::D2,
-            },
-        };
-        let visibility = wgpu::ShaderStages::COMPUTE;
-        entries.push(wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None });
-    }
-    entries
+    let ty = match variable.kind {
+        VariableKind::Uniform => buffer(wgpu::BufferBindingType::Uniform),
+        VariableKind::Storage { read_only } => buffer(wgpu::BufferBindingType::Storage { read_only }),
+        VariableKind::Texture {
+            dimension: ImageDimension::D2,
+            class: ImageClass::Storage { format: StorageFormat::Rgba8Unorm, access },
+        } if access == StorageAccess::STORE => wgpu::BindingType::StorageTexture {
+            access: wgpu::StorageTextureAccess::WriteOnly,
+            format: wgpu::TextureFormat::Rgba8Unorm,
+            view_dimension: wgpu::TextureViewDimension::D2,
+        },
+        _ => bail!("{} is neither a buffer nor a write-only 2-D rgba8unorm texture", variable.name),
+    };
+    let visibility = wgpu::ShaderStages::COMPUTE;
+    Ok(wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None })
 }

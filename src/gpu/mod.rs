@@ -1,10 +1,14 @@
 //! The shared device, and everything that runs work on it.
 
 mod adapters;
-mod commands;
+mod executor;
 mod gate;
 mod kernel;
+pub mod list;
+mod loaded;
 pub mod picture;
+mod slicing;
+mod submitter;
 mod timer;
 
 use std::collections::HashMap;
@@ -15,9 +19,10 @@ pub use adapters::{
     Capabilities, adapter_label, adapters, choose_adapter, device_descriptor, instance_descriptor,
 };
 use anyhow::{Context, Result, bail};
-pub(crate) use commands::Commands;
+pub(crate) use executor::{Executor, fill_shader};
 pub use gate::{FrameGuard, Gate};
-pub use kernel::{Bound, Kernel, bindings, fold};
+use kernel::Kernel;
+pub use loaded::{Imports, LoadedList};
 use parking_lot::Mutex;
 
 use crate::shader::Shader;
@@ -86,7 +91,7 @@ impl Gpu {
     }
 
     /// Runs wgpu calls, and returns any error they raise instead of panicking.
-    pub fn scoped<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+    fn scoped<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         self.ensure_alive()?;
         let mut scopes =
@@ -109,7 +114,7 @@ impl Gpu {
     }
 
     /// Waits for a submission, or with `None` for all of them.
-    pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+    fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
         // A short timeout can trip an assertion in wgpu.
         let timeout = Some(std::time::Duration::from_secs(600));
         self.scoped(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout }))??;
@@ -117,7 +122,7 @@ impl Gpu {
     }
 
     /// A zeroed buffer that kernels can bind and copy; `skipped` if the adapter cannot hold it.
-    pub fn buffer(&self, bytes: u64) -> Result<wgpu::Buffer> {
+    fn buffer(&self, bytes: u64) -> Result<wgpu::Buffer> {
         use wgpu::BufferUsages as Use;
         let limit = self.capabilities.max_buffer_bytes();
         if bytes > limit {
@@ -133,15 +138,35 @@ impl Gpu {
     }
 
     fn raw_buffer(&self, bytes: u64, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
-        // Whole vec4s, so that kernels can bind any buffer as an array of them.
-        let size = bytes.max(1).next_multiple_of(16);
+        let size = list::padded(bytes);
         let descriptor =
             wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
         self.scoped(|| self.device.create_buffer(&descriptor))
     }
 
+    /// A zeroed texture that kernels can write and the window can show.
+    fn texture(
+        &self,
+        label: &str,
+        [width, height]: [u32; 2],
+        format: wgpu::TextureFormat,
+    ) -> Result<wgpu::TextureView> {
+        use wgpu::TextureUsages as Use;
+        let descriptor = wgpu::TextureDescriptor {
+            label: Some(label),
+            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
+            mip_level_count: 1,
+            sample_count: 1,
+            dimension: wgpu::TextureDimension::D2,
+            format,
+            usage: Use::STORAGE_BINDING | Use::TEXTURE_BINDING | Use::COPY_SRC,
+            view_formats: &[],
+        };
+        self.scoped(|| self.device.create_texture(&descriptor).create_view(&Default::default()))
+    }
+
     /// The compiled shader, from the cache if it is there. Any thread may call this.
-    pub fn kernel(&self, shader: &Shader) -> Result<Kernel> {
+    pub(crate) fn kernel(&self, shader: &Shader) -> Result<Kernel> {
         let key = shader.hash();
         if let Some(kernel) = self.kernels.lock().get(&key) {
             return Ok(kernel.clone());

@@ -3,10 +3,13 @@
 use anyhow::{Context, Result};
 use minijinja::context;
 
-use super::{Bound, Commands, Gpu};
+use super::list::{DispatchList, Extent, GpuCommand, Grid, ResourceId, ResourceRole, SectionId, Word};
+use super::{Executor, Gpu, Imports, LoadedList};
 use crate::shader::Shader;
 
-pub const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
+const FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
+/// The side of a workgroup in `shared/picture.wgsl`.
+const GROUP_SIDE: u32 = 8;
 const THUMBNAIL_SIDE: u32 = 160;
 
 /// How a pixel's value becomes a colour.
@@ -36,7 +39,7 @@ pub fn image_source(width: usize, channels: usize, range: Option<[f32; 2]>) -> R
     let [black, white] = range.filter(|range| !is_colour(*range)).unwrap_or([0.0, 1.0]);
     let [black, gain] = [black, (white - black).max(1e-30).recip()].map(|x| format!("{x:e}"));
     let context = context! { width, channels, black, gain, difference => range.is_none() };
-    Ok(Shader::render("shared/image.wgsl", context)?.source)
+    Ok(Shader::render("shared/image.wgsl", context)?.into_source())
 }
 
 /// An image that exists only as buffers and a WGSL function over them.
@@ -64,61 +67,38 @@ pub struct Viewport {
 
 /// A texture that one picture is drawn into.
 pub struct Canvas {
-    pub texture: wgpu::Texture,
     pub view: wgpu::TextureView,
+    /// Its arguments are the words of a [`Viewport`].
+    list: LoadedList,
     /// The value under the canvas's first pixel.
-    first_value: wgpu::Buffer,
-    bound: Bound,
+    first_value: ResourceId,
 }
 
 impl Picture {
-    pub fn shader(&self) -> Result<Shader> {
-        picture_shader(&self.source, self.size, self.shading)
-    }
-
-    pub fn canvas(&self, gpu: &Gpu, [width, height]: [u32; 2]) -> Result<Canvas> {
-        use wgpu::TextureUsages as Use;
-        let texture = gpu.scoped(|| {
-            gpu.device.create_texture(&wgpu::TextureDescriptor {
-                label: Some(&self.title),
-                size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-                mip_level_count: 1,
-                sample_count: 1,
-                dimension: wgpu::TextureDimension::D2,
-                format: FORMAT,
-                usage: Use::STORAGE_BINDING | Use::TEXTURE_BINDING | Use::COPY_SRC,
-                view_formats: &[],
-            })
-        })?;
-        let view = texture.create_view(&Default::default());
-        let first_value = gpu.buffer(16)?;
-        let buffers =
-            self.buffers.iter().chain([&first_value]).map(wgpu::Buffer::as_entire_binding);
-        let resources = buffers.chain([wgpu::BindingResource::TextureView(&view)]).collect();
-        let bound = gpu.kernel(&self.shader()?)?.bind_resources(gpu, resources)?;
-        Ok(Canvas { texture, view, first_value, bound })
+    pub fn canvas(&self, gpu: &Gpu, size: [u32; 2]) -> Result<Canvas> {
+        let (mut list, mut imports) = (DispatchList::default(), Imports::default());
+        let import = |buffer| imports.add(&mut list, "values", ResourceRole::Input, buffer);
+        let mut resources: Vec<_> = self.buffers.iter().map(import).collect();
+        let first_value = list.output::<[f32; 4]>("first_value", 1);
+        let extent = Extent::Texture { size, format: FORMAT };
+        let texture = list.resource(&self.title, ResourceRole::Output, extent);
+        resources.extend([first_value, texture]);
+        let pass = list.pass(picture_shader(&self.source, self.size, self.shading)?, &resources);
+        let [across, down] = size.map(|side| side.div_ceil(GROUP_SIDE));
+        let viewport = (0..size_of::<Viewport>() / 4).map(Word::Argument);
+        list.push(GpuCommand::dispatch(pass, viewport, Grid::new(across, down, 1)));
+        let list = LoadedList::new(gpu, list.into(), &imports)?;
+        Ok(Canvas { view: list.texture(texture)?.clone(), list, first_value })
     }
 
     /// A small copy on the host, to keep in a result.
-    pub(crate) fn thumbnail(&self, commands: &mut Commands<'_>) -> Result<image::RgbaImage> {
+    pub(crate) fn thumbnail(&self, executor: &mut Executor<'_>) -> Result<image::RgbaImage> {
         let [width, height] = self.size.map(|side| side.clamp(1, THUMBNAIL_SIDE));
         let step = [self.size[0] as f32 / width as f32, self.size[1] as f32 / height as f32];
-        let canvas = self.canvas(commands.gpu, [width, height])?;
-        canvas.record(commands.encoder(), Viewport { origin: [0.0; 2], step });
-        let row_bytes = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let mut padded = vec![0; (row_bytes * height) as usize];
-        let buffer = commands.gpu.buffer(padded.len() as u64)?;
-        let layout =
-            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(row_bytes), ..Default::default() };
-        commands.encoder().copy_texture_to_buffer(
-            canvas.texture.as_image_copy(),
-            wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
-            canvas.texture.size(),
-        );
-        commands.read(&buffer, 0, &mut padded)?;
-        let padded = image::RgbaImage::from_raw(row_bytes / 4, height, padded);
-        Ok(image::imageops::crop_imm(&padded.context("short thumbnail")?, 0, 0, width, height)
-            .to_image())
+        let canvas = self.canvas(executor.gpu(), [width, height])?;
+        canvas.record(executor, Viewport { origin: [0.0; 2], step })?;
+        let texels = executor.read_texture(&canvas.view)?;
+        image::RgbaImage::from_raw(width, height, texels).context("short thumbnail")
     }
 }
 
@@ -139,41 +119,23 @@ pub fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> Result<
 }
 
 impl Canvas {
-    fn record(&self, encoder: &mut wgpu::CommandEncoder, viewport: Viewport) {
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        self.bound.record(&mut pass, bytemuck::bytes_of(&viewport));
-        pass.dispatch_workgroups(
-            self.texture.width().div_ceil(8),
-            self.texture.height().div_ceil(8),
-            1,
-        );
+    fn record(&self, executor: &mut Executor<'_>, viewport: Viewport) -> Result<()> {
+        let arguments: [u32; 4] = bytemuck::cast(viewport);
+        executor.run(&self.list, SectionId::MAIN, &arguments, &mut |_, _| Ok(()))
     }
 
     /// Draws now. For the window, which holds the gate already.
     pub fn draw(&self, gpu: &Gpu, viewport: Viewport) -> Result<()> {
-        gpu.scoped(|| {
-            let mut encoder = gpu.device.create_command_encoder(&Default::default());
-            self.record(&mut encoder, viewport);
-            gpu.queue.submit([encoder.finish()]);
-        })
+        let mut executor = Executor::in_frame(gpu);
+        self.record(&mut executor, viewport)?;
+        executor.finish()
     }
 
     /// The value of one pixel, for a read-out. It draws over the canvas, so use a spare one.
     pub fn value_at(&self, gpu: &Gpu, pixel: [u32; 2]) -> Result<[f32; 4]> {
-        self.draw(gpu, Viewport { origin: pixel.map(|at| at as f32), step: [1.0; 2] })?;
-        let (sender, receiver) = std::sync::mpsc::channel();
-        gpu.scoped(|| {
-            let slice = self.first_value.slice(..);
-            wgpu::util::DownloadBuffer::read_buffer(
-                &gpu.device,
-                &gpu.queue,
-                &slice,
-                move |bytes| {
-                    sender.send(bytes.map(|bytes| bytemuck::pod_read_unaligned(&bytes))).ok();
-                },
-            );
-        })?;
-        gpu.wait(None)?;
-        Ok(receiver.recv()??)
+        let (mut executor, mut value) = (Executor::in_frame(gpu), [0.0; 4]);
+        self.record(&mut executor, Viewport { origin: pixel.map(|at| at as f32), step: [1.0; 2] })?;
+        executor.read(&self.list, self.first_value, bytemuck::bytes_of_mut(&mut value))?;
+        Ok(value)
     }
 }

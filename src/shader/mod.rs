@@ -1,9 +1,13 @@
-//! WGSL source, rendered from the templates under `kernels/`.
+//! WGSL source, rendered from the templates under `kernels/`, and its reflection.
 
-use std::sync::LazyLock;
+mod reflection;
+
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use minijinja::{Environment, UndefinedBehavior};
+pub use reflection::{EntryPoint, Reflection};
+pub(crate) use reflection::{Variable, VariableKind};
 use wgpu::naga;
 
 static KERNELS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/kernels");
@@ -21,26 +25,27 @@ pub fn templates() -> &'static Environment<'static> {
     &ENVIRONMENT
 }
 
-/// Accepts every feature; the device refuses those that it lacks.
-pub fn validator() -> naga::valid::Validator {
-    use naga::valid::{Capabilities, ValidationFlags, Validator};
-    Validator::new(ValidationFlags::all(), Capabilities::all())
-}
-
-/// One compute entry point. Its buffers are its bindings, in order, and its scalar
+/// One compute entry point. Its resources are its bindings, in order, and its scalar
 /// arguments are a `var<immediate>`.
 #[derive(Clone, Debug)]
 pub struct Shader {
     pub name: String,
-    pub source: String,
-    pub entry_point: String,
-    /// Bounds checks, loop bounding and zeroed workgroup memory.
-    pub runtime_checks: bool,
+    source: String,
+    entry_point: String,
+    runtime_checks: bool,
+    /// Present if the source has been parsed already.
+    reflection: Option<Arc<Reflection>>,
 }
 
 impl Shader {
     pub fn new(name: &str, source: String) -> Self {
-        Self { name: name.to_owned(), source, entry_point: "main".to_owned(), runtime_checks: true }
+        let (name, entry_point) = (name.to_owned(), "main".to_owned());
+        Self { name, source, entry_point, runtime_checks: true, reflection: None }
+    }
+
+    /// A shader that is never parsed again. `reflection` must be that of `source`.
+    pub(crate) fn reflected(name: &str, source: String, reflection: Arc<Reflection>) -> Self {
+        Self { reflection: Some(reflection), ..Self::new(name, source) }
     }
 
     /// Renders a template such as `knn/select.wgsl` with a `minijinja::context!`.
@@ -54,10 +59,28 @@ impl Shader {
         self
     }
 
-    /// Drops the runtime checks. Only for a built-in kernel, and only for a measured gain.
-    pub fn unchecked(mut self) -> Self {
+    /// Drops the bounds checks, the bounding of loops and the zeroing of workgroup memory. Only for
+    /// a measured gain.
+    ///
+    /// # Safety
+    ///
+    /// In every dispatch of this shader, each index must be in bounds, each loop must end, and no
+    /// result may depend on workgroup memory that has not been written.
+    pub(crate) unsafe fn unchecked(mut self) -> Self {
         self.runtime_checks = false;
         self
+    }
+
+    pub(crate) fn has_runtime_checks(&self) -> bool {
+        self.runtime_checks
+    }
+
+    pub(crate) fn entry_point(&self) -> &str {
+        &self.entry_point
+    }
+
+    pub(crate) fn into_source(self) -> String {
+        self.source
     }
 
     pub fn hash(&self) -> String {
@@ -66,13 +89,15 @@ impl Shader {
     }
 
     /// Parses and validates the source, with no GPU. An error quotes the file, line and text.
-    pub fn validate(&self) -> Result<(naga::Module, naga::valid::ModuleInfo)> {
-        let Self { name, source, .. } = self;
+    pub fn reflect(&self) -> Result<Arc<Reflection>> {
+        let Self { name, source, reflection, .. } = self;
+        if let Some(reflection) = reflection {
+            return Ok(Arc::clone(reflection));
+        }
         let module = naga::front::wgsl::parse_str(source)
             .map_err(|error| anyhow!(error.emit_to_string_with_path(source, name)))?;
-        let info = validator()
-            .validate(&module)
+        let reflection = Reflection::of(module)
             .map_err(|error| anyhow!(error.emit_to_string_with_path(source, name)))?;
-        Ok((module, info))
+        Ok(Arc::new(reflection))
     }
 }

@@ -5,19 +5,22 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use parking_lot::FairMutexGuard;
 
+use super::Gpu;
+use super::kernel::Bound;
 use super::timer::Timer;
-use super::{Bound, Gpu};
 
 /// Transfers go in pieces: running out of memory inside one would lose the device.
 const TRANSFER_BYTES: usize = 32 << 20;
 
-/// One thread's pending commands. Nothing runs until [`Commands::finish`] or a read.
-pub(crate) struct Commands<'g> {
+/// One thread's pending commands. Nothing runs until [`Submitter::finish`] or a read.
+pub(super) struct Submitter<'g> {
     pub gpu: &'g Gpu,
     // The pass must end before its encoder is dropped.
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
     gate: Option<FairMutexGuard<'g, bool>>,
+    /// Whether the caller is the window, which holds the gate already.
+    in_frame: bool,
     uploaded: usize,
     staging: Option<wgpu::Buffer>,
     timer: Option<Timer>,
@@ -28,24 +31,30 @@ pub(crate) struct Commands<'g> {
     pub gate_seconds: f64,
 }
 
-impl<'g> Commands<'g> {
+impl<'g> Submitter<'g> {
     pub fn new(gpu: &'g Gpu) -> Result<Self> {
-        Ok(Self {
+        let timer = gpu.timestamps_work().then(|| Timer::new(gpu)).transpose()?;
+        Ok(Self { timer, in_frame: false, ..Self::in_frame(gpu) })
+    }
+
+    pub fn in_frame(gpu: &'g Gpu) -> Self {
+        Self {
             gpu,
             pass: None,
             encoder: None,
             gate: None,
+            in_frame: true,
             uploaded: 0,
             staging: None,
-            timer: gpu.timestamps_work().then(|| Timer::new(gpu)).transpose()?,
+            timer: None,
             timed_stage: None,
             device_seconds: Vec::new(),
             gate_seconds: 0.0,
-        })
+        }
     }
 
     fn enter_gate(&mut self) -> Result<()> {
-        if self.gate.is_none() {
+        if self.gate.is_none() && !self.in_frame {
             let start = Instant::now();
             let mut frame_in_flight = self.gpu.gate.enter_work();
             if std::mem::take(&mut *frame_in_flight) {
@@ -106,21 +115,21 @@ impl<'g> Commands<'g> {
         Ok(pass)
     }
 
-    pub fn upload(&mut self, buffer: &wgpu::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+    pub fn upload(&mut self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
         for (index, piece) in bytes.chunks(TRANSFER_BYTES).enumerate() {
             // A write lands ahead of everything in the next submission.
             if self.encoder.is_some() || self.uploaded + piece.len() > TRANSFER_BYTES {
                 self.finish()?;
             }
             self.enter_gate()?;
-            let at = offset + (index * TRANSFER_BYTES) as u64;
+            let at = (index * TRANSFER_BYTES) as u64;
             self.gpu.scoped(|| self.gpu.queue.write_buffer(buffer, at, piece))?;
             self.uploaded += piece.len();
         }
         Ok(())
     }
 
-    /// Submits what is pending and waits for it.
+    /// Submits what is pending and waits for it, unless it is part of a frame.
     pub fn finish(&mut self) -> Result<()> {
         self.submit(None)
     }
@@ -142,11 +151,11 @@ impl<'g> Commands<'g> {
             }
             submission
         })?;
-        gpu.wait(Some(submission))
+        if self.in_frame && then_map.is_none() { Ok(()) } else { gpu.wait(Some(submission)) }
     }
 
     /// Fills `out` from the buffer, after everything pending.
-    pub fn read(&mut self, buffer: &wgpu::Buffer, offset: u64, out: &mut [u8]) -> Result<()> {
+    pub fn read(&mut self, buffer: &wgpu::Buffer, out: &mut [u8]) -> Result<()> {
         for (index, piece) in out.chunks_mut(TRANSFER_BYTES).enumerate() {
             let bytes = (piece.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
             let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
@@ -154,7 +163,7 @@ impl<'g> Commands<'g> {
                 Some(staging) => staging,
                 None => self.gpu.raw_buffer(bytes.next_power_of_two(), usage)?,
             };
-            let at = offset + (index * TRANSFER_BYTES) as u64;
+            let at = (index * TRANSFER_BYTES) as u64;
             self.encoder().copy_buffer_to_buffer(buffer, at, &staging, 0, bytes);
             self.submit(Some((&staging, bytes)))?;
             let mapped = staging.get_mapped_range(..bytes).context("cannot read from the GPU")?;
@@ -164,6 +173,24 @@ impl<'g> Commands<'g> {
             self.staging = Some(staging);
         }
         Ok(())
+    }
+
+    /// The texels, row after row with no padding, after everything pending.
+    pub fn read_texture(&mut self, texture: &wgpu::Texture) -> Result<Vec<u8>> {
+        let texel_bytes = texture.format().block_copy_size(None);
+        let row_bytes = texture.width() * texel_bytes.context("this format cannot be copied")?;
+        let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+        let mut padded = vec![0; pitch as usize * texture.height() as usize];
+        let buffer = self.gpu.buffer(padded.len() as u64)?;
+        let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
+        self.encoder().copy_texture_to_buffer(
+            texture.as_image_copy(),
+            wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
+            texture.size(),
+        );
+        self.read(&buffer, &mut padded)?;
+        let rows = padded.chunks(pitch as usize).flat_map(|row| &row[..row_bytes as usize]);
+        Ok(rows.copied().collect())
     }
 
     fn read_timer(&mut self) -> Result<()> {
@@ -177,7 +204,7 @@ impl<'g> Commands<'g> {
         }
         let resolved = timer.resolved.clone();
         self.timer = Some(timer);
-        self.read(&resolved, 0, bytemuck::cast_slice_mut(&mut ticks))?;
+        self.read(&resolved, bytemuck::cast_slice_mut(&mut ticks))?;
         let tick_seconds = f64::from(self.gpu.queue.get_timestamp_period()) * 1e-9;
         for (stage, [begin, end]) in stages.into_iter().zip(ticks) {
             if begin == 0 || end < begin {
