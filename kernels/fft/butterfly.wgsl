@@ -1,11 +1,11 @@
-// A few consecutive stages of the butterfly network, in registers. Every butterfly has its own
-// twiddle. A lane is the points that these stages join, `half` apart.
+// Radix-2 decimation-in-time butterfly network, a few consecutive stages at a time in registers.
+// Every butterfly has its own twiddle. A lane is the points that these stages join, `half` apart.
 {% include "fft/step.wgsl" %}
 {%- set points = 2 ** stages %}
 {%- set lanes = n // points %}
 
 // The lowest `bits` bits of `index` in reverse order.
-fn reversed(index: u32, bits: u32) -> u32 {
+fn bit_reverse(index: u32, bits: u32) -> u32 {
     return reverseBits(index) >> 1 >> (31 - bits);
 }
 
@@ -22,8 +22,8 @@ fn main(
     let row = item / {{ lanes }};
     let source_row = (slice.source_row + row) * {{ n }};
 {%- if ends.first %}
-    // Lanes are dealt in bit-reversed order, so that neighbours read neighbouring points.
-    let lane = reversed(item % {{ lanes }}, {{ bits - stages }});
+    // Lanes are assigned in bit-reversed order, so that neighbours read neighbouring points.
+    let lane = bit_reverse(item % {{ lanes }}, {{ bits - stages }});
 {%- else %}
     let lane = item % {{ lanes }};
 {%- endif %}
@@ -31,16 +31,16 @@ fn main(
     let offset = lane % {{ half }};
 {%- for i in range(points) %}
   {%- set index = "block + offset + " ~ i * half %}
-    var x{{ i }} = load(source_row + {{ "reversed(" ~ index ~ ", " ~ bits ~ ")" if ends.first else index }});
+    var x{{ i }} = load(source_row + {{ "bit_reverse(" ~ index ~ ", " ~ bits ~ ")" if ends.first else index }});
 {%- endfor %}
 {%- for stage in range(stages) %}
   {%- set reach = 2 ** stage %}
   {%- for pair in range(points // 2) %}
     {%- set upper = pair // reach * 2 * reach + pair % reach %}
     {
-        let turned = times(x{{ upper + reach }}, table[block / 2 + offset + {{ stage * n // 2 + pair * half }}]);
-        x{{ upper + reach }} = x{{ upper }} - turned;
-        x{{ upper }} += turned;
+        let twiddled = complex_mul(x{{ upper + reach }}, table[block / 2 + offset + {{ stage * n // 2 + pair * half }}]);
+        x{{ upper + reach }} = x{{ upper }} - twiddled;
+        x{{ upper }} += twiddled;
     }
   {%- endfor %}
 {%- endfor %}

@@ -1,4 +1,5 @@
-// Small DFTs in registers, one function for each radix. Mirrors `fft::gpu::codelet::Codelet`.
+// FFT codelets: an unrolled in-register DFT for each radix, by Cooley-Tukey factorisation or, for
+// an odd prime, directly. Mirrors `fft::gpu::codelet::Codelet`.
 {%- for codelet in codelets %}
 {%- set radix = codelet.radix %}
 
@@ -17,9 +18,9 @@ fn dft{{ radix }}({% for i in range(radix) %}x{{ i }}: vec2f, {% endfor %}) -> a
     {%- for power in row %}
       {%- set value = "column" ~ loop.index0 ~ "[" ~ k ~ "]" %}
       {%- if power == 0 %}{{ value }}
-      {%- elif 4 * power == radix %}times_minus_i({{ value }})
+      {%- elif 4 * power == radix %}mul_minus_i({{ value }})
       {%- elif 2 * power == radix %}-{{ value }}
-      {%- else %}times({{ value }}, vec2f({{ codelet.roots[power] | join(", ") }}))
+      {%- else %}complex_mul({{ value }}, vec2f({{ codelet.roots[power] | join(", ") }}))
       {%- endif %}, {% endfor %});
   {%- endfor %}
     return array({% for row, at in codelet.outputs %}row{{ row }}[{{ at }}], {% endfor %});
@@ -28,11 +29,11 @@ fn dft{{ radix }}({% for i in range(radix) %}x{{ i }}: vec2f, {% endfor %}) -> a
   {%- set half = range(1, radix // 2 + 1) %}
   {%- for i in half %}
     let sum{{ i }} = x{{ i }} + x{{ radix - i }};
-    let gap{{ i }} = x{{ i }} - x{{ radix - i }};
+    let diff{{ i }} = x{{ i }} - x{{ radix - i }};
   {%- endfor %}
   {%- for k in half %}
     let even{{ k }} = x0{% for i in half %} + sum{{ i }} * {{ codelet.roots[i * k % radix][0] }}{% endfor %};
-    let odd{{ k }} = times_minus_i({% for i in half %}{{ "" if loop.first else " + " }}gap{{ i }} * {{ codelet.roots[i * k % radix][1] }}{% endfor %});
+    let odd{{ k }} = mul_minus_i({% for i in half %}{{ "" if loop.first else " + " }}diff{{ i }} * {{ codelet.roots[i * k % radix][1] }}{% endfor %});
   {%- endfor %}
     return array(x0{% for i in half %} + sum{{ i }}{% endfor %},
         {% for k in half %}even{{ k }} - odd{{ k }}, {% endfor %}

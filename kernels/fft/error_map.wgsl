@@ -1,4 +1,4 @@
-// Each bin's error, as a share of the root mean square of its row's exact spectrum.
+// Picture source: each bin's error, relative to the RMS of its row's exact spectrum.
 @group(0) @binding(0) var<storage, read> output: array<vec2f>;
 // The f64 reference as its nearest f32 and the remainder.
 @group(0) @binding(1) var<storage, read> expected: array<vec4f>;

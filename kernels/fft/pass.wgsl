@@ -1,7 +1,8 @@
-// One pass of a Stockham FFT over memory. Mirrors `fft::gpu::pass::Pass`.
+// One global-memory pass of a mixed-radix Stockham autosort FFT, with Rader's or Bluestein's
+// convolution fused in where the length needs it. Mirrors `fft::gpu::pass::Pass`.
 //
-// A workgroup takes `lanes` DFTs of `length` points. Each stage does small DFTs in registers, and
-// hands its results to the next through workgroup memory. Names end in stage and round.
+// A workgroup takes `lanes` DFTs of `length` points. Each stage runs codelets in registers, and
+// exchanges its results through workgroup memory. Names end in stage and round.
 {% include "fft/step.wgsl" %}
 {% include "fft/codelets.wgsl" %}
 
@@ -10,7 +11,7 @@ var<workgroup> tile: array<{{ "f32" if pass.split else "vec2f" }}, {{ pass.tile_
 {%- if sincos %}
 
 // The angle stays within [-pi, pi], the only range in which WGSL promises any accuracy.
-fn root(power: u32, order: u32) -> vec2f {
+fn root_of_unity(power: u32, order: u32) -> vec2f {
     let turns = f32(i32(power) - select(0, i32(order), 2 * power > order)) / f32(order);
     return vec2f(cos(-6.283185307179586 * turns), sin(-6.283185307179586 * turns));
 }
@@ -19,7 +20,7 @@ fn root(power: u32, order: u32) -> vec2f {
 {#- A number in a `fft::gpu::tables::Grid`. Two constant rows share one load. #}
 {%- macro look_up(grid, row, column) -%}
   {%- if row is number -%}
-    pairs[{{ grid.offset + row // 2 * grid.columns }} + {{ column }}].{{ "zw" if row % 2 else "xy" }}
+    table_pairs[{{ grid.offset + row // 2 * grid.columns }} + {{ column }}].{{ "zw" if row % 2 else "xy" }}
   {%- else -%}
     table[2 * ({{ grid.offset }} + {{ row }} / 2 * {{ grid.columns }} + {{ column }}) + {{ row }} % 2]
   {%- endif -%}
@@ -27,7 +28,7 @@ fn root(power: u32, order: u32) -> vec2f {
 
 {%- macro twiddle(roots, row, column) -%}
   {%- if sincos -%}
-    root({{ row }} * {{ roots.step }} * {{ column }}, {{ roots.order }})
+    root_of_unity({{ row }} * {{ roots.step }} * {{ column }}, {{ roots.order }})
   {%- else -%}
     {{ look_up(roots, row, column) }}
   {%- endif -%}
@@ -52,10 +53,10 @@ fn main(
     {%- set u = s ~ "_" ~ round %}
     {%- set start = round * pass.threads %}
     {%- if start + pass.threads > items %}
-    let busy{{ u }} = thread < {{ items - start }};
+    let in_range{{ u }} = thread < {{ items - start }};
     let item{{ u }} = min(thread + {{ start }}, {{ items - 1 }});
     {%- else %}
-    let busy{{ u }} = true;
+    let in_range{{ u }} = true;
     let item{{ u }} = thread + {{ start }};
     {%- endif %}
     {%- if stage.across %}
@@ -65,10 +66,10 @@ fn main(
     let lane{{ u }} = item{{ u }} / {{ stage.count }};
     let t{{ u }} = item{{ u }} % {{ stage.count }};
     {%- endif %}
-    let stores{{ u }} = busy{{ u }} & (first_lane + lane{{ u }} < slice.end_lane);
+    let stores{{ u }} = in_range{{ u }} & (first_lane + lane{{ u }} < slice.end_lane);
     let row{{ u }} = min(first_lane + lane{{ u }}, slice.end_lane - 1) / {{ columns }};
     let column{{ u }} = min(first_lane + lane{{ u }}, slice.end_lane - 1) % {{ columns }};
-    let place{{ u }} = column{{ u }} + t{{ u }} * {{ columns }};
+    let point{{ u }} = column{{ u }} + t{{ u }} * {{ columns }};
     let from{{ u }} = (slice.source_row + row{{ u }}) * {{ pass.source_pitch }};
     let to{{ u }} = (slice.target_row + row{{ u }}) * {{ pass.target_pitch }};
     {% for i in points %}var x{{ u }}_{{ i }}: vec2f; {% endfor %}
@@ -79,14 +80,14 @@ fn main(
     {%- for round in range(stage.rounds) %}
       {%- set u = s ~ "_" ~ round %}
       {%- for i in points %}
-        {%- set place = "place" ~ u ~ " + " ~ i * stride %}
+        {%- set place = "point" ~ u ~ " + " ~ i * stride %}
         {%- if pass.orders %}
     x{{ u }}_{{ i }} = load(from{{ u }} + u32({{ look_up(pass.orders[0], i, "t" ~ u) }}.x));
         {%- elif not (ends.first and pass.chirp) %}
     x{{ u }}_{{ i }} = load(from{{ u }} + {{ place }});
         {%- elif i * stride < n %}
     if {{ "true" if (i + 1) * stride <= n else place ~ " < " ~ n }} {
-        x{{ u }}_{{ i }} = times(load(from{{ u }} + {{ place }}), {{ look_up(pass.chirp, i, "place" ~ u) }});
+        x{{ u }}_{{ i }} = complex_mul(load(from{{ u }} + {{ place }}), {{ look_up(pass.chirp, i, "point" ~ u) }});
     }
         {%- endif %}
       {%- endfor %}
@@ -95,9 +96,9 @@ fn main(
         {%- set coarse, fine = pass.entry_roots %}
     let phase{{ u }} = column{{ u }} % {{ fine.columns }};
     let common{{ u }} = {{ twiddle(fine, "t" ~ u, "phase" ~ u) }};
-    x{{ u }}_0 = times(x{{ u }}_0, common{{ u }});
+    x{{ u }}_0 = complex_mul(x{{ u }}_0, common{{ u }});
         {%- for i in range(1, stage.radix) %}
-    x{{ u }}_{{ i }} = times(x{{ u }}_{{ i }}, times(common{{ u }}, {{ twiddle(coarse, i, "phase" ~ u) }}));
+    x{{ u }}_{{ i }} = complex_mul(x{{ u }}_{{ i }}, complex_mul(common{{ u }}, {{ twiddle(coarse, i, "phase" ~ u) }}));
         {%- endfor %}
       {%- endif %}
     {%- endfor %}
@@ -130,7 +131,7 @@ fn main(
         {%- endif %}
         {%- for round in range(before.rounds) %}
           {%- set u = (s - 1) ~ "_" ~ round %}
-    if busy{{ u }} & (piece{{ u }} == {{ turn }}) {
+    if in_range{{ u }} & (piece{{ u }} == {{ turn }}) {
           {%- for i in range(before.radix) %}
         tile[write{{ u }} + {{ i * span }}] = y{{ u }}[{{ i }}]{{ part }};
           {%- endfor %}
@@ -152,20 +153,20 @@ fn main(
     {%- if stage.roots %}
     let k{{ u }} = t{{ u }} % {{ stage.roots.columns }};
       {%- for i in range(1, stage.radix) %}
-    x{{ u }}_{{ i }} = times(x{{ u }}_{{ i }}, {{ twiddle(stage.roots, i, "k" ~ u) }});
+    x{{ u }}_{{ i }} = complex_mul(x{{ u }}_{{ i }}, {{ twiddle(stage.roots, i, "k" ~ u) }});
       {%- endfor %}
     {%- endif %}
     {%- if stage.response %}
-      {#- A convolution: the spectrum is filtered where it lies, and the way back begins. #}
+      {#- A convolution: multiply the spectrum in place, then start the inverse transform. #}
     let spectrum{{ u }} = dft{{ stage.radix }}({% for i in points %}x{{ u }}_{{ i }}, {% endfor %});
       {%- for i in points %}
-    x{{ u }}_{{ i }} = conjugate(times(spectrum{{ u }}[{{ i }}], {{ look_up(stage.response, i, "place" ~ u) }}));
+    x{{ u }}_{{ i }} = conjugate(complex_mul(spectrum{{ u }}[{{ i }}], {{ look_up(stage.response, i, "point" ~ u) }}));
       {%- endfor %}
       {%- if pass.orders %}
     if stores{{ u }} & (t{{ u }} == 0) {
-        let left_out = load(from{{ u }});
-        store(to{{ u }}, left_out + spectrum{{ u }}[0]);
-        x{{ u }}_0 += conjugate(left_out);
+        let first_input = load(from{{ u }});
+        store(to{{ u }}, first_input + spectrum{{ u }}[0]);
+        x{{ u }}_0 += conjugate(first_input);
     }
       {%- endif %}
     {%- endif %}
@@ -186,7 +187,7 @@ fn main(
         store(to{{ u }} + {{ place }}, y{{ u }}[{{ i }}]);
         {%- elif i * stride < n %}
         if {{ "true" if (i + 1) * stride <= n else place ~ " < " ~ n }} {
-            store(to{{ u }} + {{ place }}, times(conjugate(y{{ u }}[{{ i }}]), {{ look_up(pass.chirp, i, "place" ~ u) }}));
+            store(to{{ u }} + {{ place }}, complex_mul(conjugate(y{{ u }}[{{ i }}]), {{ look_up(pass.chirp, i, "point" ~ u) }}));
         }
         {%- endif %}
       {%- endfor %}

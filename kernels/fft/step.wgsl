@@ -1,4 +1,4 @@
-// What every step of a transform shares: its buffers, its share of the work, and complex numbers.
+// Bindings, immediates and complex arithmetic of every FFT kernel.
 {% include "shared/grid.wgsl" %}
 
 // Mirrors `fft::gpu::Slice`.
@@ -13,16 +13,16 @@ struct Slice {
 
 var<immediate> slice: Slice;
 @group(0) @binding(0) var<storage, read> source: array<{{ "f32" if ends.real else "vec2f" }}>;
-@group(0) @binding(1) var<storage, read_write> sink: array<vec2f>;
+@group(0) @binding(1) var<storage, read_write> destination: array<vec2f>;
 @group(0) @binding(2) var<storage, read> table: array<vec2f>;
 // The same buffer, two numbers at a time.
-@group(0) @binding(3) var<storage, read> pairs: array<vec4f>;
+@group(0) @binding(3) var<storage, read> table_pairs: array<vec4f>;
 
-fn times(a: vec2f, b: vec2f) -> vec2f {
+fn complex_mul(a: vec2f, b: vec2f) -> vec2f {
     return vec2f(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x));
 }
 
-fn times_minus_i(a: vec2f) -> vec2f {
+fn mul_minus_i(a: vec2f) -> vec2f {
     return vec2f(a.y, -a.x);
 }
 
@@ -39,5 +39,5 @@ fn load(index: u32) -> vec2f {
 }
 
 fn store(index: u32, value: vec2f) {
-    sink[index] = value{{ " * vec2f(1, slice.sign)" if ends.last else "" }};
+    destination[index] = value{{ " * vec2f(1, slice.sign)" if ends.last else "" }};
 }

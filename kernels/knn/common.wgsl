@@ -1,21 +1,20 @@
-// What the kNN kernels share.
+// Constants, immediates and sort keys of the brute-force cosine kNN kernels.
 
 const D = {{ d }}u;
 // The vec4s in a row of `unit`, which is padded with zeros.
-const QUADS = (D + 3) / 4;
-// The threads that work on one row.
-const TEAM = 32u;
+const ROW_VECTORS = (D + 3) / 4;
+const ROW_THREADS = 32u;
 // The rows in a tile, and the columns in one vec4u of the mask.
 const TILE = 128u;
-// Lifts small components out of f16's subnormal range.
+// Scales small components out of f16's subnormal range.
 const F16_SCALE = 1024.0;
-// Lifts what rounding took from a unit row's values to about their own size.
+// Scales the rounding errors in `unit_error` to about the size of the values.
 const ERROR_SCALE = 0x1p24;
 // Both mirror `knn::distance`.
 const FAR = 0.5;
 const MIN_DISTANCE = 0x1p-70;
 // Beyond any cosine.
-const NO_SCORE = 4.0;
+const SENTINEL = 4.0;
 // A distance's bits and then an index, so that sorting sends ties to the lower index.
 alias Key = vec2u;
 const NO_NEIGHBOUR = Key(0x7f000000, 0xffffffff);
@@ -30,9 +29,9 @@ struct Step {
     end_column: u32,
 }
 
-// The first band has no neighbours to go by, so its filter also keeps the best cosine behind each
-// word of the mask.
-fn keeps_tops(step: Step) -> bool {
+// The first band of columns has no top k to take a threshold from, so its filter also writes the
+// maximum cosine of each mask word's 32 columns.
+fn writes_tile_max(step: Step) -> bool {
     return step.first_column == 0;
 }
 

@@ -1,4 +1,5 @@
-// The baseline: stores every distance, then has one thread a row keep the nearest by insertion.
+// Baseline kNN: stores the full distance matrix, then selects the top k by insertion sort, one
+// thread per row.
 {% include "knn/common.wgsl" %}
 {% include "knn/distance.wgsl" %}
 
@@ -22,7 +23,7 @@ fn farthest_of(row: u32, kept: u32) -> Key {
     return select(NO_NEIGHBOUR, Key(distances[last], neighbours[last]), kept == step.k);
 }
 
-@compute @workgroup_size(TEAM)
+@compute @workgroup_size(ROW_THREADS)
 fn keep_nearest(@builtin(global_invocation_id) id: vec3u) {
     let row = step.first_row + id.x;
     if row >= step.n {

@@ -1,4 +1,4 @@
-// The distance matrix as a picture, computed for the pixels in view and never stored.
+// Picture source: the distance matrix, computed for the pixels in view and never stored.
 {% include "knn/common.wgsl" %}
 {% include "knn/distance.wgsl" %}
 

@@ -1,5 +1,6 @@
-// Scores in f32 the pairs that the filter let through, merges them into each row's nearest so far,
-// and raises the row's bar. One workgroup a row, and up to a candidate a thread at a time.
+// Top-k selection, one workgroup per row: compacts the filter's mask into a queue, rescores those
+// candidates in f32, one per thread, and merges them by rank into the row's sorted top k. The new
+// k-th distance then tightens the row's threshold.
 {% include "shared/grid.wgsl" %}
 {% include "knn/common.wgsl" %}
 {% include "knn/distance.wgsl" %}
@@ -8,27 +9,27 @@ var<immediate> step: Step;
 @group(0) @binding(0) var<storage, read> unit: array<vec4f>;
 @group(0) @binding(1) var<storage, read> order: array<u32>;
 @group(0) @binding(2) var<storage, read> mask: array<vec4u>;
-@group(0) @binding(3) var<storage, read_write> bars: array<f32>;
+@group(0) @binding(3) var<storage, read_write> thresholds: array<f32>;
 @group(0) @binding(4) var<storage, read_write> neighbours: array<u32>;
 @group(0) @binding(5) var<storage, read_write> distances: array<u32>;
-@group(0) @binding(6) var<storage, read> tops: array<vec4f>;
+@group(0) @binding(6) var<storage, read> tile_max: array<vec4f>;
 @group(0) @binding(7) var<storage, read> unit_error: array<vec4f>;
 
 // The threads that read one candidate's row together.
 const LANES = {{ lanes }}u;
-// The most by which the filter's cosine can fall short of the one computed here.
+// The most by which the filter's cosine can be below the one computed here.
 const MARGIN = {{ margin }};
 // Below this distance, rounding the unit rows to f32 may cost half the tolerance.
 const CLOSE = {{ close }};
-// The root of a distance from `score` is off by at most this share of itself, plus ROOT_ERROR.
+// The root of a distance from `score` is off by at most this fraction of itself, plus ROOT_ERROR.
 const RELATIVE_ERROR = {{ relative_error }};
 const ROOT_ERROR = {{ root_error }};
 
-var<workgroup> nearest: array<Key, {{ shares }} * TEAM>;
+var<workgroup> nearest: array<Key, {{ shares }} * ROW_THREADS>;
 var<workgroup> queued: atomic<u32>;
-var<workgroup> queue: array<u32, TEAM>;
-var<workgroup> partial: array<f32, (TEAM + 1) * LANES>;
-var<workgroup> keys: array<Key, TEAM>;
+var<workgroup> queue: array<u32, ROW_THREADS>;
+var<workgroup> partial: array<f32, (ROW_THREADS + 1) * LANES>;
+var<workgroup> keys: array<Key, ROW_THREADS>;
 
 // The bits of a tile's columns that come before `column`.
 fn bits_before(tile: u32, column: u32) -> vec4u {
@@ -36,14 +37,14 @@ fn bits_before(tile: u32, column: u32) -> vec4u {
     return select((vec4u(1) << (count & vec4u(31))) - 1, vec4u(0xffffffff), count == vec4u(32));
 }
 
-fn candidates_in(tile: u32, slot: u32, bar: f32) -> vec4u {
-    // Nothing filters a first band that only just holds k others.
+fn candidates_in(tile: u32, local_row: u32, threshold: f32) -> vec4u {
+    // A first band with barely more than k columns is not filtered.
     var bits = vec4u(0xffffffff);
-    if step.end_column > step.k + TEAM {
-        let at = (tile - step.first_column / TILE) * step.rows + slot;
+    if step.end_column > step.k + ROW_THREADS {
+        let at = (tile - step.first_column / TILE) * step.rows + local_row;
         bits = mask[at];
-        if keeps_tops(step) {
-            bits = select(vec4u(), bits, tops[at] >= vec4f(bar));
+        if writes_tile_max(step) {
+            bits = select(vec4u(), bits, tile_max[at] >= vec4f(threshold));
         }
     }
     if tile * TILE < step.first_column || (tile + 1) * TILE > step.end_column {
@@ -57,16 +58,16 @@ fn candidates_in(tile: u32, slot: u32, bar: f32) -> vec4u {
 fn score(row: u32, count: u32, thread: u32) -> f32 {
     let lane = thread % LANES;
 {% for turn in range(lanes) %}
-    let entry{{ turn }} = thread / LANES + {{ turn }} * (TEAM / LANES);
+    let entry{{ turn }} = thread / LANES + {{ turn }} * (ROW_THREADS / LANES);
     let other{{ turn }} = select(row, queue[entry{{ turn }}], entry{{ turn }} < count);
     var sums{{ turn }} = vec2f();
 {% endfor %}
-    for (var quad = lane; quad < QUADS; quad += LANES) {
-        let a = unit[row * QUADS + quad];
+    for (var vector = lane; vector < ROW_VECTORS; vector += LANES) {
+        let a = unit[row * ROW_VECTORS + vector];
 {% for turn in range(lanes) %}
         var b{{ turn }} = a;
         if entry{{ turn }} < count {
-            b{{ turn }} = unit[other{{ turn }} * QUADS + quad];
+            b{{ turn }} = unit[other{{ turn }} * ROW_VECTORS + vector];
         }
 {% endfor %}
 {% for turn in range(lanes) %}
@@ -78,18 +79,18 @@ fn score(row: u32, count: u32, thread: u32) -> f32 {
 {% for part in "xy" %}
     workgroupBarrier();
 {% for turn in range(lanes) %}
-    partial[lane * (TEAM + 1) + entry{{ turn }}] = sums{{ turn }}.{{ part }};
+    partial[lane * (ROW_THREADS + 1) + entry{{ turn }}] = sums{{ turn }}.{{ part }};
 {% endfor %}
     workgroupBarrier();
 {% for lane in range(lanes) %}
-    total.{{ part }} += partial[{{ lane }} * (TEAM + 1) + thread];
+    total.{{ part }} += partial[{{ lane }} * (ROW_THREADS + 1) + thread];
 {% endfor %}
 {% endfor %}
-    // Between close rows 1 - cos cancels to noise, while half the squared gap stays accurate.
+    // Between close rows 1 - cos cancels, while half the squared difference stays accurate.
     return select(1 - total.x, total.y / 2, 1 - total.x < FAR);
 }
 
-// Scores a close pair again, unless it is sure to lose.
+// Rescores a close pair with compensation, unless it cannot enter the top k.
 fn refined(row: u32, other: u32, distance: f32) -> Key {
     if other == row {
         return NO_NEIGHBOUR;
@@ -105,10 +106,10 @@ fn refined(row: u32, other: u32, distance: f32) -> Key {
 
 // Adds to the dot product and the squared difference, in one order for every candidate.
 fn accumulate(sums: vec2f, a: vec4f, b: vec4f) -> vec2f {
-    let gap = a - b;
+    let diff = a - b;
     return vec2f(
         fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sums.x)))),
-        fma(gap.w, gap.w, fma(gap.z, gap.z, fma(gap.y, gap.y, fma(gap.x, gap.x, sums.y)))),
+        fma(diff.w, diff.w, fma(diff.z, diff.z, fma(diff.y, diff.y, fma(diff.x, diff.x, sums.y)))),
     );
 }
 
@@ -120,7 +121,7 @@ fn merge(key: Key, count: u32, thread: u32) {
     }
     rank += u32(precedes(nearest[rank], key));
 {% for share in range(shares) %}
-    var old_rank{{ share }} = {{ share }} * TEAM + thread;
+    var old_rank{{ share }} = {{ share }} * ROW_THREADS + thread;
     let old{{ share }} = nearest[old_rank{{ share }}];
 {% endfor %}
     for (var entry = 0u; entry < count; entry++) {
@@ -141,28 +142,28 @@ fn merge(key: Key, count: u32, thread: u32) {
 {% endfor %}
 }
 
-@compute @workgroup_size(TEAM)
+@compute @workgroup_size(ROW_THREADS)
 fn main(
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let slot = group_index(group, groups);
-    let place = step.first_row + slot;
-    if slot >= step.rows || place >= step.n {
+    let local_row = group_index(group, groups);
+    let position = step.first_row + local_row;
+    if local_row >= step.rows || position >= step.n {
         return;
     }
-    let row = order[place];
-    let answer_at = row * step.k;
-    // A zero row ties with every other, so its answer is known and nothing need pass its bar.
-    let bar = bars[place];
-    let is_zero = bar == NO_SCORE;
-    for (var i = thread; i < {{ shares }} * TEAM; i += TEAM) {
+    let row = order[position];
+    let output_base = row * step.k;
+    // A zero row ties with every other, so its answer is known and nothing need pass its threshold.
+    let threshold = thresholds[position];
+    let is_zero = threshold == SENTINEL;
+    for (var i = thread; i < {{ shares }} * ROW_THREADS; i += ROW_THREADS) {
         var key = NO_NEIGHBOUR;
         if i < step.k && is_zero {
             key = key_of(1, i + u32(i >= row));
         } else if i < step.k && step.first_column > 0 {
-            key = Key(distances[answer_at + i], neighbours[answer_at + i]);
+            key = Key(distances[output_base + i], neighbours[output_base + i]);
         }
         nearest[i] = key;
     }
@@ -176,24 +177,24 @@ fn main(
         workgroupBarrier();
         loop {
             while all(bits == vec4u()) && next_tile * TILE < step.end_column && !is_zero {
-                bits = candidates_in(next_tile, slot, bar);
-                next_tile += TEAM;
+                bits = candidates_in(next_tile, local_row, threshold);
+                next_tile += ROW_THREADS;
             }
             if all(bits == vec4u()) {
                 break;
             }
             let entry = atomicAdd(&queued, 1u);
-            if entry >= TEAM {
+            if entry >= ROW_THREADS {
                 break;
             }
             let word = select(select(3u, 2u, bits.z != 0), select(1u, 0u, bits.x != 0), (bits.x | bits.y) != 0);
             let in_word = vec4u(word) == vec4u(0, 1, 2, 3);
-            let only = select(vec4u(), bits, in_word);
-            queue[entry] = (next_tile - TEAM) * TILE + word * 32 + firstTrailingBit(only.x | only.y | only.z | only.w);
+            let word_bits = select(vec4u(), bits, in_word);
+            queue[entry] = (next_tile - ROW_THREADS) * TILE + word * 32 + firstTrailingBit(word_bits.x | word_bits.y | word_bits.z | word_bits.w);
             bits &= bits - vec4u(in_word);
         }
-        let wanted = workgroupUniformLoad(&queued);
-        let count = min(wanted, TEAM);
+        let requested = workgroupUniformLoad(&queued);
+        let count = min(requested, ROW_THREADS);
         if count == 0 {
             break;
         }
@@ -207,17 +208,17 @@ fn main(
         keys[thread] = key;
         workgroupBarrier();
         merge(key, count, thread);
-        if wanted <= TEAM {
+        if requested <= ROW_THREADS {
             break;
         }
     }
 
     workgroupBarrier();
-    for (var i = thread; i < step.k; i += TEAM) {
-        distances[answer_at + i] = nearest[i].x;
-        neighbours[answer_at + i] = nearest[i].y;
+    for (var i = thread; i < step.k; i += ROW_THREADS) {
+        distances[output_base + i] = nearest[i].x;
+        neighbours[output_base + i] = nearest[i].y;
     }
     if thread == 0 && !is_zero {
-        bars[place] = max(1 - bitcast<f32>(nearest[step.k - 1].x) - MARGIN, -NO_SCORE);
+        thresholds[position] = max(1 - bitcast<f32>(nearest[step.k - 1].x) - MARGIN, -SENTINEL);
     }
 }

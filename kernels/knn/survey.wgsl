@@ -1,59 +1,60 @@
-// Raises each row's bar from the filter's tops alone, with no row read. Each top is a different
-// column's cosine, so k columns other than the row itself reach the (k + 1)-th best of them.
+// Threshold initialisation by k-th order statistic, without reading any row. `tile_max` holds a
+// row's maximum cosine in each 32 columns. These come from different columns, so the (k + 1)-th
+// largest is a lower bound on the cosine of the k-th nearest other row.
 {% include "shared/grid.wgsl" %}
 {% include "knn/common.wgsl" %}
 
 var<immediate> step: Step;
-@group(0) @binding(0) var<storage, read> tops: array<vec4f>;
-@group(0) @binding(1) var<storage, read_write> bars: array<f32>;
+@group(0) @binding(0) var<storage, read> tile_max: array<vec4f>;
+@group(0) @binding(1) var<storage, read_write> thresholds: array<f32>;
 
-// The most by which the filter's cosine can differ from the selector's, either way.
+// The most by which the filter's cosine can differ from that of `select.wgsl`, either way.
 const MARGIN = {{ margin }};
-// Tops are folded into this many vectors, which hold at least twice k + 1.
-const KEPT = {{ kept }}u;
-const FOLDS = max(TEAM / KEPT, 1);
+// The maxima are reduced to this many vectors, which hold at least 2(k + 1) values.
+const BUCKETS = {{ kept }}u;
+const PARTIALS = max(ROW_THREADS / BUCKETS, 1);
 
-var<workgroup> best: array<vec4f, KEPT * FOLDS>;
+var<workgroup> bucket_max: array<vec4f, BUCKETS * PARTIALS>;
 
-@compute @workgroup_size(TEAM)
+@compute @workgroup_size(ROW_THREADS)
 fn main(
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    let slot = group_index(group, groups);
-    let place = step.first_row + slot;
-    if slot >= step.rows || place >= step.n {
+    let local_row = group_index(group, groups);
+    let position = step.first_row + local_row;
+    if local_row >= step.rows || position >= step.n {
         return;
     }
-    let bar = bars[place];
+    let threshold = thresholds[position];
     // A last, partial tile has padding among its columns.
     let whole_tiles = step.end_column / TILE;
-    for (var i = thread; i < KEPT * FOLDS; i += TEAM) {
-        var top = vec4f(-NO_SCORE);
-        for (var tile = i; tile < whole_tiles; tile += KEPT * FOLDS) {
-            top = max(top, tops[tile * step.rows + slot]);
+    for (var i = thread; i < BUCKETS * PARTIALS; i += ROW_THREADS) {
+        var max_score = vec4f(-SENTINEL);
+        for (var tile = i; tile < whole_tiles; tile += BUCKETS * PARTIALS) {
+            max_score = max(max_score, tile_max[tile * step.rows + local_row]);
         }
-        best[i] = top;
+        bucket_max[i] = max_score;
     }
     workgroupBarrier();
-    for (var i = thread; i < KEPT; i += TEAM) {
-        for (var fold = 1u; fold < FOLDS; fold++) {
-            best[i] = max(best[i], best[i + fold * KEPT]);
+    for (var i = thread; i < BUCKETS; i += ROW_THREADS) {
+        for (var part = 1u; part < PARTIALS; part++) {
+            bucket_max[i] = max(bucket_max[i], bucket_max[i + part * BUCKETS]);
         }
     }
     workgroupBarrier();
-    for (var i = thread; i < 4 * KEPT; i += TEAM) {
-        let top = best[i / 4][i % 4];
+    for (var i = thread; i < 4 * BUCKETS; i += ROW_THREADS) {
+        let max_score = bucket_max[i / 4][i % 4];
         var above = vec4u();
-        var level = vec4u();
-        for (var other = 0u; other < KEPT; other++) {
-            above += vec4u(best[other] > vec4f(top));
-            level += vec4u(best[other] >= vec4f(top));
+        var at_least = vec4u();
+        for (var other = 0u; other < BUCKETS; other++) {
+            above += vec4u(bucket_max[other] > vec4f(max_score));
+            at_least += vec4u(bucket_max[other] >= vec4f(max_score));
         }
         // Threads that tie write the same value.
-        if dot(above, vec4u(1)) <= step.k && dot(level, vec4u(1)) > step.k {
-            bars[place] = max(bar, top - 2 * MARGIN);
+        if dot(above, vec4u(1)) <= step.k && dot(at_least, vec4u(1)) > step.k {
+            thresholds[position] = max(threshold, max_score - 2 * MARGIN);
         }
     }
 }

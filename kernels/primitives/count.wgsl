@@ -1,4 +1,4 @@
-// The least work that can be verified: each thread adds to its own word.
+// Minimal verifiable kernel, for launch latency: each thread increments its own word.
 @group(0) @binding(0) var<storage, read_write> counts: array<u32>;
 
 @compute @workgroup_size({{ threads }})

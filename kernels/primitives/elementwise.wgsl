@@ -1,4 +1,4 @@
-// copy, vadd and saxpy. The argument is the number of elements.
+// Streaming copy, vadd and saxpy, one vec4 per thread. The argument is the number of elements.
 {% include "primitives/launch.wgsl" %}
 
 @group(0) @binding(0) var<storage, read_write> output: array<vec4f>;
@@ -8,8 +8,8 @@
 {% endif %}
 
 @compute @workgroup_size(256)
-fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
-    let i = group_number(place) * 256 + thread;
+fn main(ids: GridIds, @builtin(local_invocation_index) thread: u32) {
+    let i = global_group(ids) * 256 + thread;
     if i * 4 < launch.argument {
 {% if op == "copy" %}
         output[i] = x[i];

@@ -1,3 +1,4 @@
+// Immediates and workgroup indexing for a pass that may be split over several dispatches.
 {% include "shared/grid.wgsl" %}
 
 // Mirrors `primitives::program::Launch`.
@@ -9,12 +10,12 @@ struct Launch {
 
 var<immediate> launch: Launch;
 
-struct Place {
+struct GridIds {
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,
 }
 
-// This workgroup's number in the whole pass. Those from `launch.end_group` on have no work.
-fn group_number(place: Place) -> u32 {
-    return launch.first_group + group_index(place.group, place.groups);
+// This workgroup's index in the whole pass. Those from `launch.end_group` on have no work.
+fn global_group(ids: GridIds) -> u32 {
+    return launch.first_group + group_index(ids.group, ids.groups);
 }

@@ -1,6 +1,6 @@
-// The tuned f32 matmul. Each thread keeps part_m x part_n outputs in registers, and fetches the
-// next step's tiles while it multiplies the present ones. Nothing is repacked: reads past an edge
-// are clamped, and A is zero past the end of k.
+// Register-tiled f32 GEMM with software prefetch. Each thread accumulates part_m x part_n outputs,
+// and loads the next step's tiles while it multiplies those in workgroup memory. Nothing is
+// repacked: reads past an edge are clamped, and A is zero past the end of k.
 {% include "primitives/matmul_grid.wgsl" %}
 {% set down = tile_m // part_m %}
 {% set across = tile_n // part_n %}
@@ -55,26 +55,26 @@ fn write_c(output: u32, row: u32, column: u32, values: vec4f) {
 
 {% macro fetch(step) %}
 {% for read in range(a_reads) %}
-    next_a{{ read }} = read_a(share.row + 4 * a_quad + {{ 4 * read * threads // tile_k }}, {{ step }} * {{ tile_k }} + a_k);
+    next_a{{ read }} = read_a(work.row + 4 * a_vector + {{ 4 * read * threads // tile_k }}, {{ step }} * {{ tile_k }} + a_k);
 {%- endfor %}
 {% for read in range(b_reads) %}
-    next_b{{ read }} = read_b({{ step }} * {{ tile_k }} + b_k + {{ read * threads // b_stride }}, share.column / 4 + thread % {{ b_stride }});
+    next_b{{ read }} = read_b({{ step }} * {{ tile_k }} + b_k + {{ read * threads // b_stride }}, work.column / 4 + thread % {{ b_stride }});
 {%- endfor %}
 {% endmacro %}
 
 @compute @workgroup_size({{ threads }})
-fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
-    let group = group_number(place);
+fn main(ids: GridIds, @builtin(local_invocation_index) thread: u32) {
+    let group = global_group(ids);
     if group >= launch.end_group {
         return;
     }
-    let share = share_of(group);
+    let work = work_tile(group);
     // Neighbouring threads form a patch eight wide, so that they read few different vectors.
 {% set patch = [across, 8] | min %}
     let x = thread % {{ patch }} + thread / {{ patch * down }} * {{ patch }};
     let y = thread / {{ patch }} % {{ down }};
     let a_k = thread % {{ tile_k }};
-    let a_quad = thread / {{ tile_k }} % {{ tile_m // 4 }};
+    let a_vector = thread / {{ tile_k }} % {{ tile_m // 4 }};
     let b_k = thread / {{ b_stride }} % {{ tile_k }};
 
 {% for row in range(part_m) %}{% for j in range(part_n // 4) %}
@@ -86,12 +86,12 @@ fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
 {% for read in range(b_reads) %}
     var next_b{{ read }}: vec4f;
 {%- endfor %}
-    {{ fetch("share.first_step") }}
-    for (var step = share.first_step; step < share.end_step; step++) {
+    {{ fetch("work.first_step") }}
+    for (var step = work.first_step; step < work.end_step; step++) {
         let a_stage = step % {{ stages }} * {{ tile_k * a_stride }};
         let b_stage = step % {{ stages }} * {{ tile_k * b_stride }};
 {% for read in range(a_reads) %}
-        {% if a_vectors < threads %}if thread < {{ a_vectors }} {% endif %}{ a_tile[a_stage + a_k * {{ a_stride }} + a_quad + {{ read * threads // tile_k }}] = next_a{{ read }}; }
+        {% if a_vectors < threads %}if thread < {{ a_vectors }} {% endif %}{ a_tile[a_stage + a_k * {{ a_stride }} + a_vector + {{ read * threads // tile_k }}] = next_a{{ read }}; }
 {%- endfor %}
 {% for read in range(b_reads) %}
         {% if b_vectors < threads %}if thread < {{ b_vectors }} {% endif %}{ b_tile[b_stage + thread + {{ read * threads }}] = next_b{{ read }}; }
@@ -117,6 +117,6 @@ fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
 {% endif %}
     }
 {% for row in range(part_m) %}{% for j in range(part_n // 4) %}
-    write_c(share.output, share.row + 4 * y + {{ row // 4 * down * 4 + row % 4 }}, share.column + 4 * x + {{ j * across * 4 }}, c{{ row }}_{{ j }});
+    write_c(work.output, work.row + 4 * y + {{ row // 4 * down * 4 + row % 4 }}, work.column + 4 * x + {{ j * across * 4 }}, c{{ row }}_{{ j }});
 {%- endfor %}{% endfor %}
 }

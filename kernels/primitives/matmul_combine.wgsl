@@ -1,29 +1,29 @@
-// Adds up the copies of C that the splits along k made. The argument is the size of one.
+// Split-K reduction: sums the partial results into C. The argument is the size of C.
 {% include "primitives/launch.wgsl" %}
 {% set width = 256 // teams %}
 
 @group(0) @binding(0) var<storage, read_write> c: array<f32>;
-@group(0) @binding(1) var<storage, read> copies: array<f32>;
+@group(0) @binding(1) var<storage, read> partials: array<f32>;
 
-var<workgroup> of_thread: array<f32, 256>;
+var<workgroup> thread_sums: array<f32, 256>;
 
 @compute @workgroup_size(256)
-fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
-    let i = group_number(place) * {{ width }} + thread % {{ width }};
-    let team = thread / {{ width }};
+fn main(ids: GridIds, @builtin(local_invocation_index) thread: u32) {
+    let i = global_group(ids) * {{ width }} + thread % {{ width }};
+    let segment = thread / {{ width }};
     var sum = 0.0;
 {% for turn in range((splits + teams - 1) // teams) %}
-    if i < launch.argument && team + {{ turn * teams }} < {{ splits }} {
-        sum += copies[(team + {{ turn * teams }}) * launch.argument + i];
+    if i < launch.argument && segment + {{ turn * teams }} < {{ splits }} {
+        sum += partials[(segment + {{ turn * teams }}) * launch.argument + i];
     }
 {% endfor %}
 {% if teams > 1 %}
-    of_thread[thread] = sum;
+    thread_sums[thread] = sum;
     workgroupBarrier();
 {% endif %}
-    if team == 0 && i < launch.argument {
+    if segment == 0 && i < launch.argument {
 {% for other in range(1, teams) %}
-        sum += of_thread[thread + {{ other * width }}];
+        sum += thread_sums[thread + {{ other * width }}];
 {% endfor %}
         c[i] = sum;
     }

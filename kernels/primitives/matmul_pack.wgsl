@@ -1,8 +1,9 @@
-// Repacks A and B for `matmul_tensor.wgsl`, as blocks of 16 lines by 16 steps of k. A line is a row
-// of A or a column of B. All blocks at one depth lie together, and the padding is zero.
+// GEMM operand packing for `matmul_tensor.wgsl`, into blocks of 16 lines by 16 steps of k. A line
+// is a row of A or a column of B, and a panel is 16 lines. All blocks at one depth are contiguous,
+// and the padding is zero.
 //
-// With `halves`, each line is scaled into f16's range, and each depth appears twice: the high
-// halves, then the low ones. An earlier pass, `measuring`, finds the scales.
+// With `halves`, each line is scaled into f16's range and split into high and low f16 parts, so
+// each depth appears twice. An earlier pass, `measuring`, finds each line's absolute maximum.
 enable f16;
 {% include "primitives/launch.wgsl" %}
 {% include "primitives/matmul_scale.wgsl" %}
@@ -13,8 +14,8 @@ enable f16;
 @group(0) @binding(2) var<storage, read> a: array<{{ scalar if k % 4 else "vec4<" ~ scalar ~ ">" }}>;
 @group(0) @binding(3) var<storage, read> b: array<{{ scalar }}>;
 {% if halves %}
-// The bits of the largest magnitude in each line of A, then of B.
-@group(0) @binding(4) var<storage, read_write> largest: array<{{ "atomic<u32>" if measuring else "u32" }}>;
+// The bits of the absolute maximum of each line of A, then of B.
+@group(0) @binding(4) var<storage, read_write> amax: array<{{ "atomic<u32>" if measuring else "u32" }}>;
 {% endif %}
 
 alias Values = vec4<{{ scalar }}>;
@@ -34,32 +35,32 @@ fn read_{{ name }}(line: u32, first_k: u32) -> Values {
 }
 
 // A thread takes one vector from each of `turns` blocks along k.
-fn visit_{{ name }}(i: u32) {
+fn process_{{ name }}(i: u32) {
     let vector = i % 64;
-    let band = i / 64 % {{ bands }};
+    let panel = i / 64 % {{ bands }};
     let first_depth = i / {{ 64 * bands }} * {{ turns }};
     if first_depth >= {{ depths }} {
         return;
     }
     // Eight lines' first 16 bytes, then their second, which workgroup memory takes without conflicts.
-    let line = band * 16 + vector / 32 * 8 + vector / 2 % 8;
+    let line = panel * 16 + vector / 32 * 8 + vector / 2 % 8;
     let k = vector / 16 % 2 * 8 + vector % 2 * 4;
 {% for turn in range(turns) %}
     let values{{ turn }} = read_{{ name }}(line, (first_depth + {{ turn }}) * 16 + k);
 {% endfor %}
 {% if measuring %}
-    var most = Values();
+    var max_abs = Values();
 {% for turn in range(turns) %}
-    most = max(most, abs(values{{ turn }}));
+    max_abs = max(max_abs, abs(values{{ turn }}));
 {% endfor %}
-    atomicMax(&largest[{{ first_line }} + line], bitcast<u32>(max(max(most.x, most.y), max(most.z, most.w))));
+    atomicMax(&amax[{{ first_line }} + line], bitcast<u32>(max(max(max_abs.x, max_abs.y), max(max_abs.z, max_abs.w))));
 {% else %}
 {% if halves %}
-    let scale = scale_for(largest[{{ first_line }} + line]);
+    let scale = scale_for(amax[{{ first_line }} + line]);
 {% endif %}
 {% for turn in range(turns) %}
     if first_depth + {{ turn }} < {{ depths }} {
-        let at = ((first_depth + {{ turn }}) * {{ bands * (2 if halves else 1) }} + band) * 64 + vector;
+        let at = ((first_depth + {{ turn }}) * {{ bands * (2 if halves else 1) }} + panel) * 64 + vector;
 {% if halves %}
         let scaled = values{{ turn }} * scale;
         // Rounded on the bits, since a compiler may drop a conversion to f16 and back.
@@ -77,11 +78,11 @@ fn visit_{{ name }}(i: u32) {
 
 // The argument is the number of workgroups that A needs.
 @compute @workgroup_size(256)
-fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
-    let group = group_number(place);
+fn main(ids: GridIds, @builtin(local_invocation_index) thread: u32) {
+    let group = global_group(ids);
     if group < launch.argument {
-        visit_a(group * 256 + thread);
+        process_a(group * 256 + thread);
     } else {
-        visit_b((group - launch.argument) * 256 + thread);
+        process_b((group - launch.argument) * 256 + thread);
     }
 }

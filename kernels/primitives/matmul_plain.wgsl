@@ -1,4 +1,4 @@
-// The textbook matmul: a 16 x 16 tile in workgroup memory, and one output for each thread.
+// Textbook tiled GEMM: a 16 x 16 tile in workgroup memory, and one output per thread.
 {% include "primitives/matmul_grid.wgsl" %}
 
 @group(0) @binding(0) var<storage, read_write> c: array<f32>;
@@ -9,16 +9,16 @@ var<workgroup> a_tile: array<array<f32, 16>, 16>;
 var<workgroup> b_tile: array<array<f32, 16>, 16>;
 
 @compute @workgroup_size(16, 16)
-fn main(place: Place, @builtin(local_invocation_id) thread: vec3u) {
-    let group = group_number(place);
+fn main(ids: GridIds, @builtin(local_invocation_id) thread: vec3u) {
+    let group = global_group(ids);
     if group >= launch.end_group {
         return;
     }
-    let share = share_of(group);
-    let row = share.row + thread.y;
-    let column = share.column + thread.x;
+    let work = work_tile(group);
+    let row = work.row + thread.y;
+    let column = work.column + thread.x;
     var sum = 0.0;
-    for (var step = share.first_step; step < share.end_step; step++) {
+    for (var step = work.first_step; step < work.end_step; step++) {
         let k = step * 16 + thread.xy;
         a_tile[thread.y][thread.x] = select(0.0, a[min(row, M - 1) * K + min(k.x, K - 1)], k.x < K);
         b_tile[thread.y][thread.x] = b[min(k.y, K - 1) * N + min(column, N - 1)];
@@ -29,6 +29,6 @@ fn main(place: Place, @builtin(local_invocation_id) thread: vec3u) {
         workgroupBarrier();
     }
     if row < M && column < N {
-        c[share.output + row * N + column] = sum;
+        c[work.output + row * N + column] = sum;
     }
 }

@@ -1,7 +1,8 @@
-// The matmul on cooperative matrices, over the blocks of `matmul_pack.wgsl`. Each subgroup keeps
-// part_m x part_n f32 outputs.
+// Tensor-core GEMM on cooperative matrices, with software prefetch, over the blocks that
+// `matmul_pack.wgsl` writes. Each subgroup accumulates part_m x part_n f32 outputs.
 //
-// With `halves`, k counts both halves, and three products stand for one at f32 accuracy.
+// With `halves` it emulates f32 with three f16 products (high x high, high x low and low x high),
+// and k counts both parts.
 enable f16;
 enable wgpu_cooperative_matrix;
 {% include "primitives/matmul_grid.wgsl" %}
@@ -9,19 +10,19 @@ enable wgpu_cooperative_matrix;
 {% set subgroups = tile_m // part_m * across %}
 {% set depths = tile_k // 16 %}
 {% set planes = 2 if halves else 1 %}
-{% set a = dict(name="a", bands=a_bands, tile=tile_m // 16, part=part_m // 16, load="coopLoadT<Left>") %}
-{% set b = dict(name="b", bands=b_bands, tile=tile_n // 16, part=part_n // 16, load="coopLoad<Right>") %}
+{% set a = dict(name="a", bands=a_bands, tile=tile_m // 16, part=part_m // 16, load="coopLoadT<FragmentA>") %}
+{% set b = dict(name="b", bands=b_bands, tile=tile_n // 16, part=part_n // 16, load="coopLoad<FragmentB>") %}
 
-alias Left = coop_mat16x16<f16, A>;
-alias Right = coop_mat16x16<f16, B>;
-alias Sum = coop_mat16x16<f32, C>;
+alias FragmentA = coop_mat16x16<f16, A>;
+alias FragmentB = coop_mat16x16<f16, B>;
+alias Accumulator = coop_mat16x16<f32, C>;
 
 @group(0) @binding(0) var<storage, read_write> c: array<f32>;
 {% for x in [a, b] %}
 @group(0) @binding({{ loop.index }}) var<storage, read> {{ x.name }}: array<vec4u>;
 {% endfor %}
 {% if halves %}
-@group(0) @binding(3) var<storage, read> largest: array<u32>;
+@group(0) @binding(3) var<storage, read> amax: array<u32>;
 {% include "primitives/matmul_scale.wgsl" %}
 {% endif %}
 
@@ -43,12 +44,12 @@ var<workgroup> fragments: array<f32, {{ subgroups * 256 }}>;
 fn write_fragment(output: u32, top: u32, left: u32, subgroup: u32, lane: u32) {
     let column = left + lane % 16;
 {% if halves %}
-    let unscale = unscale_for(largest[{{ a_bands * 16 }} + column]);
+    let unscale = unscale_for(amax[{{ a_bands * 16 }} + column]);
 {% endif %}
     subgroupBarrier();
 {% for pair in range(8) %}
     let row{{ pair }} = top + {{ 2 * pair }} + lane / 16;
-    let value{{ pair }} = fragments[subgroup * 256 + {{ pair * 32 }} + lane]{% if halves %} * unscale_for(largest[row{{ pair }}]) * unscale{% endif %};
+    let value{{ pair }} = fragments[subgroup * 256 + {{ pair * 32 }} + lane]{% if halves %} * unscale_for(amax[row{{ pair }}]) * unscale{% endif %};
 {% endfor %}
     subgroupBarrier();
 {% for pair in range(8) %}
@@ -63,7 +64,7 @@ fn write_fragment(output: u32, top: u32, left: u32, subgroup: u32, lane: u32) {
 {% macro fetch(step) %}
 {% for x in [a, b] %}
     {
-        let at = (({{ step }} * {{ depths }} + subgroup / {{ x.tile }}) * {{ x.bands }} + {{ x.name }}_band + subgroup % {{ x.tile }}) * 32 + lane;
+        let at = (({{ step }} * {{ depths }} + subgroup / {{ x.tile }}) * {{ x.bands }} + {{ x.name }}_panel + subgroup % {{ x.tile }}) * 32 + lane;
 {%- for block in range(0, depths * x.tile, subgroups) %}
         next_{{ x.name }}{{ block }} = {{ x.name }}[at + {{ (block // x.tile * x.bands + block % x.tile) * 32 }}];
 {%- endfor %}
@@ -72,22 +73,22 @@ fn write_fragment(output: u32, top: u32, left: u32, subgroup: u32, lane: u32) {
 {% endmacro %}
 
 @compute @workgroup_size({{ subgroups * 32 }})
-fn main(place: Place, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32) {
+fn main(ids: GridIds, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32) {
     // Cooperative operations may not follow an early return, so spare workgroups repeat the last.
-    let share = share_of(min(group_number(place), launch.end_group - 1));
-    let a_band = share.row / 16;
-    let b_band = share.column / 16;
+    let work = work_tile(min(global_group(ids), launch.end_group - 1));
+    let a_panel = work.row / 16;
+    let b_panel = work.column / 16;
     let a_part = subgroup / {{ across }} * {{ a.part }};
     let b_part = subgroup % {{ across }} * {{ b.part }};
 
 {% for i in range(a.part) %}{% for j in range(b.part) %}
-    var c{{ i }}_{{ j }} = Sum();
+    var c{{ i }}_{{ j }} = Accumulator();
 {%- endfor %}{% endfor %}
 {% for x in [a, b] %}{% for block in range(0, depths * x.tile, subgroups) %}
     var next_{{ x.name }}{{ block }}: vec4u;
 {%- endfor %}{% endfor %}
-    {{ fetch("share.first_step") }}
-    for (var step = share.first_step; step < share.end_step; step++) {
+    {{ fetch("work.first_step") }}
+    for (var step = work.first_step; step < work.end_step; step++) {
 {% for x in [a, b] %}
         let {{ x.name }}_stage = step % {{ stages }} * {{ depths * x.tile }};
         let {{ x.name }}_at = 2 * ((lane / 16 * 8 + lane % 8) * ({{ stride(x) }} / 2) + ({{ x.name }}_stage + subgroup) * 2 + lane / 8 % 2);
@@ -106,7 +107,7 @@ fn main(place: Place, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_inv
 {%- for i in range(a.part) %}{% for j in range(b.part) %}
 {%- if halves %}
             {#- Tensor cores round toward zero, so the long sum is kept outside them. #}
-            c{{ i }}_{{ j }} = c{{ i }}_{{ j }} + coopMultiplyAdd(a{{ i }}, b{{ j }}, coopMultiplyAdd(a{{ i }}, b_low{{ j }}, coopMultiplyAdd(a_low{{ i }}, b{{ j }}, Sum())));
+            c{{ i }}_{{ j }} = c{{ i }}_{{ j }} + coopMultiplyAdd(a{{ i }}, b{{ j }}, coopMultiplyAdd(a{{ i }}, b_low{{ j }}, coopMultiplyAdd(a_low{{ i }}, b{{ j }}, Accumulator())));
 {%- else %}
             c{{ i }}_{{ j }} = coopMultiplyAdd(a{{ i }}, b{{ j }}, c{{ i }}_{{ j }});
 {%- endif %}
@@ -118,14 +119,14 @@ fn main(place: Place, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_inv
 {% endif %}
     }
 
-    let top = share.row + a_part * 16;
-    let left = share.column + b_part * 16;
+    let top = work.row + a_part * 16;
+    let left = work.column + b_part * 16;
 {% for i in range(a.part) %}{% for j in range(b.part) %}
 {%- if direct %}
-    coopStoreT(c{{ i }}_{{ j }}, &c[share.output + (top + {{ i * 16 }}) * N + left + {{ j * 16 }}], N);
+    coopStoreT(c{{ i }}_{{ j }}, &c[work.output + (top + {{ i * 16 }}) * N + left + {{ j * 16 }}], N);
 {%- else %}
     coopStoreT(c{{ i }}_{{ j }}, &fragments[subgroup * 256], 16u);
-    write_fragment(share.output, top + {{ i * 16 }}, left + {{ j * 16 }}, subgroup, lane);
+    write_fragment(work.output, top + {{ i * 16 }}, left + {{ j * 16 }}, subgroup, lane);
 {%- endif %}
 {%- endfor %}{% endfor %}
 }

@@ -1,5 +1,6 @@
-// Independent chains of multiply-adds. The factor is a one that the compiler cannot see, so a
-// chain counts its own steps. A third register operand would cost a quarter of the rate.
+// Peak FMA throughput, from independent dependency chains. The factor is a one that the compiler
+// cannot see, so a chain counts its own steps. A third register operand would cost a quarter of the
+// rate.
 {% if scalar == "f16" %}enable f16;{% endif %}
 {% include "primitives/launch.wgsl" %}
 
@@ -9,8 +10,8 @@
 alias Chains = vec4<{{ scalar }}>;
 
 @compute @workgroup_size(256)
-fn main(place: Place, @builtin(local_invocation_index) thread: u32) {
-    let group = group_number(place);
+fn main(ids: GridIds, @builtin(local_invocation_index) thread: u32) {
+    let group = global_group(ids);
     if group >= launch.end_group {
         return;
     }

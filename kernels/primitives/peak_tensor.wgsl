@@ -1,4 +1,4 @@
-// Independent chains of cooperative multiply-adds on matrices of ones, with no memory traffic.
+// Peak tensor-core throughput: independent multiply-add chains on matrices of ones, in registers.
 enable f16;
 enable wgpu_cooperative_matrix;
 {% include "primitives/launch.wgsl" %}
@@ -7,9 +7,9 @@ enable wgpu_cooperative_matrix;
 @group(0) @binding(1) var<storage, read> ones: array<f16>;
 
 @compute @workgroup_size(256)
-fn main(place: Place, @builtin(subgroup_id) subgroup: u32) {
+fn main(ids: GridIds, @builtin(subgroup_id) subgroup: u32) {
     // Cooperative operations may not follow an early return, so spare workgroups repeat the last.
-    let group = min(group_number(place), launch.end_group - 1);
+    let group = min(global_group(ids), launch.end_group - 1);
     let a = coopLoadT<coop_mat16x16<f16, A>>(&ones[0], 16u);
 {% for chain in range(chains) %}
     let b{{ chain }} = coopLoadT<coop_mat16x16<f16, B>>(&ones[{{ chain * 256 }}], 16u);

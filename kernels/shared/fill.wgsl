@@ -1,4 +1,4 @@
-// Sets every word of a buffer to one value.
+// Buffer fill: sets every word to one value, with 16-byte stores.
 {% include "shared/grid.wgsl" %}
 
 var<immediate> word: u32;

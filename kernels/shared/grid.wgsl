@@ -1,4 +1,4 @@
-// A workgroup's place in a dispatch that `gpu::fold` spread over two dimensions.
+// Linear workgroup index in a 1D dispatch that was folded into a 2D grid.
 fn group_index(group: vec3u, groups: vec3u) -> u32 {
     return group.y * groups.x + group.x;
 }

@@ -1,4 +1,5 @@
-// Draws part of a picture into a texture. The picture supplies its buffers and `pixel`.
+// Nearest-neighbour sampling of a viewport into a texture, through a linear or logarithmic colour
+// map. The picture supplies its buffers and `pixel`.
 {{ source }}
 
 // Mirrors `gpu::picture::Viewport`.
@@ -17,9 +18,9 @@ fn colour_of(value: vec4f) -> vec4f {
 {% else %}
     var stops = array({{ stops | join(", ") }});
     let level = {{ "log2(max(value.x, 1e-37))" if kind == "log" else "value.x" }};
-    let place = saturate((level - ({{ low }})) / {{ span }}) * {{ stops | length - 1 }};
-    let below = min(u32(place), {{ stops | length - 2 }}u);
-    return vec4f(mix(stops[below], stops[below + 1], place - f32(below)) / 255, 1);
+    let position = saturate((level - ({{ low }})) / {{ span }}) * {{ stops | length - 1 }};
+    let below = min(u32(position), {{ stops | length - 2 }}u);
+    return vec4f(mix(stops[below], stops[below + 1], position - f32(below)) / 255, 1);
 {% endif %}
 }
 
@@ -28,10 +29,10 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if any(id.xy >= textureDimensions(canvas)) {
         return;
     }
-    let place = floor(viewport.origin + (vec2f(id.xy) + 0.5) * viewport.step);
+    let position = floor(viewport.origin + (vec2f(id.xy) + 0.5) * viewport.step);
     var colour = vec4f();
-    if all(place >= vec2f()) && all(place < vec2f({{ width }}, {{ height }})) {
-        let value = pixel(u32(place.x), u32(place.y));
+    if all(position >= vec2f()) && all(position < vec2f({{ width }}, {{ height }})) {
+        let value = pixel(u32(position.x), u32(position.y));
         colour = colour_of(value);
         if all(id.xy == vec2u()) {
             first_value = value;

@@ -1,14 +1,14 @@
-// Sparse f32 dot products, one pair of rows to a thread.
+// Sparse f32 dot products by merging sorted index lists, one pair of rows per thread.
 {% include "shared/grid.wgsl" %}
 
 const ABSENT_LEFT = 0xffffffffu;
 const ABSENT_RIGHT = 0xfffffffeu;
 
-// Twin of `device::DotArguments`.
+// Mirrors `device::DotArguments`.
 struct Arguments {
     first: u32,
     end: u32,
-    least: f32,
+    min_score: f32,
     margin_per_rounding: f32,
 }
 
@@ -18,7 +18,7 @@ var<immediate> arguments: Arguments;
 @group(0) @binding(2) var<storage> weights: array<vec4f>;
 @group(0) @binding(3) var<storage> pairs: array<vec2u>;
 {% if filter %}
-// Twin of `device::Survivor`.
+// Mirrors `device::Survivor`.
 struct Survivor {
     i: u32,
     j: u32,
@@ -28,7 +28,7 @@ struct Survivor {
 @group(0) @binding(4) var<storage, read_write> survivors: array<Survivor>;
 @group(0) @binding(5) var<storage, read_write> survivor_count: atomic<u32>;
 
-// Twin of `UnitRows::f32_margin`, which derives it.
+// Mirrors `UnitRows::f32_margin`, which derives it.
 fn margin(left: vec2u, right: vec2u) -> f32 {
     let roundings = min(left.y - left.x, right.y - right.x) + {{ spare_roundings }};
     return f32(roundings) * arguments.margin_per_rounding;
@@ -43,7 +43,7 @@ fn block_of(block: u32, row: vec2u, absent: u32) -> vec4u {
     return select(vec4u(absent), dims[block], inside);
 }
 
-// Merges the rows by blocks of four, since neighbouring threads' loads are far apart and so dear.
+// Merges the rows by blocks of four, since neighbouring threads' loads are uncoalesced and slow.
 fn sparse_dot(left: vec2u, right: vec2u) -> f32 {
     if left.x == left.y || right.x == right.y {
         return 0.0;
@@ -54,13 +54,13 @@ fn sparse_dot(left: vec2u, right: vec2u) -> f32 {
     var ys = block_of(b, right, ABSENT_RIGHT);
     var sum = 0.0;
     loop {
-        let shared_with = array(vec4(xs.x) == ys, vec4(xs.y) == ys, vec4(xs.z) == ys, vec4(xs.w) == ys);
-        if any(shared_with[0] | shared_with[1] | shared_with[2] | shared_with[3]) {
+        let matches = array(vec4(xs.x) == ys, vec4(xs.y) == ys, vec4(xs.z) == ys, vec4(xs.w) == ys);
+        if any(matches[0] | matches[1] | matches[2] | matches[3]) {
             let x = weights[a];
             let y = weights[b];
 {% for k in range(4) %}
-            if any(shared_with[{{ k }}]) {
-                sum += x[{{ k }}] * dot(select(vec4f(), y, shared_with[{{ k }}]), vec4f(1));
+            if any(matches[{{ k }}]) {
+                sum += x[{{ k }}] * dot(select(vec4f(), y, matches[{{ k }}]), vec4f(1));
             }
 {% endfor %}
         }
@@ -96,7 +96,7 @@ fn main(
     let right = spans[pair.y];
     let score = sparse_dot(left, right);
 {% if filter %}
-    if score >= arguments.least - margin(left, right) {
+    if score >= arguments.min_score - margin(left, right) {
         survivors[atomicAdd(&survivor_count, 1u)] = Survivor(pair.x, pair.y, score);
     }
 {% else %}

@@ -1,4 +1,4 @@
-// Finds the largest difference between an output and its reference, with no read-back of either.
+// Max-abs-error reduction of an output against its reference, with no read-back of either.
 {% include "shared/grid.wgsl" %}
 
 const INFINITY = 0x7f800000u;
@@ -6,8 +6,8 @@ const INFINITY = 0x7f800000u;
 var<immediate> count: u32;
 @group(0) @binding(0) var<storage, read> actual: array<u32>;
 @group(0) @binding(1) var<storage, read> expected: array<f32>;
-// The bits of a float that is not negative, which order as it does.
-@group(0) @binding(2) var<storage, read_write> largest: atomic<u32>;
+// The bits of a non-negative float, which compare as the float does.
+@group(0) @binding(2) var<storage, read_write> global_max: atomic<u32>;
 
 @compute @workgroup_size(256)
 fn main(
@@ -16,14 +16,14 @@ fn main(
     @builtin(local_invocation_index) thread: u32,
 ) {
     let first = group_index(group, groups) * {{ per_group }};
-    var worst = 0u;
+    var max_error = 0u;
     for (var i = first + thread; i < min(first + {{ per_group }}, count); i += 256) {
         // WGSL may assume that no float is NaN, so the bits are tested instead.
         let is_finite = (actual[i] & INFINITY) != INFINITY;
         let difference = bitcast<u32>(abs(bitcast<f32>(actual[i]) - expected[i]));
-        worst = max(worst, select(INFINITY, difference, is_finite));
+        max_error = max(max_error, select(INFINITY, difference, is_finite));
     }
-    if worst > atomicLoad(&largest) {
-        atomicMax(&largest, worst);
+    if max_error > atomicLoad(&global_max) {
+        atomicMax(&global_max, max_error);
     }
 }

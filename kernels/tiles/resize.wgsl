@@ -1,8 +1,9 @@
-// Resizes a batch of images, stacked into one tall image, by two tables of taps.
+// Separable image resize with a sliding window in registers. The batch is stacked into one tall
+// image, and each axis has a table of filter taps.
 //
-// A row is a run of `Value`s. A plane's lanes take neighbouring ones, so loads and stores coalesce
-// whatever the channel count. Each thread walks down its rows, keeping the source rows that it has
-// already filtered across in registers for as long as the next output row needs them.
+// A row is a run of `Value`s, and a plane is one subgroup-wide row of threads. Its lanes take
+// neighbouring values, so loads and stores coalesce whatever the channel count. Each thread walks
+// down its output rows, and keeps the horizontally filtered source rows that the next one needs.
 alias Value = {{ value }};
 
 const LANES = {{ lanes }}u;
@@ -23,8 +24,8 @@ struct Launch {
 var<immediate> launch: Launch;
 @group(0) @binding(0) var<storage, read> input: array<Value>;
 // For each output column or row: its first source, then the bits of its weights.
-@group(0) @binding(1) var<storage, read> across: array<vec4u>;
-@group(0) @binding(2) var<storage, read> down: array<vec4u>;
+@group(0) @binding(1) var<storage, read> x_taps: array<vec4u>;
+@group(0) @binding(2) var<storage, read> y_taps: array<vec4u>;
 @group(0) @binding(3) var<storage, read_write> output: array<Value>;
 {% if staged %}
 var<workgroup> staged: array<Value, {{ staged }}>;
@@ -36,14 +37,14 @@ var<workgroup> staged: array<Value, {{ staged }}>;
 bitcast<f32>({{ record }}_{{ (tap + 1) // 4 }}[{{ (tap + 1) % 4 }}])
 {%- endmacro %}
 
-{# Filters the source row `start + tap` across, into each part's window. #}
+{# Filters the source row `start + tap` horizontally, into each part's window. #}
 {% macro filter_row(tap) -%}
     {% for part in range(parts) %}
     {
         let at = (start + {{ tap }}) * stride + source{{ part }};
         window{{ part }}_{{ tap }} = {% for i in range(taps_across) -%}
             {{ " + " if i }}{{ source }}[at + {{ i * pixel }}]
-            {%- if weighted %} * {{ weight("across" ~ part, i) }}{% endif %}
+            {%- if weighted %} * {{ weight("x_taps" ~ part, i) }}{% endif %}
         {%- endfor %};
     }
     {% endfor %}
@@ -60,10 +61,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
 {% if staged %}
     let tile_top = tile.y * PLANES * launch.rows;
     let tile_last = min(tile_top + PLANES * launch.rows, launch.height) - 1;
-    let first_row = down[tile_top * {{ record_down }}].x;
-    let row_count = down[tile_last * {{ record_down }}].x + {{ taps_down }} - first_row;
-    let first = across[left / PIXEL * {{ record_across }}].x * PIXEL;
-    let stride = (across[(right - 1) / PIXEL * {{ record_across }}].x + {{ taps_across }}) * PIXEL - first;
+    let first_row = y_taps[tile_top * {{ record_down }}].x;
+    let row_count = y_taps[tile_last * {{ record_down }}].x + {{ taps_down }} - first_row;
+    let first = x_taps[left / PIXEL * {{ record_across }}].x * PIXEL;
+    let stride = (x_taps[(right - 1) / PIXEL * {{ record_across }}].x + {{ taps_across }}) * PIXEL - first;
     for (var row = thread.y; row < row_count; row += PLANES) {
         for (var i = thread.x; i < stride; i += LANES) {
             staged[row * stride + i] = input[(first_row + row) * SOURCE_ROW + first + i];
@@ -84,9 +85,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
         let x{{ part }} = min(x + {{ part * lanes }}, TARGET_ROW - 1);
         let record{{ part }} = x{{ part }} / PIXEL * {{ record_across }};
         {% for quad in range(1 if looped else record_across) %}
-        let across{{ part }}_{{ quad }} = across[record{{ part }} + {{ quad }}];
+        let x_taps{{ part }}_{{ quad }} = x_taps[record{{ part }} + {{ quad }}];
         {% endfor %}
-        let source{{ part }} = across{{ part }}_0.x * PIXEL + x{{ part }} % PIXEL - first;
+        let source{{ part }} = x_taps{{ part }}_0.x * PIXEL + x{{ part }} % PIXEL - first;
         {% for tap in range(0 if looped else taps_down) %}
         var window{{ part }}_{{ tap }}: Value;
         {% endfor %}
@@ -96,9 +97,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
         var previous = 0x80000000u;
         for (var y = top; y < bottom; y++) {
             {% for quad in range(1 if looped else record_down) %}
-            let down_{{ quad }} = down[y * {{ record_down }} + {{ quad }}];
+            let y_taps_{{ quad }} = y_taps[y * {{ record_down }} + {{ quad }}];
             {% endfor %}
-            let start = down_0.x - first_row;
+            let start = y_taps_0.x - first_row;
         {% if looped %}
             {% for part in range(parts) %}
             var result{{ part }} = Value();
@@ -106,9 +107,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
                 var line = Value();
                 for (var i = 1u; i <= {{ taps_across }}; i++) {
                     let value = {{ source }}[(start + j - 1) * stride + source{{ part }} + (i - 1) * PIXEL];
-                    line += value * bitcast<f32>(across[record{{ part }} + i / 4][i % 4]);
+                    line += value * bitcast<f32>(x_taps[record{{ part }} + i / 4][i % 4]);
                 }
-                result{{ part }} += line * bitcast<f32>(down[y * {{ record_down }} + j / 4][j % 4]);
+                result{{ part }} += line * bitcast<f32>(y_taps[y * {{ record_down }} + j / 4][j % 4]);
             }
             {% endfor %}
         {% else %}
@@ -132,7 +133,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
             {% for part in range(parts) %}
             let result{{ part }} = {% for tap in range(taps_down) -%}
                 {{ " + " if tap }}window{{ part }}_{{ tap }}
-                {%- if weighted %} * {{ weight("down", tap) }}{% endif %}
+                {%- if weighted %} * {{ weight("y_taps", tap) }}{% endif %}
             {%- endfor %};
             {% endfor %}
         {% endif %}
