@@ -31,7 +31,7 @@ fn flag(option: &WorkloadOption) -> Arg {
         OptionKind::Input(_) => "FILE".to_owned(),
         OptionKind::Output(extensions) => format!("OUT.{}", extensions.join("|.")),
     };
-    let help = match option.default {
+    let help = match option.default.text().as_str() {
         "" => option.help.to_owned(),
         default => format!("{} [default: {default}]", option.help),
     };

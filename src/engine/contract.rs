@@ -12,7 +12,7 @@ use crate::base::outcome::Cancel;
 use crate::engine::{Exec, Timing};
 use crate::gpu::Capabilities;
 use crate::gpu::picture::Picture;
-use crate::report::{CaseKey, Clock, Declared, Job, Report, Work};
+use crate::report::{CaseKey, Clock, Declaration, Declared, Job, Options, Report, Scale, Work};
 use crate::shader::Shader;
 
 pub trait Workload: Declared {
@@ -39,6 +39,15 @@ impl Request<'_> {
             true => defaults.iter().map(|&name| name.to_owned()).collect(),
             false => self.job.variants.clone(),
         }
+    }
+
+    pub fn scale(&self) -> Scale {
+        Scale { quick: self.quick, software: self.lacks_real_gpu() }
+    }
+
+    /// The job's options, or else the defaults that `declaration` gives at this run's scale.
+    pub fn options(&self, declaration: &Declaration) -> Options {
+        Options::new(declaration, self.job, self.scale())
     }
 
     /// Whether default sizes should be small enough for a CPU.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{InputFile, Job, Metric};
+use super::{InputFile, Job, Metric, OptionDefault};
 
 pub trait Declared: Sync {
     fn declaration(&self) -> &'static Declaration;
@@ -52,8 +52,7 @@ pub struct WorkloadOption {
     pub name: &'static str,
     pub label: &'static str,
     pub kind: OptionKind,
-    /// What happens when it is not given, in a word or two.
-    pub default: &'static str,
+    pub default: OptionDefault,
     pub help: &'static str,
     /// Whether the form shows it without "More options" being opened.
     pub prominent: bool,
@@ -64,7 +63,7 @@ impl WorkloadOption {
         name: &'static str,
         label: &'static str,
         kind: OptionKind,
-        default: &'static str,
+        default: OptionDefault,
         help: &'static str,
     ) -> Self {
         Self { name, label, kind, default, help, prominent: false }

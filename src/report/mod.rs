@@ -3,6 +3,7 @@
 mod case;
 mod check;
 mod declaration;
+mod defaults;
 mod environment;
 pub mod file;
 mod fingerprint;
@@ -18,6 +19,7 @@ use std::collections::{HashMap, HashSet};
 pub use case::{Case, Clock, Previews, Reported, Round, Status, Thumbnail, Work};
 pub use check::{Check, Evidence, Offender, Reference};
 pub use declaration::{Declaration, Declared, OptionKind, Side, Variant, WorkloadOption};
+pub use defaults::{ByScale, OptionDefault, Options, Scale};
 pub use environment::{Environment, Probes};
 pub use fingerprint::{Element, Fingerprint, Fingerprints};
 use indexmap::{IndexMap, IndexSet};

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::widgets::{self, primary_button, quiet_button, text_field};
 use super::{Command, Remote, State, dialogs};
 use crate::app::command_line;
-use crate::report::{Declaration, Job, OptionKind, RunSpec, WorkloadOption};
+use crate::report::OptionDefault::{Described, Size};
+use crate::report::{DEFAULT_SEED, Declaration, Job, OptionKind, RunSpec, WorkloadOption};
 
 /// The options that every workload has.
 const COMMON: [WorkloadOption; 4] = [
@@ -17,28 +18,28 @@ const COMMON: [WorkloadOption; 4] = [
         "seed",
         "Seed",
         OptionKind::Value("N"),
-        "42",
+        Size(DEFAULT_SEED as usize),
         "The seed of all generated data",
     ),
     WorkloadOption::new(
         "runs",
         "Samples",
         OptionKind::Value("N"),
-        "until tight",
+        Described("until tight"),
         "A fixed number of samples for each case",
     ),
     WorkloadOption::new(
         "rounds",
         "Rounds",
         OptionKind::Value("N"),
-        "automatic",
+        Described("automatic"),
         "Passes over the cases, each with fresh buffers",
     ),
     WorkloadOption::new(
         "warmup",
         "Warm-up",
         OptionKind::Value("N"),
-        "automatic",
+        Described("automatic"),
         "Untimed runs before each round",
     ),
 ];
@@ -174,7 +175,9 @@ fn field(
     form: &mut Form,
     remote: &Remote,
 ) -> bool {
-    let longest = option.default.len().max(option.label.len()) as f32;
+    let default = option.default.text();
+    let default = default.as_str();
+    let longest = default.len().max(option.label.len()) as f32;
     let width = match option.kind {
         OptionKind::Input(_) => 250.0,
         OptionKind::Choice(choices) => {
@@ -196,25 +199,21 @@ fn field(
             let label = widgets::caption(ui, option.label)
                 .on_hover_text(format!("{} (--{})", option.help, option.name));
             let mut text = |ui: &mut Ui, width: f32| {
-                let field = text_field(&mut value, option.default, width).id_salt(option.name);
+                let field = text_field(&mut value, default, width).id_salt(option.name);
                 let response = ui.add(field).labelled_by(label.id).on_hover_text(option.help);
                 response.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter))
             };
             match option.kind {
                 OptionKind::Choice(choices) => {
                     ui.spacing_mut().combo_width = width;
-                    let default = (!choices.contains(&option.default)).then_some(option.default);
+                    let unlisted = (!choices.contains(&default)).then_some(default);
                     let choices: Vec<_> =
-                        default.into_iter().chain(choices.iter().copied()).collect();
-                    let shown = if before.is_empty() { option.default } else { &before };
+                        unlisted.into_iter().chain(choices.iter().copied()).collect();
+                    let shown = if before.is_empty() { default } else { &before };
                     if let Some(picked) = widgets::choice(ui, option.label, shown, &choices)
                         .map(|index| choices[index])
                     {
-                        value = if picked == option.default {
-                            String::new()
-                        } else {
-                            picked.to_owned()
-                        };
+                        value = if picked == default { String::new() } else { picked.to_owned() };
                     }
                     false
                 }

@@ -36,6 +36,7 @@ use crate::analysis::figure::ranking::Ranking;
 use crate::analysis::figure::{Figure, slice};
 use crate::base::units;
 use crate::engine::{Request, Session, Workload};
+use crate::report::OptionDefault::{Absent, Described};
 use crate::report::{
     Better, CaseKey, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant,
     WorkloadOption,
@@ -56,7 +57,7 @@ static DECLARATION: Declaration = Declaration {
             "spec",
             "Spec",
             OptionKind::Input(&["toml"]),
-            "",
+            Absent,
             "The TOML file that names the shader, its parameters and its buffers",
         )
         .prominent(),
@@ -64,7 +65,7 @@ static DECLARATION: Declaration = Declaration {
             "where",
             "Only where",
             OptionKind::Value("EXPRESSION"),
-            "every configuration",
+            Described("every configuration"),
             "Runs only the configurations that meet this, such as \"TILE >= 16\"",
         )
         .prominent(),
@@ -72,7 +73,7 @@ static DECLARATION: Declaration = Declaration {
             "budget",
             "Time budget, s",
             OptionKind::Value("SECONDS"),
-            "none",
+            Described("none"),
             "Searches for the fastest configuration for this long, instead of running all",
         )
         .prominent(),

@@ -19,14 +19,16 @@ pub mod wav;
 use anyhow::Result;
 pub use figures::deviation_map;
 use gpu::{Budget, Plan, Twiddles};
-use sweep::Method;
+use sweep::{Method, PIVOT_N};
 
 use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, picture_shader};
+use crate::report::OptionDefault::{self, Absent, Described, Name, ScaledName, ScaledSizes};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    Better, ByScale, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant,
+    WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -48,6 +50,45 @@ const fn error(name: &'static str, label: &'static str) -> Metric {
     Metric::new(name, label, "", Better::Lower).of_accuracy()
 }
 
+const LENGTHS: OptionDefault = ScaledSizes(
+    ByScale {
+        gpu: &[
+            16,
+            64,
+            256,
+            1000,
+            1009,
+            PIVOT_N,
+            4096,
+            1 << 14,
+            44_100,
+            1 << 16,
+            1 << 18,
+            1 << 20,
+            1 << 22,
+        ],
+        gpu_quick: &[64, 1009, PIVOT_N, 4096, 1 << 16],
+        software: &[16, 64, 256, 1000, 1009, PIVOT_N, 4096, 1 << 14, 1 << 16],
+        software_quick: &[16, 256, 1009, PIVOT_N],
+    },
+    |_| "a sweep".to_owned(),
+);
+const POINTS: OptionDefault = ScaledSizes(
+    ByScale {
+        gpu: &[1 << 23],
+        gpu_quick: &[1 << 21],
+        software: &[1 << 17],
+        software_quick: &[1 << 14],
+    },
+    |_| "suits the adapter".to_owned(),
+);
+const DIRECTION: OptionDefault = ScaledName(ByScale {
+    gpu: "both",
+    gpu_quick: "forward",
+    software: "both",
+    software_quick: "forward",
+});
+
 static DECLARATION: Declaration = Declaration {
     id: ID,
     title: "FFT accuracy",
@@ -57,7 +98,7 @@ static DECLARATION: Declaration = Declaration {
             "n",
             "Length",
             OptionKind::Value("N[,N]"),
-            "a sweep",
+            LENGTHS,
             "Points in each transform, from 2 to 16777216; cuts a recording into frames",
         )
         .prominent(),
@@ -65,7 +106,7 @@ static DECLARATION: Declaration = Declaration {
             "batch",
             "Batch",
             OptionKind::Value("N[,N]"),
-            "fills --points",
+            Described("fills --points"),
             "Rows transformed together; with --input, its leading rows",
         )
         .prominent(),
@@ -73,7 +114,7 @@ static DECLARATION: Declaration = Declaration {
             "direction",
             "Direction",
             OptionKind::Choice(&["forward", "inverse", "both"]),
-            "both",
+            DIRECTION,
             "The inverse is unnormalised. With --input, --output or --quick the default is forward",
         )
         .prominent(),
@@ -81,7 +122,7 @@ static DECLARATION: Declaration = Declaration {
             "input",
             "Signal file",
             OptionKind::Input(&["npy", "npz", "csv", "wav"]),
-            "",
+            Absent,
             "Your own rows (.npy or CSV, batch x n, real or complex) or recording (.wav)",
         )
         .prominent(),
@@ -89,35 +130,35 @@ static DECLARATION: Declaration = Declaration {
             "signal",
             "Signal",
             OptionKind::Value("NAME[,NAME]"),
-            "noise",
+            Name(signal::NOISE),
             "noise, impulse, tones, chirp, wide-range, or all",
         ),
         WorkloadOption::new(
             "samples",
             "Samples",
             OptionKind::Choice(&["complex", "real"]),
-            "complex",
+            Name("complex"),
             "Whether generated signals are complex or real",
         ),
         WorkloadOption::new(
             "points",
             "Points in all",
             OptionKind::Value("N"),
-            "suits the adapter",
+            POINTS,
             "Sets each length's batch so that the case holds about this many points",
         ),
         WorkloadOption::new(
             "weights",
             "Learned twiddles",
             OptionKind::Input(&["safetensors"]),
-            "",
+            Absent,
             "A checkpoint for the butterfly variants; it sets the length",
         ),
         WorkloadOption::new(
             "output",
             "Spectrum",
             OptionKind::Output(&["npy"]),
-            "",
+            Absent,
             "Write the verified spectrum, as batch x n complex64",
         ),
     ],

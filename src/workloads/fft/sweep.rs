@@ -1,7 +1,8 @@
 //! The cases that the options ask for.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rustfft::FftDirection;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::checkpoint::Checkpoint;
 use super::signal::{GENERATED, NOISE, Signal};
@@ -15,11 +16,12 @@ pub const MAX_N: usize = 1 << 24;
 pub const MAX_BUTTERFLY_N: usize = 1 << 22;
 const MAX_POINTS: usize = 1 << 31;
 /// The length at which a default run also varies the batch and the signal.
-const PIVOT_N: usize = 1024;
+pub const PIVOT_N: usize = 1024;
 /// The `signal` of a case that runs on the user's file.
 const FILE: &str = "input";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum Method {
     Cpu,
     Gpu,
@@ -29,22 +31,15 @@ pub enum Method {
 }
 
 impl Method {
-    pub const ALL: [Self; 5] =
-        [Self::Cpu, Self::Gpu, Self::GpuSincos, Self::ButterflyCpu, Self::ButterflyGpu];
+    pub const ALL: [Self; 5] = *Self::VARIANTS.as_array().unwrap();
 
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
-            Self::GpuSincos => "gpu-sincos",
-            Self::ButterflyCpu => "butterfly-cpu",
-            Self::ButterflyGpu => "butterfly-gpu",
-        }
+        self.into_str()
     }
 
     fn named(name: &str) -> Result<Self> {
         DECLARATION.variant(name)?;
-        Self::ALL.into_iter().find(|method| method.name() == name).context("undeclared variant")
+        Ok(name.parse()?)
     }
 
     pub fn is_butterfly(self) -> bool {
@@ -132,19 +127,6 @@ struct Shape {
     aside: bool,
 }
 
-/// The lengths, and the points in all, of a run that names neither.
-fn defaults(request: &Request<'_>) -> (Vec<usize>, usize) {
-    match (request.quick, request.lacks_real_gpu()) {
-        (true, true) => (vec![16, 256, 1009, PIVOT_N], 1 << 14),
-        (true, false) => (vec![64, 1009, PIVOT_N, 4096, 1 << 16], 1 << 21),
-        (false, true) => (vec![16, 64, 256, 1000, 1009, PIVOT_N, 4096, 1 << 14, 1 << 16], 1 << 17),
-        (false, false) => {
-            let powers = (2..=11).map(|power| 1 << (2 * power));
-            (powers.chain([1000, 1009, 44_100]).collect(), 1 << 23)
-        }
-    }
-}
-
 pub struct Sweep {
     pub problems: Vec<Problem>,
     /// Whether the user left the sizes to the defaults.
@@ -157,7 +139,7 @@ impl Sweep {
         file: Option<&Signal>,
         weights: Option<&Checkpoint>,
     ) -> Result<Self> {
-        let job = request.job;
+        let (job, options) = (request.job, request.options(&DECLARATION));
         let named = job.variants.iter().map(|name| Method::named(name));
         let named = named.collect::<Result<Vec<_>>>()?;
         let mut lengths = job.sizes("n", 2..=MAX_N)?;
@@ -181,16 +163,18 @@ impl Sweep {
         shapes.sort_by_key(|shape| (shape.aside, shape.n, shape.batch));
 
         let is_one_problem = file.is_some() || job.output("output").is_some();
-        let directions = match job.options.get("direction").map(String::as_str) {
-            None if is_one_problem || request.quick => vec![FftDirection::Forward],
-            None | Some("both") => vec![FftDirection::Forward, FftDirection::Inverse],
-            Some(name) => vec![direction(name)?],
+        let directions = match options.get::<String>("direction")?.as_str() {
+            _ if is_one_problem && !job.options.contains_key("direction") => {
+                vec![FftDirection::Forward]
+            }
+            "both" => vec![FftDirection::Forward, FftDirection::Inverse],
+            name => vec![direction(name)?],
         };
         ensure!(
             job.output("output").is_none() || shapes.len() * directions.len() == 1,
             "--output holds one spectrum, so give --input, or one --n, batch, signal and direction"
         );
-        let asks_for_real = job.options.get("samples").is_some_and(|samples| samples == "real");
+        let asks_for_real = options.get::<String>("samples")? == "real";
         let real = file.map_or(asks_for_real, |file| file.real);
         let mut problems = Vec::new();
         for Shape { n, batch, signal, aside } in shapes {
@@ -221,13 +205,12 @@ fn generated_shapes(
     lengths: Option<Vec<usize>>,
     batches: Option<Vec<usize>>,
 ) -> Result<Vec<Shape>> {
-    let (default_lengths, default_points) = defaults(request);
-    let points = request.job.size("points", 2..=MAX_POINTS)?;
-    ensure!(points.is_none() || batches.is_none(), "give --batch or --points, not both");
-    let points = points.unwrap_or(default_points);
-    let named = request.job.list::<String>("signal")?;
+    let options = request.options(&DECLARATION);
+    let is_given = |name: &str| request.job.options.contains_key(name);
+    let points = options.size("points", 2..=MAX_POINTS)?;
+    ensure!(!is_given("points") || batches.is_none(), "give --batch or --points, not both");
     let mut signals = Vec::new();
-    for name in named.iter().flatten().map(|name| name.to_lowercase()) {
+    for name in options.list::<String>("signal")?.iter().map(|name| name.to_lowercase()) {
         let matching = GENERATED.into_iter().filter(|&known| name == known || name == "all");
         let count = signals.len();
         signals.extend(matching);
@@ -238,15 +221,13 @@ fn generated_shapes(
     let mut add = |n, batch, signal: &str, aside| {
         shapes.push(Shape { n, batch, signal: Some(signal.to_owned()), aside });
     };
-    if named.is_none() {
-        signals.push(NOISE);
-    }
-    for &n in lengths.as_ref().unwrap_or(&default_lengths) {
+    let is_default = lengths.is_none() && batches.is_none() && !is_given("signal");
+    for n in lengths.map_or_else(|| options.sizes("n", 2..=MAX_N), Ok)? {
         for &batch in batches.as_ref().unwrap_or(&vec![(points / n).max(1)]) {
             signals.iter().for_each(|signal| add(n, batch, signal, false));
         }
     }
-    if lengths.is_none() && batches.is_none() && named.is_none() {
+    if is_default {
         let fewer = [1, 16, 256].into_iter().filter(|batch| batch * PIVOT_N < points);
         fewer.for_each(|batch| add(PIVOT_N, batch, NOISE, true));
         let others = if request.quick { &GENERATED[2..3] } else { &GENERATED[1..] };

@@ -14,15 +14,18 @@ mod session;
 mod verify;
 
 use anyhow::Result;
+use points::Distribution;
 pub use problem::{Neighbours, Problem};
+use strum::VariantNames;
 pub use verify::verify;
 
 use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
+use crate::report::OptionDefault::{self, Absent, Described, Name, ScaledSizes, Size};
 use crate::report::OptionKind::{Choice, Input, Output, Value};
 use crate::report::{
-    Better, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Opt,
+    Better, ByScale, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Opt,
 };
 use crate::shader::Shader;
 
@@ -34,21 +37,26 @@ const MATRIX: &str = "gpu-matrix";
 const FUSED: &str = "gpu";
 const FUSED_F32: &str = "gpu-f32";
 
+const LARGEST_N: OptionDefault = ScaledSizes(
+    ByScale { gpu: &[65_536], gpu_quick: &[16_384], software: &[4096], software_quick: &[512] },
+    |_| "by adapter".to_owned(),
+);
+
 static DECLARATION: Declaration = Declaration {
     id: ID,
     title: "kNN",
     summary: "The exact k nearest neighbours of every row by cosine distance, on the CPU and the GPU.",
     options: &[
-        Opt::new("batch-max", "Largest n", Value("N"), "by adapter", "The last size of the sweep")
+        Opt::new("batch-max", "Largest n", Value("N"), LARGEST_N, "The last size of the sweep")
             .prominent(),
-        Opt::new("d", "d", Value("N"), "64", "Dimensions of the generated rows").prominent(),
-        Opt::new("k", "k", Value("N"), "15", "Neighbours of each row, up to 256; cut to n-1")
+        Opt::new("d", "d", Value("N"), Size(64), "Dimensions of the generated rows").prominent(),
+        Opt::new("k", "k", Value("N"), Size(15), "Neighbours of each row, up to 256; cut to n-1")
             .prominent(),
         Opt::new(
             "input",
             "Input",
             Input(&["npy", "npz", "safetensors", "csv", "tsv", "txt", "vec"]),
-            "generated",
+            Described("generated"),
             "An n x d matrix; a sweep takes its first rows",
         )
         .prominent(),
@@ -56,31 +64,37 @@ static DECLARATION: Declaration = Declaration {
             "tensor",
             "Tensor",
             Value("NAME"),
-            "the only one",
+            Described("the only one"),
             "Which tensor of a .safetensors or .npz file",
         ),
         Opt::new(
             "batch-sizes",
             "Sizes",
             Value("N[,N]"),
-            "",
+            Absent,
             "The sizes to run, in place of a range",
         ),
-        Opt::new("batch-min", "Smallest n", Value("N"), "1", "The first size of the sweep"),
-        Opt::new("batch-step", "Step", Value("N"), "doubling", "Add this between sizes"),
-        Opt::new("data", "Data", Choice(points::KINDS), "uniform", "How the generated rows lie"),
+        Opt::new("batch-min", "Smallest n", Value("N"), Size(1), "The first size of the sweep"),
+        Opt::new("batch-step", "Step", Value("N"), Described("doubling"), "Add this between sizes"),
+        Opt::new(
+            "data",
+            "Data",
+            Choice(Distribution::VARIANTS),
+            Name(Distribution::Uniform.name()),
+            "How the generated rows lie",
+        ),
         Opt::new(
             "neighbors",
             "Neighbours",
             Output(&["npy"]),
-            "",
+            Absent,
             "Write the largest size's n x k indices",
         ),
         Opt::new(
             "distances",
             "Distances",
             Output(&["npy"]),
-            "",
+            Absent,
             "Write the largest size's n x k distances",
         ),
     ],

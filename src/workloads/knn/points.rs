@@ -5,14 +5,30 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use rand::RngExt;
 use rayon::prelude::*;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::input::{Array, Values};
 use crate::workloads::generate::{generator, uniform};
 
-pub const KINDS: &[&str] = &["uniform", "clustered", "duplicates", "sorted", "scaled"];
 const CLUSTERS: usize = 64;
 /// On average, how many rows of `duplicates` are alike.
 const COPIES: usize = 40;
+
+#[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase", const_into_str)]
+pub enum Distribution {
+    Uniform,
+    Clustered,
+    Duplicates,
+    Sorted,
+    Scaled,
+}
+
+impl Distribution {
+    pub const fn name(self) -> &'static str {
+        self.into_str()
+    }
+}
 
 pub struct Points {
     pub values: Vec<f32>,
@@ -24,22 +40,22 @@ impl Points {
         self.values.len() / self.d
     }
 
-    /// `kind` is one of [`KINDS`].
-    pub fn generate(kind: &str, n: usize, d: usize, seed: u64) -> Self {
+    pub fn generate(kind: Distribution, n: usize, d: usize, seed: u64) -> Self {
         let mut values = uniform(n * d, seed);
-        let originals = if kind == "duplicates" { n.div_ceil(COPIES) } else { CLUSTERS };
+        let originals =
+            if kind == Distribution::Duplicates { n.div_ceil(COPIES) } else { CLUSTERS };
         let centres = uniform(originals.max(2) * d, !seed);
         let centre = |index: usize| &centres[index * d..][..d];
         let reshape = |(index, row): (usize, &mut [f32])| {
             let mut random = generator(seed ^ 1, index as u64);
             let chosen = centre(random.random_range(0..originals));
             match kind {
-                "clustered" => {
+                Distribution::Clustered => {
                     row.iter_mut().zip(chosen).for_each(|(x, centre)| *x = centre + 0.05 * *x)
                 }
-                "duplicates" => row.copy_from_slice(chosen),
+                Distribution::Duplicates => row.copy_from_slice(chosen),
                 // Along an arc, so that each row is nearer to a late one than all rows before it.
-                "sorted" => {
+                Distribution::Sorted => {
                     let (sine, cosine) = (3.0 * index as f32 / n as f32).sin_cos();
                     for ((x, a), b) in row.iter_mut().zip(centre(0)).zip(centre(1)) {
                         *x = a * cosine + b * sine + 0.01 * *x;
@@ -52,7 +68,7 @@ impl Points {
                 }
             }
         };
-        if kind != "uniform" {
+        if kind != Distribution::Uniform {
             values.par_chunks_mut(d).enumerate().for_each(reshape);
         }
         Self { values, d }

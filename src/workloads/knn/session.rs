@@ -6,8 +6,8 @@ use super::cpu::CpuTrial;
 use super::fused::{Fused, Precision};
 use super::gpu::GpuTrial;
 use super::matrix::Matrix;
-use super::points::Points;
-use super::{CPU, FUSED, FUSED_F32, ID, MATRIX, Problem};
+use super::points::{Distribution, Points};
+use super::{CPU, DECLARATION, FUSED, FUSED_F32, ID, MATRIX, Problem};
 use crate::base::{files, host};
 use crate::engine::{Cost, Exec, Request, Session, Trial};
 use crate::report::{CaseKey, Job};
@@ -22,7 +22,7 @@ pub struct KnnSession {
     /// The input file's rows, or the latest that were generated.
     points: Points,
     /// The kind of data to generate, where there is no input file.
-    generated: Option<String>,
+    generated: Option<Distribution>,
     seed: u64,
     k: usize,
     sizes: Vec<usize>,
@@ -32,28 +32,24 @@ pub struct KnnSession {
 
 impl KnnSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
-        let job = request.job;
-        let k = job.size("k", 1..=MAX_K)?.unwrap_or(15);
-        let (d, kind) = (job.size("d", 1..=MAX_D)?, job.get::<String>("data")?);
+        let (job, options) = (request.job, request.options(&DECLARATION));
+        let (k, d) = (options.size("k", 1..=MAX_K)?, options.size("d", 1..=MAX_D)?);
         let tensor = job.get::<String>("tensor")?;
         let (points, generated) = match job.input("input") {
             Some(path) => {
                 ensure!(
-                    kind.is_none(),
+                    !job.options.contains_key("data"),
                     "--data shapes generated rows, so it cannot go with --input"
                 );
                 (Points::read(path, tensor.as_deref())?, None)
             }
             None => {
                 ensure!(tensor.is_none(), "--tensor needs --input");
-                (
-                    Points { values: Vec::new(), d: d.unwrap_or(64) },
-                    kind.or(Some("uniform".to_owned())),
-                )
+                (Points { values: Vec::new(), d }, Some(options.get("data")?))
             }
         };
         ensure!(
-            d.is_none_or(|d| d == points.d),
+            !job.options.contains_key("d") || d == points.d,
             "--d clashes with the input, whose rows have {} values",
             points.d
         );
@@ -63,17 +59,16 @@ impl KnnSession {
             points.d
         );
 
-        let last = match (generated.is_some(), request.lacks_real_gpu(), request.quick) {
-            (false, ..) => points.n(),
-            (_, true, true) => 512,
-            (_, true, false) => 4096,
-            (_, false, true) => 16_384,
-            (_, false, false) => 65_536,
+        let first = options.size("batch-min", 1..=MAX_N)?;
+        let last = match generated {
+            Some(_) => options.size("batch-max", 1..=MAX_N)?,
+            None => points.n(),
         };
-        let asked = sizes(job, last)?;
+
+        let asked = sizes(job, first, last)?;
         let default_sizes = asked.is_none() && generated.is_some();
-        let sizes =
-            asked.unwrap_or_else(|| if default_sizes { sweep(1, last, None) } else { vec![last] });
+        let sizes = asked
+            .unwrap_or_else(|| if default_sizes { sweep(first, last, None) } else { vec![last] });
         let largest = sizes.iter().copied().max().unwrap_or_default();
         ensure!(largest <= MAX_N, "the input has {largest} rows; the limit is {MAX_N}");
         ensure!(
@@ -91,29 +86,28 @@ impl KnnSession {
 }
 
 /// The sizes that the options ask for, if any do. A range with no end stops at `last`.
-fn sizes(job: &Job, last: usize) -> Result<Option<Vec<usize>>> {
-    let least = job.size("batch-min", 1..=MAX_N)?;
-    let most = job.size("batch-max", 1..=MAX_N)?;
+fn sizes(job: &Job, first: usize, last: usize) -> Result<Option<Vec<usize>>> {
+    let end = job.size("batch-max", 1..=MAX_N)?;
     let step = job.size("batch-step", 1..=MAX_N)?;
     let listed = job.sizes("batch-sizes", 0..=MAX_N)?;
-    if least.or(most).or(step).is_none() {
+    if end.or(step).is_none() && !job.options.contains_key("batch-min") {
         return Ok(listed);
     }
     ensure!(
         listed.is_none(),
         "--batch-sizes cannot go with --batch-min, --batch-max or --batch-step"
     );
-    let least = least.unwrap_or(1);
-    let most = most.unwrap_or(last.max(least));
-    ensure!(least <= most, "--batch-min {least} is above --batch-max {most}");
-    let count = step.map_or(0, |step| (most - least) / step);
+    let last = end.unwrap_or(last.max(first));
+    ensure!(first <= last, "--batch-min {first} is above --batch-max {last}");
+    let count = step.map_or(0, |step| (last - first) / step);
     ensure!(count < MAX_SIZES, "--batch-step gives {count} sizes; the limit is {MAX_SIZES}");
-    Ok(Some(sweep(least, most, step)))
+    Ok(Some(sweep(first, last, step)))
 }
 
-fn sweep(least: usize, most: usize, step: Option<usize>) -> Vec<usize> {
-    let rising = std::iter::successors(Some(least), |&n| Some(n + step.unwrap_or(n)));
-    rising.take_while(|&n| n < most).chain([most]).collect()
+/// With no `step`, the sizes double.
+fn sweep(first: usize, last: usize, step: Option<usize>) -> Vec<usize> {
+    let rising = std::iter::successors(Some(first), |&n| Some(n + step.unwrap_or(n)));
+    rising.take_while(|&n| n < last).chain([last]).collect()
 }
 
 impl Session for KnnSession {
@@ -121,9 +115,9 @@ impl Session for KnnSession {
         let key = |n: usize, variant: &String| {
             let key = CaseKey::new(ID, variant).with("n", n).with("d", self.points.d);
             let key = key.with("k", self.k.min(n.saturating_sub(1)));
-            match self.generated.as_deref() {
-                Some("uniform") | None => key,
-                Some(kind) => key.with("data", kind),
+            match self.generated {
+                Some(Distribution::Uniform) | None => key,
+                Some(kind) => key.with("data", kind.name()),
             }
         };
         self.sizes
@@ -145,7 +139,7 @@ impl Session for KnnSession {
             n <= MAX_N && (1..=MAX_K.min(n - 1)).contains(&k),
             "n={n} with k={k} is out of range"
         );
-        if let Some(kind) = self.generated.as_deref().filter(|_| self.points.n() != n) {
+        if let Some(kind) = self.generated.filter(|_| self.points.n() != n) {
             host::require_memory(8.0 * (n * d) as f64)?;
             self.points = Points::generate(kind, n, d, self.seed);
         }

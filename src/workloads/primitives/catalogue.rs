@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::matmul::{Data, Method, Shape, Tile};
-use super::{ID, Op, SINGLE_PASS, peak};
+use super::{DECLARATION, ID, Op, SINGLE_PASS, TILE_SWEEP_SIDE, peak};
 use crate::engine::Request;
 use crate::report::CaseKey;
 
@@ -12,27 +12,27 @@ pub const MAX_BATCH: usize = 256;
 
 struct Catalogue<'r> {
     request: &'r Request<'r>,
-    elements: Option<Vec<usize>>,
-    bytes: Option<Vec<usize>>,
-    shapes: Option<Vec<Shape>>,
-    data: Option<Data>,
+    elements: Vec<usize>,
+    bytes: Vec<usize>,
+    shapes: Vec<Shape>,
+    data: Data,
     /// Whether the tile sweep is the full one, if there is a sweep.
     full_sweep: Option<bool>,
     cases: Vec<CaseKey>,
 }
 
 pub fn cases(request: &Request<'_>) -> Result<Vec<CaseKey>> {
-    let job = request.job;
+    let (job, options) = (request.job, request.options(&DECLARATION));
     let mut catalogue = Catalogue {
         request,
-        elements: job.sizes("n", 1..=MAX_ELEMENTS)?,
-        bytes: job.sizes("bytes", 4..=4 * MAX_ELEMENTS)?,
-        shapes: job.list("matmul")?,
-        data: job.options.get("data").map(|name| Data::named(name)).transpose()?,
+        elements: options.sizes("n", 1..=MAX_ELEMENTS)?,
+        bytes: options.sizes("bytes", 4..=4 * MAX_ELEMENTS)?,
+        shapes: options.list("matmul")?,
+        data: options.get("data")?,
         full_sweep: job.options.get("tile-sweep").map(|tier| tier == "full"),
         cases: Vec::new(),
     };
-    let whole_words = catalogue.bytes.iter().flatten().all(|bytes| bytes % 4 == 0);
+    let whole_words = catalogue.bytes.iter().all(|bytes| bytes % 4 == 0);
     ensure!(whole_words, "--bytes must be multiples of 4, since buffers are copied in words");
 
     // An option that concerns some operations asks for those.
@@ -73,8 +73,8 @@ impl Catalogue<'_> {
         offered.iter().copied().filter(wanted).collect()
     }
 
-    fn powers_of_two(&self, quick: &[u32], full: &[u32]) -> Vec<usize> {
-        if self.request.quick { quick } else { full }.iter().map(|power| 1 << power).collect()
+    fn is_given(&self, option: &str) -> bool {
+        self.request.job.options.contains_key(option)
     }
 
     fn add(&mut self, op: Op) {
@@ -89,8 +89,12 @@ impl Catalogue<'_> {
             Op::Timer => vec![gpu],
             Op::Dispatch => [1, 256].map(|threads| gpu.clone().with("threads", threads)).to_vec(),
             Op::Batch => {
-                let sizes = self.powers_of_two(&[0, 2, 4, 8], &[0, 1, 2, 3, 4, 5, 6, 7, 8]);
-                sizes.into_iter().map(|batch| gpu.clone().with("batch", batch)).collect()
+                let sizes: &[usize] = if self.request.quick {
+                    &[1, 4, 16, 256]
+                } else {
+                    &[1, 2, 4, 8, 16, 32, 64, 128, 256]
+                };
+                sizes.iter().map(|&batch| gpu.clone().with("batch", batch)).collect()
             }
             Op::Fma => {
                 let offered = |kind: &_| {
@@ -102,27 +106,16 @@ impl Catalogue<'_> {
                     .map(|kind| gpu.clone().with("kind", kind.name()))
                     .collect()
             }
-            _ => {
-                let sizes = self.bytes.clone();
-                let sizes = sizes.unwrap_or_else(|| {
-                    self.powers_of_two(&[12, 16, 20], &[12, 14, 16, 18, 20, 22, 24, 26, 28])
-                });
-                sizes.into_iter().map(|bytes| gpu.clone().with("bytes", bytes)).collect()
-            }
+            _ => self.bytes.iter().map(|&bytes| gpu.clone().with("bytes", bytes)).collect(),
         };
         self.cases.extend(cases);
     }
 
     fn add_vectors(&mut self, op: Op) {
-        let quick: &[u32] =
-            if self.request.lacks_real_gpu() { &[10, 14, 18] } else { &[10, 16, 20, 22, 24] };
-        // Closer steps where most GPUs' caches end.
-        let full = [10, 12, 14, 16, 18, 19, 20, 21, 22, 23, 24, 26];
         let offered: &[_] =
             if op == Op::Scan { &["gpu", "baseline", SINGLE_PASS, "cpu"] } else { &["gpu", "cpu"] };
         let variants = self.variants(offered, |name| matches!(name, "gpu" | "cpu"));
-        let sizes = self.elements.clone().unwrap_or_else(|| self.powers_of_two(quick, &full));
-        for (index, n) in sizes.into_iter().enumerate() {
+        for (index, &n) in self.elements.iter().enumerate() {
             self.cases.extend(variants.iter().map(|variant| key(op, variant).with("n", n)));
             let batched = !matches!(op, Op::Sum | Op::Scan) && (index == 0 || !self.request.quick);
             if batched && variants.contains(&"gpu") {
@@ -140,23 +133,13 @@ impl Catalogue<'_> {
             _ => true,
         };
         let variants = self.variants(&Method::ALL.map(Method::variant), by_default);
-        let small = self.request.lacks_real_gpu();
-        let sides: &[usize] = match (sweeping, self.request.quick) {
-            (true, _) if small => &[128],
-            (true, true) => &[1024],
-            (true, false) => &[4096],
-            (false, true) if small => &[64, 128],
-            (false, true) => &[512, 1024, 2048],
-            (false, false) if small => &[128, 256, 512, 1024, 4096, 8192],
-            (false, false) => &[512, 1024, 2048, 4096, 8192],
+        let (shapes_given, data_given) = (self.is_given("matmul"), self.is_given("data"));
+        let shapes = match sweeping && !shapes_given {
+            true => vec![Shape::square(TILE_SWEEP_SIDE.at(self.request.scale()))],
+            false => self.shapes.clone(),
         };
-        let shapes = self
-            .shapes
-            .clone()
-            .unwrap_or_else(|| sides.iter().map(|&side| Shape::square(side)).collect());
-        let mut problems: Vec<_> =
-            shapes.iter().map(|&shape| (shape, self.data.unwrap_or(Data::Uniform))).collect();
-        if !sweeping && self.shapes.is_none() && self.data.is_none() {
+        let mut problems: Vec<_> = shapes.iter().map(|&shape| (shape, self.data)).collect();
+        if !sweeping && !shapes_given && !data_given {
             problems.insert(2, (shapes[1], Data::Scaled));
         }
         for (shape, data) in problems {
@@ -166,7 +149,7 @@ impl Catalogue<'_> {
                     .with("n", shape.n)
                     .with("k", shape.k);
                 if data != Data::Uniform {
-                    if method == Method::F16 && self.data.is_none() {
+                    if method == Method::F16 && !data_given {
                         continue;
                     }
                     key = key.with("data", data.name());

@@ -17,14 +17,17 @@ use anyhow::Result;
 use matmul::{Data, Method, Shape, Target};
 pub use op::Op;
 use rayon::prelude::*;
+use strum::VariantNames;
 use vector::Scheme;
 
 use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
-use crate::base::files;
+use crate::base::{files, units};
 use crate::engine::{Request, Session, Span, Workload};
+use crate::report::OptionDefault::{self, Described, Name, ScaledSizes};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    Better, ByScale, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant,
+    WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -37,6 +40,51 @@ const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 
 pub struct Primitives;
 
+const MATMUL_SIDES: OptionDefault = ScaledSizes(
+    ByScale {
+        gpu: &[512, 1024, 2048, 4096, 8192],
+        gpu_quick: &[512, 1024, 2048],
+        software: &[128, 256, 512, 1024, 4096, 8192],
+        software_quick: &[64, 128],
+    },
+    |sides| format!("{} to {}", sides[0], sides[sides.len() - 1]),
+);
+/// The sides that replace those in a tile sweep.
+const TILE_SWEEP_SIDE: ByScale<usize> =
+    ByScale { gpu: 4096, gpu_quick: 1024, software: 128, software_quick: 128 };
+
+const VECTOR_LENGTHS: OptionDefault = {
+    // Closer steps where most GPUs' caches end.
+    const FULL: &[usize] = &powers_of_two([10, 12, 14, 16, 18, 19, 20, 21, 22, 23, 24, 26]);
+    ScaledSizes(
+        ByScale {
+            gpu: FULL,
+            gpu_quick: &powers_of_two([10, 16, 20, 22, 24]),
+            software: FULL,
+            software_quick: &powers_of_two([10, 14, 18]),
+        },
+        |lengths| format!("{} to 2^{}", lengths[0], lengths[lengths.len() - 1].ilog2()),
+    )
+};
+
+const BUFFER_BYTES: OptionDefault = {
+    const FULL: &[usize] = &powers_of_two([12, 14, 16, 18, 20, 22, 24, 26, 28]);
+    const QUICK: &[usize] = &powers_of_two([12, 16, 20]);
+    ScaledSizes(
+        ByScale { gpu: FULL, gpu_quick: QUICK, software: FULL, software_quick: QUICK },
+        |sizes| [0, sizes.len() - 1].map(|at| units::quantity(sizes[at] as f64, "B")).join(" to "),
+    )
+};
+
+const fn powers_of_two<const N: usize>(mut exponents: [usize; N]) -> [usize; N] {
+    let mut at = 0;
+    while at < N {
+        exponents[at] = 1 << exponents[at];
+        at += 1;
+    }
+    exponents
+}
+
 static DECLARATION: Declaration = Declaration {
     id: ID,
     title: "Primitives",
@@ -46,7 +94,7 @@ static DECLARATION: Declaration = Declaration {
             "op",
             "Operations",
             OptionKind::Value("NAME[,NAME]"),
-            "all",
+            Described("all"),
             "Any of compile, timer, dispatch, batch, fma, copy, vadd, saxpy, sum, scan, create, upload, readback, matmul",
         )
         .prominent(),
@@ -54,24 +102,24 @@ static DECLARATION: Declaration = Declaration {
             "matmul",
             "Matmul shapes",
             OptionKind::Value("N|MxNxK[,...]"),
-            "512 to 8192",
+            MATMUL_SIDES,
             "Sides of square matmuls, or any M x N x K",
         )
         .prominent(),
-        WorkloadOption::new("n", "Vector lengths", OptionKind::Value("N[,N]"), "1024 to 2^26", "Elements in the vector operations"),
-        WorkloadOption::new("bytes", "Buffer bytes", OptionKind::Value("N[,N]"), "4 KiB to 256 MiB", "Bytes to create, upload and read back"),
+        WorkloadOption::new("n", "Vector lengths", OptionKind::Value("N[,N]"), VECTOR_LENGTHS, "Elements in the vector operations"),
+        WorkloadOption::new("bytes", "Buffer bytes", OptionKind::Value("N[,N]"), BUFFER_BYTES, "Bytes to create, upload and read back"),
         WorkloadOption::new(
             "data",
             "Matmul data",
-            OptionKind::Choice(&Data::NAMES),
-            "uniform",
+            OptionKind::Choice(Data::VARIANTS),
+            Name(Data::Uniform.name()),
             "Matmul inputs: uniform, badly scaled by row, column and element, or skewed along k",
         ),
         WorkloadOption::new(
             "tile-sweep",
             "Matmul tile sweep",
             OptionKind::Choice(&["light", "full"]),
-            "none",
+            Described("none"),
             "Sweep the tile sizes of the tuned matmul",
         )
         .prominent(),

@@ -1,12 +1,13 @@
 //! The operations that are measured.
 
-use std::str::FromStr;
-
-use anyhow::{Context, Result};
+use anyhow::anyhow;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use crate::report::Case;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = anyhow::Error, parse_err_fn = unknown)]
 pub enum Op {
     Compile,
     Timer,
@@ -26,21 +27,11 @@ pub enum Op {
 
 impl Op {
     /// In the order that they run.
-    pub const ALL: [Self; 14] = {
-        use Op::*;
-        [
-            Compile, Timer, Dispatch, Batch, Fma, Copy, Vadd, Saxpy, Sum, Scan, Create, Upload,
-            Readback, Matmul,
-        ]
-    };
+    pub const ALL: [Self; 14] = *Self::VARIANTS.as_array().unwrap();
 
     /// The value of a case's `op` parameter.
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 14] = [
-            "compile", "timer", "dispatch", "batch", "fma", "copy", "vadd", "saxpy", "sum", "scan",
-            "create", "upload", "readback", "matmul",
-        ];
-        NAMES[self as usize]
+        self.into()
     }
 
     /// The operation of a case of this workload.
@@ -63,12 +54,6 @@ impl Op {
     }
 }
 
-impl FromStr for Op {
-    type Err = anyhow::Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let found = Self::ALL.into_iter().find(|op| op.name().eq_ignore_ascii_case(name));
-        found
-            .with_context(|| format!("the operations are {}", Self::ALL.map(Self::name).join(", ")))
-    }
+fn unknown(_: &str) -> anyhow::Error {
+    anyhow!("the operations are {}", Op::ALL.map(Op::name).join(", "))
 }

@@ -24,10 +24,13 @@ pub use problem::Problem;
 
 use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
+use crate::base::units;
 use crate::engine::{Request, Session, Workload};
+use crate::report::OptionDefault::{self, Described, Real, ScaledSizes, Size};
 use crate::report::OptionKind::{Choice, Input, Output, Value};
 use crate::report::{
-    Better, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Flag,
+    Better, ByScale, Declaration, Declared, Metric, Selection, Side, Variant,
+    WorkloadOption as Flag,
 };
 use crate::shader::Shader;
 
@@ -37,6 +40,20 @@ const JOIN: &str = "join";
 const VERIFY: &str = "verify";
 
 pub struct Simjoin;
+
+const ROWS: OptionDefault = ScaledSizes(
+    ByScale { gpu: &[200_000], gpu_quick: &[20_000], software: &[50_000], software_quick: &[4000] },
+    |rows| format!("{} on a GPU", units::count(rows[0])),
+);
+const RANDOM_PAIRS: OptionDefault = ScaledSizes(
+    ByScale {
+        gpu: &[20_000_000],
+        gpu_quick: &[1_000_000],
+        software: &[1_000_000],
+        software_quick: &[100_000],
+    },
+    |pairs| format!("{} million on a GPU", pairs[0] as f64 / 1e6),
+);
 
 static DECLARATION: Declaration = Declaration {
     id: ID,
@@ -48,27 +65,27 @@ static DECLARATION: Declaration = Declaration {
             "input",
             "Corpus",
             Input(&["bin", "gz", "mtx", "npz", "svm", "svmlight", "libsvm", "txt"]),
-            "generated",
+            Described("generated"),
             "A binary corpus, a Matrix Market or svmlight file, or text with a document on each line",
         )
         .prominent(),
-        Flag::new("threshold", "Thresholds", Value("T[,T]"), "0.8", "The least cosine that matches, in (0, 1]")
+        Flag::new("threshold", "Thresholds", Value("T[,T]"), Real(0.8), "The least cosine that matches, in (0, 1]")
             .prominent(),
-        Flag::new("npairs", "Random pairs", Value("P"), "20 million on a GPU", "Pairs for the verify step"),
-        Flag::new("step", "Only", Choice(&[JOIN, VERIFY]), "both", "Run only the whole join, or only the verify step"),
-        Flag::new("labels", "Labels", Input(&["txt"]), "none", "A label for each row, one on each line"),
-        Flag::new("pairs", "Pairs file", Output(&["csv"]), "none", "Write the pairs at the lowest threshold as i,j,score"),
-        Flag::new("input-format", "Corpus format", Choice(corpus::FORMATS), "recognised", "How to read the input"),
+        Flag::new("npairs", "Random pairs", Value("P"), RANDOM_PAIRS, "Pairs for the verify step"),
+        Flag::new("step", "Only", Choice(&[JOIN, VERIFY]), Described("both"), "Run only the whole join, or only the verify step"),
+        Flag::new("labels", "Labels", Input(&["txt"]), Described("none"), "A label for each row, one on each line"),
+        Flag::new("pairs", "Pairs file", Output(&["csv"]), Described("none"), "Write the pairs at the lowest threshold as i,j,score"),
+        Flag::new("input-format", "Corpus format", Choice(corpus::FORMATS), Described("recognised"), "How to read the input"),
         Flag::new(
             "candidates",
             "Candidates on",
             Choice(&["cpu", "gpu"]),
-            "the faster",
+            Described("the faster"),
             "Where the GPU variants generate their candidates",
         ),
-        Flag::new("rows", "Rows", Value("N"), "200,000 on a GPU", "Rows of the generated corpus").prominent(),
-        Flag::new("row-length", "Row length", Value("N"), "12", "Words drawn for a generated row, on average"),
-        Flag::new("vocabulary", "Vocabulary", Value("N"), "twice the rows", "Dimensions of the generated corpus"),
+        Flag::new("rows", "Rows", Value("N"), ROWS, "Rows of the generated corpus").prominent(),
+        Flag::new("row-length", "Row length", Value("N"), Size(12), "Words drawn for a generated row, on average"),
+        Flag::new("vocabulary", "Vocabulary", Value("N"), Described("twice the rows"), "Dimensions of the generated corpus"),
     ],
     variants: &[
         Variant { name: "cpu", side: Side::Cpu, about: "On every core; the join is exact" },

@@ -5,16 +5,16 @@ use std::sync::OnceLock;
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
-use super::Corpus;
 use super::corpus::{MAX_ROWS, Zipf};
 use super::dots::random_pairs;
 use super::join::{Join, MAX_PAIRS, Pair, least_score};
 use super::reference::Reference;
 use super::rows::UnitRows;
+use super::{Corpus, DECLARATION};
 use crate::base::outcome::Cancel;
 use crate::base::{host, units};
 use crate::engine::Exec;
-use crate::report::Job;
+use crate::report::{Job, Options, Scale};
 
 const GENERATOR_OPTIONS: [&str; 3] = ["rows", "row-length", "vocabulary"];
 
@@ -39,7 +39,8 @@ impl Problem {
         } else {
             ensure!(format.is_none(), "--input-format needs --input");
             let rows = job.size("rows", 1..=MAX_ROWS)?.unwrap_or(default_rows);
-            let mean_length = job.size("row-length", 1..=100_000)?.unwrap_or(12);
+            let options = Options::new(&DECLARATION, job, Scale::default());
+            let mean_length = options.size("row-length", 1..=100_000)?;
             let vocabulary = job.size("vocabulary", 1..=1 << 30)?.unwrap_or(2 * rows);
             Zipf { rows, mean_length, vocabulary, seed }.generate()?
         };

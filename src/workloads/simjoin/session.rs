@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::corpus::MAX_ROWS;
 use super::dots::{DotInput, DotTrial, Method};
 use super::join_trial::{Exact, JoinTrial};
 use super::problem::Problem;
-use super::{ID, JOIN, VERIFY};
+use super::{DECLARATION, ID, JOIN, VERIFY};
 use crate::engine::{Exec, Request, Session, Trial};
 use crate::report::{CaseKey, Job};
 
-const DEFAULT_THRESHOLD: f64 = 0.8;
 const MAX_RANDOM_PAIRS: usize = 1_000_000_000;
 const VERIFY_VARIANTS: [&str; 4] = ["cpu-serial", "cpu", "gpu", "gpu-upload"];
 const JOIN_VARIANTS: [&str; 3] = ["cpu", "gpu", "gpu-f32"];
@@ -37,12 +37,12 @@ fn check_threshold(threshold: f64) -> Result<f64> {
 
 impl SimjoinSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
-        let job = request.job;
-        let mut thresholds = job.list("threshold")?.unwrap_or(vec![DEFAULT_THRESHOLD]);
+        let (job, options) = (request.job, request.options(&DECLARATION));
+        let mut thresholds: Vec<f64> = options.list("threshold")?;
         thresholds.iter().try_for_each(|&threshold| check_threshold(threshold).map(drop))?;
         thresholds.sort_by(|a, b| b.total_cmp(a));
         let lowest = thresholds[thresholds.len() - 1];
-        let named_pairs = job.size("npairs", 1..=MAX_RANDOM_PAIRS)?;
+        let mut npairs = options.size("npairs", 1..=MAX_RANDOM_PAIRS)?;
         let variants_of = |step: &str, known: &[&str]| {
             let mut variants = request.variants(known);
             let wanted = job.options.get("step").is_none_or(|only| only == step);
@@ -57,22 +57,16 @@ impl SimjoinSession {
             JOIN_VARIANTS.join(", ")
         );
 
-        let (default_rows, default_pairs) = match (request.quick, request.lacks_real_gpu()) {
-            (true, true) => (4000, 100_000),
-            (true, false) => (20_000, 1_000_000),
-            (false, true) => (50_000, 1_000_000),
-            (false, false) => (200_000, 20_000_000),
-        };
-        let problem = Problem::load(job, request.seed, default_rows)?;
+        let problem = Problem::load(job, request.seed, options.size("rows", 1..=MAX_ROWS)?)?;
         if !joining.is_empty() {
             problem.check_output_size(lowest)?;
         }
-        let npairs = named_pairs.unwrap_or_else(|| {
+        if !job.options.contains_key("npairs") {
             // Long rows get fewer pairs, so that one thread still finishes in seconds.
             const USUAL_LENGTH: usize = 32;
             let length = problem.corpus.dims.len() / problem.corpus.rows();
-            default_pairs / (length / USUAL_LENGTH + 1).next_power_of_two()
-        });
+            npairs /= (length / USUAL_LENGTH + 1).next_power_of_two();
+        }
 
         let key = |step: &str, variant: &String| {
             CaseKey::new(ID, variant).with("step", step).with("rows", problem.corpus.rows())

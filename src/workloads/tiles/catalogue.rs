@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail};
+use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::report::{CaseKey, Side};
 
@@ -35,7 +36,20 @@ impl fmt::Display for Geometry {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+    VariantNames,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Tier {
     Light,
     Extensive,
@@ -43,11 +57,11 @@ pub enum Tier {
 }
 
 impl Tier {
-    pub const ALL: [Self; 3] = [Self::Light, Self::Extensive, Self::Full];
-    pub const NAMES: [&str; 3] = ["light", "extensive", "full"];
+    pub const ALL: [Self; 3] = *<Self as VariantArray>::VARIANTS.as_array().unwrap();
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
 
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
+    pub const fn name(self) -> &'static str {
+        self.into_str()
     }
 
     pub fn holds(self, side: Side, geometry: Geometry) -> bool {
@@ -88,22 +102,27 @@ impl Tier {
 }
 
 /// What the selector aims for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
 pub enum Goal {
+    #[strum(serialize = "maximize_throughput")]
     Throughput,
+    #[strum(serialize = "minimize_latency")]
     Latency,
 }
 
 impl Goal {
-    pub const ALL: [Self; 2] = [Self::Throughput, Self::Latency];
+    pub const ALL: [Self; 2] = *Self::VARIANTS.as_array().unwrap();
 
     pub fn name(self) -> &'static str {
-        ["maximize_throughput", "minimize_latency"][self as usize]
+        self.into()
     }
 
     /// Its mark on a heatmap.
     pub fn letter(self) -> char {
-        ['T', 'L'][self as usize]
+        match self {
+            Self::Throughput => 'T',
+            Self::Latency => 'L',
+        }
     }
 }
 
@@ -152,7 +171,7 @@ impl FromStr for Strategy {
 
     fn from_str(id: &str) -> Result<Self> {
         let id = id.to_lowercase();
-        if let Some(goal) = Goal::ALL.into_iter().find(|goal| goal.name() == id) {
+        if let Ok(goal) = id.parse() {
             return Ok(Self::Chosen(goal));
         }
         let parse = || {

@@ -26,6 +26,7 @@ use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, image_source, picture_shader};
+use crate::report::OptionDefault::{Absent, Bool, Described, Name};
 use crate::report::{
     Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
 };
@@ -43,8 +44,8 @@ static DECLARATION: Declaration = Declaration {
         WorkloadOption::new(
             "tier",
             "Tier",
-            OptionKind::Choice(&Tier::NAMES),
-            "light",
+            OptionKind::Choice(Tier::NAMES),
+            Name(Tier::Light.name()),
             "How much of the catalogue to sweep: 22, 66 or 312 entries on a GPU",
         )
         .prominent(),
@@ -52,7 +53,7 @@ static DECLARATION: Declaration = Declaration {
             "mode",
             "Mode",
             OptionKind::Choice(&Mode::CHOICES),
-            "bilinear",
+            Name(Mode::Bilinear.name()),
             "The filter; nearest-backward sums a gradient back to --size",
         )
         .prominent(),
@@ -60,7 +61,7 @@ static DECLARATION: Declaration = Declaration {
             "input",
             "Image",
             OptionKind::Input(&["png", "jpg", "jpeg", "npy", "npz"]),
-            "generated",
+            Described("generated"),
             "A PNG, a JPEG, or an N x H x W x C .npy file",
         )
         .prominent(),
@@ -68,7 +69,7 @@ static DECLARATION: Declaration = Declaration {
             "size",
             "Output size",
             OptionKind::Value("HxW[,HxW]"),
-            "twice the input",
+            Described("twice the input"),
             "The output's height and width",
         )
         .prominent(),
@@ -76,28 +77,28 @@ static DECLARATION: Declaration = Declaration {
             "shape",
             "Input shape",
             OptionKind::Value("NxHxWxC[,..]"),
-            "four standard ones",
+            Described("four standard ones"),
             "The shapes of generated inputs",
         ),
         WorkloadOption::new(
             "strategy",
             "Strategy",
             OptionKind::Value("ID[,ID]"),
-            "the tier",
+            Described("the tier"),
             "Only these entries, such as in_place_p4_r2_c1, smem_p4_r2_c1 or maximize_throughput",
         ),
         WorkloadOption::new(
             "align-corners",
             "Align corners",
             OptionKind::Choice(&["true", "false"]),
-            "true",
+            Bool(true),
             "Whether the corner pixels' centres coincide; the nearest modes ignore it",
         ),
         WorkloadOption::new(
             "output",
             "Output",
             OptionKind::Output(&["npy", "png"]),
-            "",
+            Absent,
             "Write the verified output",
         ),
     ],

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 
+use super::DECLARATION;
 use super::catalogue::{Strategy, Tier};
 use super::image::Images;
 use super::problem::{Mode, Problem, Sides};
@@ -47,22 +48,19 @@ pub fn cases(request: &Request<'_>, file: Option<&Images>) -> Result<Vec<CaseKey
 
 fn entries(request: &Request<'_>, side: Side) -> Result<Vec<Strategy>> {
     let Some(mut named) = request.job.list::<Strategy>("strategy")? else {
-        let name = request.job.options.get("tier");
-        let tier = Tier::ALL.into_iter().find(|tier| name.is_some_and(|name| name == tier.name()));
-        return Ok(tier.unwrap_or(Tier::Light).entries(side));
+        return Ok(request.options(&DECLARATION).get::<Tier>("tier")?.entries(side));
     };
     named.retain(|strategy| strategy.runs_on(side));
     Ok(named)
 }
 
 fn problems(request: &Request<'_>, side: Side, file: Option<&Images>) -> Result<Vec<Problem>> {
-    let job = request.job;
-    let modes = match job.options.get("mode").map(String::as_str) {
-        None => vec![Mode::Bilinear],
-        Some("all") => Mode::ALL.to_vec(),
-        Some(name) => vec![Mode::named(name)?],
+    let (job, options) = (request.job, request.options(&DECLARATION));
+    let modes = match options.get::<String>("mode")?.as_str() {
+        "all" => Mode::ALL.to_vec(),
+        name => vec![name.parse()?],
     };
-    let align_corners = job.get("align-corners")?.unwrap_or(true);
+    let align_corners = options.get("align-corners")?;
     let (shapes, sizes) = (job.list::<Sides<4>>("shape")?, job.list::<Sides<2>>("size")?);
     ensure!(file.is_none() || shapes.is_none(), "give --input or --shape, not both");
     let own = file.map(|file| vec![Sides(file.shape.sides())]).or(shapes);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::base::units;
 use crate::report::{CaseKey, Value, Work};
@@ -11,7 +12,11 @@ use crate::report::{CaseKey, Value, Work};
 pub const MAX_SIDE: usize = 1 << 24;
 pub const MAX_VALUES: usize = 1 << 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray, VariantNames,
+)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
+#[strum(parse_err_ty = Error, parse_err_fn = unknown_mode)]
 pub enum Mode {
     Nearest,
     NearestExact,
@@ -22,26 +27,21 @@ pub enum Mode {
     NearestBackward,
 }
 
+fn unknown_mode(name: &str) -> Error {
+    anyhow!("there is no mode \"{name}\"")
+}
+
 impl Mode {
-    pub const ALL: [Self; 6] = [
-        Self::Nearest,
-        Self::NearestExact,
-        Self::Bilinear,
-        Self::Bicubic,
-        Self::Lanczos3,
-        Self::NearestBackward,
-    ];
-    /// The modes' names in the same order, then the word for every mode.
-    pub const CHOICES: [&str; 7] =
-        ["nearest", "nearest-exact", "bilinear", "bicubic", "lanczos3", "nearest-backward", "all"];
+    pub const ALL: [Self; 6] = *<Self as VariantArray>::VARIANTS.as_array().unwrap();
+    /// The modes' names, then the word for every mode.
+    pub const CHOICES: [&str; 7] = {
+        let mut choices = ["all"; 7];
+        choices.split_at_mut(Self::ALL.len()).0.copy_from_slice(<Self as VariantNames>::VARIANTS);
+        choices
+    };
 
-    pub fn name(self) -> &'static str {
-        Self::CHOICES[self as usize]
-    }
-
-    pub fn named(name: &str) -> Result<Self> {
-        let mode = Self::ALL.into_iter().find(|mode| mode.name() == name);
-        mode.with_context(|| format!("there is no mode \"{name}\""))
+    pub const fn name(self) -> &'static str {
+        self.into_str()
     }
 
     /// Whether it blends by distance, so that align-corners applies.
@@ -159,7 +159,7 @@ impl Problem {
         let (from, size) = problem.split_once(" to ").context("the problem names no size")?;
         let aligned = key.params.get("align_corners") == Some(&Value::Bool(true));
         let (Sides(from), Sides(size)) = (from.parse()?, size.parse()?);
-        Self::new(from, size, Mode::named(key.text("mode")?)?, aligned)
+        Self::new(from, size, key.text("mode")?.parse()?, aligned)
     }
 
     /// `rows_read` is how many rows of each image some output depends on.

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 use rand::RngExt;
 use rayon::prelude::*;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::base::host;
 use crate::report::{CaseKey, Work};
@@ -64,7 +65,8 @@ impl FromStr for Shape {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Data {
     /// From -1 to 1.
     Uniform,
@@ -75,21 +77,13 @@ pub enum Data {
 }
 
 impl Data {
-    pub const NAMES: [&str; 3] = ["uniform", "scaled", "skewed"];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-
-    pub fn named(name: &str) -> Result<Self> {
-        let found = [Self::Uniform, Self::Scaled, Self::Skewed]
-            .into_iter()
-            .find(|data| data.name() == name);
-        found.with_context(|| format!("there is no matmul data \"{name}\""))
+    pub const fn name(self) -> &'static str {
+        self.into_str()
     }
 
     pub fn of_key(key: &CaseKey) -> Result<Self> {
-        key.text("data").map_or(Ok(Self::Uniform), Self::named)
+        let Ok(name) = key.text("data") else { return Ok(Self::Uniform) };
+        name.parse().ok().with_context(|| format!("there is no matmul data \"{name}\""))
     }
 }
 
