@@ -16,7 +16,7 @@ struct Arguments {
     capacity: u32,
 }
 
-// Mirrors `index::Entry`.
+// Mirrors `index::IndexEntry`.
 struct Entry {
     @align(8) id: u32,
     weight: u32,

@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use jiter::JsonValue;
 use rayon::prelude::*;
 
-use super::draft::{self, Draft};
-use super::json::{Json, text_parameter};
+use super::builder::{self, ReportBuilder};
+use super::json::{JsonExt, text_parameter};
 use super::metrics;
 use super::scan::parse_json;
 use crate::base::{files, stats, units};
 use crate::input;
-use crate::input::delimited::{Row, Separator};
+use crate::input::delimited::{CsvRow, Separator};
 use crate::report::{Better, Case, CaseKey, Report};
 
 const WORKLOAD: &str = "criterion";
@@ -104,7 +104,7 @@ pub fn read(root: &Path, baseline: Option<&str>) -> Result<Report> {
     let mut folders = folders
         .with_context(|| format!("it has no baseline {chosen}; its named ones are: {listed}"))?;
 
-    let mut draft = Draft::new("Criterion", "");
+    let mut builder = ReportBuilder::new("Criterion", "");
     let mut cases = Vec::new();
     folders.sort();
     let outcomes: Vec<_> = folders.par_iter().map(|folder| read_case(folder)).collect();
@@ -112,22 +112,22 @@ pub fn read(root: &Path, baseline: Option<&str>) -> Result<Report> {
         match outcome {
             Ok(case) => cases.push(case),
             Err(error) => {
-                draft.leave_out_part(format!("{}: {error:#}", folder.strip_prefix(root)?.display()))
+                builder.skip_part(format!("{}: {error:#}", folder.strip_prefix(root)?.display()))
             }
         }
     }
     for case in cases.iter().filter(|case| case.is_ok() && case.seconds().is_none()) {
-        case.metrics().keys().for_each(|unit| draft.declare(unit, unit, "", Better::Lower));
+        case.metrics().keys().for_each(|unit| builder.declare(unit, unit, "", Better::Lower));
     }
     if baseline.is_none() && chosen == LATEST && !named.is_empty() {
-        draft.report.notes.push(format!(
+        builder.report.notes.push(format!(
             "this is the latest run; add @NAME to the path for a baseline: {listed}"
         ));
     }
     cases.sort_by(|a, b| {
         (&a.key.variant, a.key.params.first()).cmp(&(&b.key.variant, b.key.params.first()))
     });
-    draft.finish(cases)
+    builder.finish(cases)
 }
 
 fn with_json<T>(
@@ -171,9 +171,9 @@ fn read_case(folder: &Path) -> Result<Case> {
     let (unit, scale) = read_unit(folder, has_samples.then_some(&values)).context(RAW)?;
     let mut case = match metrics::seconds_in(&unit).map(|seconds| seconds * scale) {
         Ok(scale) if has_samples => {
-            draft::sampled(key, values.iter().map(|value| value * scale).collect())
+            builder::sampled(key, values.iter().map(|value| value * scale).collect())
         }
-        Ok(scale) => draft::reported(key, values[0] * scale, noise, None),
+        Ok(scale) => builder::reported(key, values[0] * scale, noise, None),
         Err(_) => {
             let (mut case, median) = (Case::new(key), stats::median(values.iter().copied()));
             metrics::set_custom(&mut case, &unit, median.unwrap_or(f64::NAN) * scale);
@@ -205,8 +205,8 @@ fn read_unit(folder: &Path, samples: Option<&Vec<f64>>) -> Result<(String, f64)>
     if first.cell(unit) == WALL_TIME_UNIT {
         return wall_time;
     }
-    let number = |row: &Row, place| row.cell(place).parse().unwrap_or(f64::NAN);
-    let each = |row: &Row| number(row, value) / number(row, count);
+    let number = |row: &CsvRow, place| row.cell(place).parse().unwrap_or(f64::NAN);
+    let each = |row: &CsvRow| number(row, value) / number(row, count);
     let scale = samples.map_or(1.0, |samples| each(&first) / samples[0]);
     let unit = first.cell(unit).to_owned();
     // The file outlives the feature that writes it, so its values may be an earlier run's.

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use jiter::JsonValue;
 use rayon::prelude::*;
 
-use super::draft::{self, Draft};
-use super::json::{Json, text_parameter};
+use super::builder::{self, ReportBuilder};
+use super::json::{JsonExt, text_parameter};
 use super::metrics;
-use super::scan::Document;
+use super::scan::ScannedJson;
 use crate::base::{stats, units};
 use crate::input;
 use crate::report::{Better, Case, CaseKey, Report, Status};
@@ -37,7 +37,7 @@ const BOOKKEEPING: [&str; 12] = [
     "aggregate_name",
 ];
 
-struct Row {
+struct BenchmarkRow {
     run: String,
     /// The family and the instance, which tell apart benchmarks of one name.
     instance: [Option<u64>; 2],
@@ -51,19 +51,19 @@ struct Row {
     metrics: Vec<(String, f64)>,
 }
 
-impl Row {
+impl BenchmarkRow {
     /// Whether it is a fit of complexity, which has no time.
     fn is_fit(&self) -> bool {
         matches!(self.aggregate.as_deref(), Some("bigo" | "rms"))
     }
 }
 
-pub fn read(document: &Document<'_>) -> Result<Report> {
-    let mut draft = Draft::of("Google Benchmark", document);
+pub fn read(document: &ScannedJson<'_>) -> Result<Report> {
+    let mut builder = ReportBuilder::of("Google Benchmark", document);
     if let Some(context) = document.top.fields.get("context") {
-        describe(&mut draft, context);
+        describe(&mut builder, context);
     }
-    let mut rows = draft.read_rows(&document.top.rows, read_row);
+    let mut rows = builder.read_rows(&document.top.rows, read_row);
     restore_lone_names(&mut rows);
     let runs = runs(&rows);
     let cases: Vec<_> = runs.par_iter().map(|rows| case(rows)).collect();
@@ -71,20 +71,20 @@ pub fn read(document: &Document<'_>) -> Result<Report> {
     let unused: Vec<_> =
         unused.filter_map(|(rows, _)| rows.iter().find(|row| !row.is_fit())).collect();
     if let Some(first) = unused.first() {
-        draft.report.notes.push(format!(
+        builder.report.notes.push(format!(
             "{} left out for having aggregates but no mean or median, such as {}",
             units::counted(unused.len(), "benchmark"),
             input::excerpt(&first.run)
         ));
     }
     let cases: Vec<_> = cases.into_iter().flatten().collect();
-    draft.declare("cpu_seconds", "CPU time", "s", Better::Lower);
-    draft.declare_rates(&cases);
-    draft.finish(cases)
+    builder.declare("cpu_seconds", "CPU time", "s", Better::Lower);
+    builder.declare_rates(&cases);
+    builder.finish(cases)
 }
 
 /// Aggregates never come alone, so a lone `Rolling_mean` in an old file is a benchmark's own name.
-fn restore_lone_names(rows: &mut [Row]) {
+fn restore_lone_names(rows: &mut [BenchmarkRow]) {
     if rows.iter().all(|row| row.untyped_name.is_none()) {
         return;
     }
@@ -104,7 +104,7 @@ fn restore_lone_names(rows: &mut [Row]) {
 
 /// Each benchmark's rows. A repetition or an aggregate that comes again begins another benchmark,
 /// which is all that shows of a shared name in files with no indices of families.
-fn runs(rows: &[Row]) -> Vec<Vec<&Row>> {
+fn runs(rows: &[BenchmarkRow]) -> Vec<Vec<&BenchmarkRow>> {
     let mut seen = HashMap::<_, usize>::with_capacity(rows.len());
     let mut runs = IndexMap::<_, Vec<_>>::with_capacity(rows.len());
     for row in rows {
@@ -118,10 +118,10 @@ fn runs(rows: &[Row]) -> Vec<Vec<&Row>> {
     runs.into_values().collect()
 }
 
-fn describe(draft: &mut Draft<'_>, context: &JsonValue<'_>) {
-    draft.describe("", context, &["num_cpus", "mhz_per_cpu"]);
-    let header = &mut draft.report.header;
-    header.started = draft::timestamp(context.text("date"));
+fn describe(builder: &mut ReportBuilder<'_>, context: &JsonValue<'_>) {
+    builder.describe("", context, &["num_cpus", "mhz_per_cpu"]);
+    let header = &mut builder.report.header;
+    header.started = builder::timestamp(context.text("date"));
     let clock =
         context.number("mhz_per_cpu").map(|mhz| format!(" at {mhz} MHz")).unwrap_or_default();
     header.environment.cpu = context.number("num_cpus").map(|count| format!("{count} CPUs{clock}"));
@@ -135,7 +135,7 @@ fn describe(draft: &mut Draft<'_>, context: &JsonValue<'_>) {
     }
 }
 
-fn read_row(row: &JsonValue<'_>) -> Result<Row> {
+fn read_row(row: &JsonValue<'_>) -> Result<BenchmarkRow> {
     let name = row.required_text("name")?;
     let split = name.rsplit_once('_');
     let suffixed = match row.text("run_type") {
@@ -170,7 +170,7 @@ fn read_row(row: &JsonValue<'_>) -> Result<Row> {
     // An aggregate's iterations are the repetitions that succeeded.
     let counts =
         [row.number("repetitions"), row.get("aggregate_name").and(row.number("iterations"))];
-    Ok(Row {
+    Ok(BenchmarkRow {
         run,
         instance: ["family_index", "per_family_instance_index"].map(index),
         repetition: index("repetition_index").filter(|_| aggregate.is_none()),
@@ -202,23 +202,23 @@ fn key(name: &str) -> CaseKey {
 }
 
 /// One run's repetitions are its samples. Its aggregates count only where they are all there is.
-fn case(rows: &[&Row]) -> Option<Case> {
+fn case(rows: &[&BenchmarkRow]) -> Option<Case> {
     let name = &rows.first()?.run;
-    let faults = rows.iter().filter_map(|row| row.outcome.as_ref().err());
-    if let Some((status, reason)) = faults.min_by_key(|(status, _)| *status) {
+    let issues = rows.iter().filter_map(|row| row.outcome.as_ref().err());
+    if let Some((status, reason)) = issues.min_by_key(|(status, _)| *status) {
         return Some(Case::not_ok(key(name), *status, reason));
     }
     let aggregate = |kind| rows.iter().copied().find(|row| row.aggregate.as_deref() == Some(kind));
-    let seconds = |row: &Row| row.outcome.as_ref().ok().copied();
+    let seconds = |row: &BenchmarkRow| row.outcome.as_ref().ok().copied();
     let mut sources: Vec<_> = rows.iter().copied().filter(|row| row.aggregate.is_none()).collect();
     let mut case = if sources.is_empty() {
         let middle = aggregate("median").or(aggregate("mean"))?;
         sources.push(middle);
         let mean = seconds(aggregate("mean").unwrap_or(middle))?;
         let noise = aggregate("stddev").and_then(seconds).map(|stdev| stdev / mean);
-        draft::reported(key(name), seconds(middle)?, noise, middle.repetitions)
+        builder::reported(key(name), seconds(middle)?, noise, middle.repetitions)
     } else {
-        draft::sampled(key(name), sources.iter().copied().filter_map(seconds).collect())
+        builder::sampled(key(name), sources.iter().copied().filter_map(seconds).collect())
     };
     let mut counters = IndexMap::<_, Vec<_>>::new();
     for (name, value) in sources.iter().flat_map(|row| &row.metrics).filter(|_| case.is_ok()) {

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 use jiter::JsonValue;
 
-use super::draft::{self, Draft};
-use super::json::Json;
+use super::builder::{self, ReportBuilder};
+use super::json::JsonExt;
 use super::metrics::{self, seconds_in};
-use super::scan::Document;
+use super::scan::ScannedJson;
 use crate::base::units;
 use crate::input;
 use crate::report::{Case, CaseKey, Report};
@@ -17,24 +17,24 @@ const WORKLOAD: &str = "github-action";
 pub const SCRIPT_PREFIX: &str = "window.BENCHMARK_DATA";
 const ITERATIONS: [&str; 6] = ["op", "ops", "iter", "iters", "iteration", "iterations"];
 
-pub fn read_array(document: &Document<'_>) -> Result<Report> {
-    let mut draft = Draft::of(FORMAT, document);
-    let cases = draft.read_rows(&document.top.rows, read_bench);
-    draft.declare_rates(&cases);
-    draft.finish(cases)
+pub fn read_array(document: &ScannedJson<'_>) -> Result<Report> {
+    let mut builder = ReportBuilder::of(FORMAT, document);
+    let cases = builder.read_rows(&document.top.rows, read_bench);
+    builder.declare_rates(&cases);
+    builder.finish(cases)
 }
 
 /// The latest run of each suite, if the document is such a history.
-pub fn read_history(document: &Document<'_>) -> Option<Result<Report>> {
+pub fn read_history(document: &ScannedJson<'_>) -> Option<Result<Report>> {
     let suites = document.top.fields.get("entries")?.fields();
     let latest: Vec<_> =
         suites.filter_map(|(suite, runs)| Some((suite, runs.as_items().split_last()?))).collect();
     latest.iter().find(|(_, (run, _))| run.get("benches").is_some())?;
-    let (mut draft, mut cases) = (Draft::of(FORMAT, document), Vec::new());
+    let (mut builder, mut cases) = (ReportBuilder::of(FORMAT, document), Vec::new());
     for &(suite, (run, _)) in &latest {
         let place = format!("suite {}", input::excerpt(suite));
         if run.get("benches").is_none() {
-            draft.leave_out_part(format!("{place}: its latest run has no benches"));
+            builder.skip_part(format!("{place}: its latest run has no benches"));
         }
         for bench in run.items("benches") {
             match read_bench(bench) {
@@ -44,20 +44,20 @@ pub fn read_history(document: &Document<'_>) -> Option<Result<Report>> {
                     case.key.params.insert("suite".to_owned(), suite.into());
                     cases.push(case);
                 }
-                Err(error) => draft.leave_out_part(format!("{place}: {error:#}")),
+                Err(error) => builder.skip_part(format!("{place}: {error:#}")),
             }
         }
     }
     let dates = latest.iter().filter_map(|(_, (run, _))| run.number("date"));
-    draft.report.header.started =
+    builder.report.header.started =
         dates.reduce(f64::max).and_then(|date| jiff::Timestamp::from_millisecond(date as i64).ok());
     let earlier: usize = latest.iter().map(|(_, (_, earlier))| earlier.len()).sum();
     if earlier > 0 {
         let runs = units::count(earlier + latest.len());
-        draft.report.notes.push(format!("of its {runs} runs, only each suite's latest was read"));
+        builder.report.notes.push(format!("of its {runs} runs, only each suite's latest was read"));
     }
-    draft.declare_rates(&cases);
-    Some(draft.finish(cases))
+    builder.declare_rates(&cases);
+    Some(builder.finish(cases))
 }
 
 /// The time of one iteration, if the unit is a time (`ms`, `ns/op`) or iterations in one (`ops/s`).
@@ -87,5 +87,5 @@ fn read_bench(bench: &JsonValue<'_>) -> Result<Case> {
     };
     let stdev = labelled("range", "stddev:").filter(|_| unit == "iter/sec");
     let noise = stdev.map(|stdev| stdev / seconds);
-    Ok(draft::reported(key, seconds, noise, labelled("extra", "rounds:")))
+    Ok(builder::reported(key, seconds, noise, labelled("extra", "rounds:")))
 }

@@ -3,27 +3,27 @@
 use anyhow::Result;
 use jiter::JsonValue;
 
-use super::draft::{self, Draft};
-use super::json::Json;
+use super::builder::{self, ReportBuilder};
+use super::json::JsonExt;
 use super::privacy;
-use super::scan::Document;
+use super::scan::ScannedJson;
 use crate::report::{Better, Case, CaseKey, Report, Status};
 
 const WORKLOAD: &str = "hyperfine";
 const PEAK_MEMORY: &str = "peak_memory";
 
-pub fn read(document: &Document<'_>) -> Result<Report> {
-    let mut draft = Draft::of("hyperfine", document);
-    draft.declare(PEAK_MEMORY, "peak memory", "B", Better::Lower);
-    let cases = draft.read_rows(&document.top.rows, read_result);
-    draft.finish(cases)
+pub fn read(document: &ScannedJson<'_>) -> Result<Report> {
+    let mut builder = ReportBuilder::of("hyperfine", document);
+    builder.declare(PEAK_MEMORY, "peak memory", "B", Better::Lower);
+    let cases = builder.read_rows(&document.top.rows, read_result);
+    builder.finish(cases)
 }
 
 /// The file has each command with its parameters filled in. Putting their names back, where the
 /// place is certain, makes a scan one variant.
 fn key(result: &JsonValue<'_>) -> Result<CaseKey> {
     let mut key = CaseKey::new(WORKLOAD, &privacy::without_home(result.required_text("command")?));
-    for (name, value) in result.get("parameters").into_iter().flat_map(Json::fields) {
+    for (name, value) in result.get("parameters").into_iter().flat_map(JsonExt::fields) {
         let JsonValue::Str(text) = value else {
             key = key.with(name, value.as_parameter());
             continue;
@@ -39,15 +39,15 @@ fn key(result: &JsonValue<'_>) -> Result<CaseKey> {
 
 fn read_result(result: &JsonValue<'_>) -> Result<Case> {
     let (key, codes) = (key(result)?, result.items("exit_codes"));
-    if let Some(code) = codes.iter().map(Json::as_number).find(|code| *code != Some(0.0)) {
+    if let Some(code) = codes.iter().map(JsonExt::as_number).find(|code| *code != Some(0.0)) {
         let how = code.map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
         return Ok(Case::not_ok(key, Status::Failed, format!("the command {how}")));
     }
-    let mut case = draft::summarised(key, result, "times", Some(codes.len() as f64))?;
+    let mut case = builder::summarised(key, result, "times", Some(codes.len() as f64))?;
     for part in ["user", "system"] {
         result.number(part).inspect(|time| case.set_metric(&format!("{part}_seconds"), *time));
     }
-    let memory = result.items("memory_usage_byte").iter().filter_map(Json::as_number);
+    let memory = result.items("memory_usage_byte").iter().filter_map(JsonExt::as_number);
     memory.reduce(f64::max).inspect(|peak| case.set_metric(PEAK_MEMORY, *peak));
     Ok(case)
 }

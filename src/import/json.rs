@@ -8,7 +8,7 @@ use jiter::JsonValue;
 use crate::input;
 use crate::report::Value;
 
-pub trait Json<'j> {
+pub trait JsonExt<'j> {
     fn value(&self) -> &JsonValue<'j>;
 
     /// An object's fields; none for anything else.
@@ -31,7 +31,7 @@ pub trait Json<'j> {
 
     /// The items of an array field; none if there is no such array.
     fn items(&self, name: &str) -> &[JsonValue<'j>] {
-        self.get(name).map_or(&[], Json::as_items)
+        self.get(name).map_or(&[], JsonExt::as_items)
     }
 
     fn as_items(&self) -> &[JsonValue<'j>] {
@@ -107,7 +107,7 @@ pub trait Json<'j> {
     }
 }
 
-impl<'j> Json<'j> for JsonValue<'j> {
+impl<'j> JsonExt<'j> for JsonValue<'j> {
     fn value(&self) -> &JsonValue<'j> {
         self
     }

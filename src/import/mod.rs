@@ -1,7 +1,7 @@
 //! Opens any result as a report, whatever wrote it.
 
+mod builder;
 mod criterion;
-mod draft;
 mod gbench;
 mod github_action;
 mod hyperfine;
@@ -18,9 +18,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 pub(crate) use criterion::{holds_runs as is_criterion_folder, without_copies};
-use json::Json as _;
+use json::JsonExt as _;
 use rayon::prelude::*;
-use scan::Document;
+use scan::ScannedJson;
 
 use crate::base::host;
 use crate::input;
@@ -71,7 +71,7 @@ fn parse(text: &str, path: &Path) -> Result<Report> {
     }
     let text = &*json::with_standard_non_finites(text);
     let is_nvbench = text.contains("\"states\"") && text.contains("\"axis_values\"");
-    let document = Document::scan(text, json_start(text).context(KNOWN)?, is_nvbench);
+    let document = ScannedJson::scan(text, json_start(text).context(KNOWN)?, is_nvbench);
     // Tools share the names of their lists, so a field above the rows, or in them, must tell.
     let has = |name| document.top.fields.get(name).is_some();
     let rows_have = |name| document.first_rows().any(|row| row.get(name).is_some());
@@ -92,8 +92,8 @@ fn parse(text: &str, path: &Path) -> Result<Report> {
         _ => github_action::read_history(&document).unwrap_or_else(|| {
             let format = document.top.fields.text("format");
             ensure!(format != Some("kernelscope"), "its header is cut short or damaged");
-            match document.faults.first().filter(|_| document.top.rows.is_empty()) {
-                Some(fault) => bail!("{}, before any case", fault.describe(text)),
+            match document.issues.first().filter(|_| document.top.rows.is_empty()) {
+                Some(issue) => bail!("{}, before any case", issue.describe(text)),
                 None => bail!(KNOWN),
             }
         }),

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexSet;
 use jiter::JsonValue;
 
-use super::draft::{self, Draft};
-use super::json::{Json, number_parameter};
+use super::builder::{self, ReportBuilder};
+use super::json::{JsonExt, number_parameter};
 use super::metrics;
-use super::scan::{Document, Section};
+use super::scan::{ScannedJson, Section};
 use crate::base::{files, units};
 use crate::input;
 use crate::report::{Better, Case, CaseKey, Report, Status};
@@ -27,7 +27,7 @@ const CRASH: &str = "Unexpected error";
 const MAX_SAMPLE_DISAGREEMENT: f64 = 0.01;
 const MAX_SAMPLE_BYTES: u64 = 64 << 20;
 
-struct State {
+struct StateRow {
     case: Case,
     /// Each metric's name, with the hint that gives its unit.
     hints: Vec<(String, String)>,
@@ -37,19 +37,19 @@ struct State {
     is_untagged: bool,
 }
 
-impl State {
+impl StateRow {
     fn of(case: Case) -> Self {
         Self { case, hints: Vec::new(), lacks_samples: false, device: None, is_untagged: false }
     }
 }
 
-pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
+pub fn read(document: &ScannedJson<'_>, path: &Path) -> Result<Report> {
     let fields = &document.top.fields;
     let version = fields.get("meta").and_then(|meta| meta.get("version"));
     let major = version.and_then(|version| version.get("json")?.number("major")).unwrap_or(1.0);
     ensure!(major == 1.0, "it has nvbench's format version {major}, and only version 1 is known");
-    let mut draft = Draft::of("nvbench", document);
-    let environment = &mut draft.report.header.environment;
+    let mut builder = ReportBuilder::of("nvbench", document);
+    let environment = &mut builder.report.header.environment;
     let release = version.and_then(|version| version.get("nvbench")?.text("string"));
     environment.details.extend(release.map(|release| ("nvbench".to_owned(), release.to_owned())));
 
@@ -58,17 +58,17 @@ pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
         let read = |state: &JsonValue<'_>| {
             let name = benchmark.fields.text("name").context("its benchmark has no name")?;
             let device = state.number("device").map(|id| id as i64);
-            Ok(State { device, ..read_state(key(name, state)?, state, &folder)? })
+            Ok(StateRow { device, ..read_state(key(name, state)?, state, &folder)? })
         };
-        let mut own = draft.read_rows(&benchmark.rows, read);
-        tell_devices_apart(benchmark, &mut own);
+        let mut own = builder.read_rows(&benchmark.rows, read);
+        add_device_parameter(benchmark, &mut own);
         states.append(&mut own);
     }
     ensure!(
         !states.iter().any(|state| state.is_untagged),
         "it has nvbench's layout of 2021, and only version 1 is known; run it with a later nvbench"
     );
-    describe_devices(&mut draft, fields.items("devices"), &states);
+    describe_devices(&mut builder, fields.items("devices"), &states);
     let hints: IndexSet<_> = states.iter().flat_map(|state| &state.hints).collect();
     for (name, hint) in hints {
         let (unit, better) = match hint.as_str() {
@@ -79,32 +79,41 @@ pub fn read(document: &Document<'_>, path: &Path) -> Result<Report> {
             "percentage" => ("%", Better::Neither),
             _ => ("", Better::Neither),
         };
-        draft.declare(name, &name.trim_start_matches("nv/").replace(['/', '_'], " "), unit, better);
+        builder.declare(
+            name,
+            &name.trim_start_matches("nv/").replace(['/', '_'], " "),
+            unit,
+            better,
+        );
     }
     let lacking = states.iter().filter(|state| state.lacks_samples).count();
     if lacking > 0 {
-        draft.report.notes.push(format!(
+        builder.report.notes.push(format!(
             "the raw samples of {} cases were left out: their files are missing from its folder, damaged or from another run",
             units::count(lacking)
         ));
     }
-    draft.finish(states.into_iter().map(|state| state.case).collect())
+    builder.finish(states.into_iter().map(|state| state.case).collect())
 }
 
 /// A device's number changes from job to job, so it is a parameter only where there are several.
-fn tell_devices_apart(benchmark: &Section<'_>, states: &mut [State]) {
+fn add_device_parameter(benchmark: &Section<'_>, states: &mut [StateRow]) {
     let differ = states.windows(2).any(|pair| pair[0].device != pair[1].device);
     if !differ && benchmark.fields.items("devices").len() < 2 {
         return;
     }
-    for State { case, device, .. } in states {
+    for StateRow { case, device, .. } in states {
         let name = if case.key.params.contains_key("device") { "device id" } else { "device" };
         case.key.params.extend(device.map(|id| (name.to_owned(), id.into())));
     }
 }
 
 /// The file lists every device of the machine, whether or not anything ran on it.
-fn describe_devices(draft: &mut Draft<'_>, devices: &[JsonValue<'_>], states: &[State]) {
+fn describe_devices(
+    builder: &mut ReportBuilder<'_>,
+    devices: &[JsonValue<'_>],
+    states: &[StateRow],
+) {
     let ids: IndexSet<_> = states.iter().filter_map(|state| state.device).collect();
     let used: Vec<_> = std::iter::zip(devices, 0..)
         .map(|(device, place)| (device, device.number("id").map_or(place, |id| id as i64)))
@@ -112,10 +121,10 @@ fn describe_devices(draft: &mut Draft<'_>, devices: &[JsonValue<'_>], states: &[
         .collect();
     for (device, id) in &used {
         let prefix = if used.len() > 1 { format!("device {id}: ") } else { "device: ".to_owned() };
-        draft.describe(&prefix, device, &["id"]);
+        builder.describe(&prefix, device, &["id"]);
     }
     let names: IndexSet<_> = used.iter().filter_map(|(device, _)| device.text("name")).collect();
-    draft.report.header.environment.adapter =
+    builder.report.header.environment.adapter =
         (!names.is_empty()).then(|| Vec::from_iter(names).join(" and "));
 }
 
@@ -134,7 +143,7 @@ fn key(benchmark: &str, state: &JsonValue<'_>) -> Result<CaseKey> {
     Ok(key)
 }
 
-fn read_state(key: CaseKey, state: &JsonValue<'_>, folder: &Path) -> Result<State> {
+fn read_state(key: CaseKey, state: &JsonValue<'_>, folder: &Path) -> Result<StateRow> {
     let summaries = state.items("summaries");
     let is_map = |name| matches!(state.get(name), Some(JsonValue::Object(_)));
     let has_tag = |summary: &JsonValue<'_>| summary.get("tag").is_some();
@@ -142,12 +151,12 @@ fn read_state(key: CaseKey, state: &JsonValue<'_>, folder: &Path) -> Result<Stat
         || is_map("axis_values")
         || summaries.len() > 1 && !summaries.iter().any(has_tag)
     {
-        return Ok(State { is_untagged: true, ..State::of(Case::new(key)) });
+        return Ok(StateRow { is_untagged: true, ..StateRow::of(Case::new(key)) });
     }
     if state.flag("is_skipped") {
         let reason = state.text("skip_reason").unwrap_or("skipped");
         let status = if reason.starts_with(CRASH) { Status::Failed } else { Status::Skipped };
-        return Ok(State::of(Case::not_ok(key, status, reason)));
+        return Ok(StateRow::of(Case::not_ok(key, status, reason)));
     }
     let summary = |tag: &str| summaries.iter().find(|summary| summary.text("tag") == Some(tag));
     let value = |summary: &JsonValue<'_>| datum(summary, "value")?.number("value");
@@ -156,13 +165,13 @@ fn read_state(key: CaseKey, state: &JsonValue<'_>, folder: &Path) -> Result<Stat
         Some((summary(&headline)?, headline, measurement, clock))
     });
     let Some((mean, headline, measurement, clock)) = measured else {
-        return Ok(State::of(Case::not_ok(key, Status::Failed, "nvbench timed nothing")));
+        return Ok(StateRow::of(Case::not_ok(key, Status::Failed, "nvbench timed nothing")));
     };
     let seconds = value(mean)
         .with_context(|| format!("its {} is not a number", input::excerpt(&headline)))?;
     let [noise, count] = [&format!("{clock}/stdev/relative"), "sample_size"]
         .map(|part| summary(&format!("{measurement}/{part}")).and_then(value));
-    let mut state = State::of(draft::reported(key, seconds, noise, count));
+    let mut state = StateRow::of(builder::reported(key, seconds, noise, count));
     for summary in summaries {
         let tag = summary.text("tag").filter(|tag| *tag != headline);
         let Some((tag, value)) = tag.zip(value(summary)) else { continue };
@@ -184,7 +193,7 @@ fn read_state(key: CaseKey, state: &JsonValue<'_>, folder: &Path) -> Result<Stat
     if let Some(file) = summaries.iter().find(is_samples) {
         let samples = read_samples(file, folder).filter(agree);
         state.lacks_samples = samples.is_none();
-        draft::add_samples(&mut state.case, samples.unwrap_or_default());
+        builder::add_samples(&mut state.case, samples.unwrap_or_default());
     }
     Ok(state)
 }

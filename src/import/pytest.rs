@@ -3,26 +3,27 @@
 use anyhow::{Context, Result};
 use jiter::JsonValue;
 
-use super::draft::{self, Draft};
-use super::json::{Json, text_parameter};
+use super::builder::{self, ReportBuilder};
+use super::json::{JsonExt, text_parameter};
 use super::metrics;
-use super::scan::Document;
+use super::scan::ScannedJson;
 use crate::report::{Case, CaseKey, Report};
 
 const WORKLOAD: &str = "pytest";
 
-pub fn read(document: &Document<'_>) -> Result<Report> {
-    let (mut draft, fields) = (Draft::of("pytest-benchmark", document), &document.top.fields);
+pub fn read(document: &ScannedJson<'_>) -> Result<Report> {
+    let (mut builder, fields) =
+        (ReportBuilder::of("pytest-benchmark", document), &document.top.fields);
     if let Some(machine) = fields.get("machine_info") {
-        draft.describe("", machine, &[]);
+        builder.describe("", machine, &[]);
         let cpu = machine.get("cpu").and_then(|cpu| cpu.text("brand_raw").or(cpu.text("brand")));
-        draft.report.header.environment.cpu = cpu.map(str::to_owned);
+        builder.report.header.environment.cpu = cpu.map(str::to_owned);
     }
-    fields.get("commit_info").inspect(|commit| draft.describe("commit ", commit, &["error"]));
-    draft.report.header.started = draft::timestamp(fields.text("datetime"));
-    let cases = draft.read_rows(&document.top.rows, read_benchmark);
-    draft.declare_rates(&cases);
-    draft.finish(cases)
+    fields.get("commit_info").inspect(|commit| builder.describe("commit ", commit, &["error"]));
+    builder.report.header.started = builder::timestamp(fields.text("datetime"));
+    let cases = builder.read_rows(&document.top.rows, read_benchmark);
+    builder.declare_rates(&cases);
+    builder.finish(cases)
 }
 
 /// `t.py::test_sort[64-fast]` is the variant `t.py::test_sort`. Its parameters go by their names
@@ -33,7 +34,7 @@ fn key(benchmark: &JsonValue<'_>) -> Result<CaseKey> {
         return Ok(CaseKey::new(WORKLOAD, name));
     };
     let key = CaseKey::new(WORKLOAD, test);
-    let params: Vec<_> = benchmark.get("params").into_iter().flat_map(Json::fields).collect();
+    let params: Vec<_> = benchmark.get("params").into_iter().flat_map(JsonExt::fields).collect();
     let is_spelt = |(_, value): &(_, &JsonValue<'_>)| {
         id.to_lowercase().contains(&value.as_parameter().to_string().to_lowercase())
     };
@@ -45,8 +46,8 @@ fn key(benchmark: &JsonValue<'_>) -> Result<CaseKey> {
 
 fn read_benchmark(benchmark: &JsonValue<'_>) -> Result<Case> {
     let (key, stats) = (key(benchmark)?, benchmark.get("stats").context("it has no stats")?);
-    let mut case = draft::summarised(key, stats, "data", stats.number("rounds"))?;
-    for (name, value) in benchmark.get("extra_info").into_iter().flat_map(Json::fields) {
+    let mut case = builder::summarised(key, stats, "data", stats.number("rounds"))?;
+    for (name, value) in benchmark.get("extra_info").into_iter().flat_map(JsonExt::fields) {
         value.as_number().inspect(|value| metrics::set_custom(&mut case, name, *value));
     }
     Ok(case)

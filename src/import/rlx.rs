@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use jiter::JsonValue;
 
 use super::TITLE_LINES;
-use super::draft::{self, Draft};
-use super::json::{Json, number_parameter};
-use super::scan::Document;
+use super::builder::{self, ReportBuilder};
+use super::json::{JsonExt, number_parameter};
+use super::scan::ScannedJson;
 use crate::input::delimited::{DecimalMarks, Separator, number};
 use crate::input::{self, excerpt};
 use crate::report::{Better, Case, CaseKey, Metric, Report, Status, Value};
@@ -23,13 +23,13 @@ fn size(name: &str, number: Option<f64>) -> Result<Value> {
     }
 }
 
-pub fn read_fft(document: &Document<'_>) -> Result<Report> {
-    let mut draft = Draft::of("rlx-fft", document);
-    draft.describe("", &document.top.fields, &["weights"]);
+pub fn read_fft(document: &ScannedJson<'_>) -> Result<Report> {
+    let mut builder = ReportBuilder::of("rlx-fft", document);
+    builder.describe("", &document.top.fields, &["weights"]);
     let error = Metric::new("max_error", "largest error", "", Better::Lower).of_accuracy();
-    draft.report.header.metrics.push(error);
-    let cases = draft.read_rows(&document.top.rows, read_fft_row);
-    draft.finish(cases)
+    builder.report.header.metrics.push(error);
+    let cases = builder.read_rows(&document.top.rows, read_fft_row);
+    builder.finish(cases)
 }
 
 fn read_fft_row(row: &JsonValue<'_>) -> Result<Case> {
@@ -47,7 +47,7 @@ fn read_fft_row(row: &JsonValue<'_>) -> Result<Case> {
     if row.fields().any(|field| field == ("ms", &JsonValue::Null)) {
         return Ok(Case::not_ok(key, Status::Skipped, "rlx-fft skipped it"));
     }
-    let mut case = draft::reported(key, row.required_number("ms")? * MILLISECOND, None, None);
+    let mut case = builder::reported(key, row.required_number("ms")? * MILLISECOND, None, None);
     row.number("max_err").inspect(|error| case.set_metric("max_error", *error));
     let weights = row.text("butterfly_weights");
     case.details.extend(weights.map(|weights| ("butterfly_weights".to_owned(), weights.into())));
@@ -69,13 +69,13 @@ fn cells(line: &str, separator: Separator) -> Vec<String> {
 }
 
 /// Where each of [`COLUMNS`] is in a row.
-struct Places {
+struct ColumnIndices {
     of: [Option<usize>; COLUMNS.len()],
     /// Whether the status is last, so that it takes any further cells.
     open_ended: bool,
 }
 
-impl Places {
+impl ColumnIndices {
     const AS_WRITTEN: Self = Self {
         of: [Some(0), Some(1), Some(2), Some(3), Some(4), Some(5), Some(6), Some(7)],
         open_ended: true,
@@ -138,7 +138,7 @@ impl Places {
             see(cell);
             anyhow::Ok(time * MILLISECOND)
         };
-        let mut case = draft::reported(key, seconds(total)?, None, None);
+        let mut case = builder::reported(key, seconds(total)?, None, None);
         for (name, cell) in
             [("pairwise_seconds", pairwise), ("knn_seconds", knn), ("host_seconds", total)]
         {
@@ -153,7 +153,7 @@ impl Places {
 /// Nothing unless the text is such a sweep.
 pub fn read_umap(text: &str) -> Result<Option<Report>> {
     let separator = Separator::of(text);
-    let (mut draft, mut marks) = (Draft::new("rlx-umap", text), DecimalMarks::default());
+    let (mut builder, mut marks) = (ReportBuilder::new("rlx-umap", text), DecimalMarks::default());
     let (mut places, mut cases) = (None, Vec::new());
     let mut above = Vec::new();
     for (line, number) in input::lines(text).zip(1..) {
@@ -161,18 +161,18 @@ pub fn read_umap(text: &str) -> Result<Option<Report>> {
         if cells.iter().all(String::is_empty) {
             continue;
         }
-        let layout = places.as_ref().unwrap_or(&Places::AS_WRITTEN);
+        let layout = places.as_ref().unwrap_or(&ColumnIndices::AS_WRITTEN);
         match layout.case(&cells, separator, |cell| marks.see(cell, at)) {
             Ok(case) => {
                 // With no header, a damaged first row must not pass for a title.
-                above.drain(..).for_each(|(at, error)| draft.leave_out(at, &error));
-                places.get_or_insert(Places::AS_WRITTEN);
+                above.drain(..).for_each(|(at, error)| builder.skip_row(at, &error));
+                places.get_or_insert(ColumnIndices::AS_WRITTEN);
                 cases.push(case);
             }
             // A header may come again, where sweeps were appended to one file.
-            Err(error) => match Places::of_header(&cells)? {
+            Err(error) => match ColumnIndices::of_header(&cells)? {
                 Some(header) => (places, above) = (Some(header), Vec::new()),
-                None if places.is_some() => draft.leave_out(at, &error),
+                None if places.is_some() => builder.skip_row(at, &error),
                 None if number > TITLE_LINES => return Ok(None),
                 None if cells.len() >= COLUMNS.len() - 1 => above.push((at, error)),
                 None => {}
@@ -183,6 +183,6 @@ pub fn read_umap(text: &str) -> Result<Option<Report>> {
         return Ok(None);
     }
     marks.check(text, separator)?;
-    draft.declare("knn_seconds", "kNN", "s", Better::Lower);
-    draft.finish(cases).map(Some)
+    builder.declare("knn_seconds", "kNN", "s", Better::Lower);
+    builder.finish(cases).map(Some)
 }

@@ -15,10 +15,10 @@ const INNER_LISTS: &[&str] = &["states"];
 /// Stands for the key of a list that is the whole document.
 pub const BARE_LIST: &str = "[]";
 
-pub struct Document<'t> {
+pub struct ScannedJson<'t> {
     pub text: &'t str,
     pub top: Section<'t>,
-    pub faults: Vec<Fault>,
+    pub issues: Vec<ScanIssue>,
     /// Where text begins that follows the JSON, and can hold no case.
     pub trailer: Option<usize>,
 }
@@ -34,7 +34,7 @@ pub struct Section<'t> {
 }
 
 #[derive(Clone, Debug)]
-pub enum Fault {
+pub enum ScanIssue {
     /// The text ends early, perhaps inside the row that begins here.
     CutShort { row: Option<usize> },
     /// A row or a field that begins here could not be read.
@@ -43,7 +43,7 @@ pub enum Fault {
     Part(String),
 }
 
-impl Fault {
+impl ScanIssue {
     pub fn describe(&self, text: &str) -> String {
         match self {
             Self::CutShort { row: None } => "the file is cut short or still growing".to_owned(),
@@ -57,11 +57,11 @@ impl Fault {
     }
 }
 
-impl<'t> Document<'t> {
+impl<'t> ScannedJson<'t> {
     /// Scans the object or the array at `start`. With `nested`, the rows are one list deeper.
     pub fn scan(text: &'t str, start: usize, nested: bool) -> Self {
         let mut scanner =
-            Scanner { text, at: start, faults: Vec::new(), stopped: false, inner: None };
+            Scanner { text, at: start, issues: Vec::new(), stopped: false, inner: None };
         let top = match scanner.peek() {
             Some(b'[') => scanner.bare_list(),
             _ => scanner.section(LISTS, nested),
@@ -76,13 +76,13 @@ impl<'t> Document<'t> {
                 _ => trailer = Some(scanner.at),
             }
         }
-        Self { text, top, faults: scanner.faults, trailer }
+        Self { text, top, issues: scanner.issues, trailer }
     }
 
     /// Enough rows to tell what wrote them.
     pub fn first_rows(&self) -> impl Iterator<Item = JsonValue<'t>> {
-        const ROWS_SEEN: usize = 20;
-        let rows = self.top.rows.iter().take(ROWS_SEEN);
+        const SAMPLE_ROWS: usize = 20;
+        let rows = self.top.rows.iter().take(SAMPLE_ROWS);
         rows.filter_map(|row| parse_json(&self.text[row.clone()]).ok())
     }
 }
@@ -90,7 +90,7 @@ impl<'t> Document<'t> {
 struct Scanner<'t> {
     text: &'t str,
     at: usize,
-    faults: Vec<Fault>,
+    issues: Vec<ScanIssue>,
     stopped: bool,
     /// Where the section with an inner list began, while the scanner is inside it.
     inner: Option<usize>,
@@ -135,20 +135,20 @@ impl<'t> Scanner<'t> {
     fn has_more(&mut self, closer: u8) -> bool {
         match self.peek() {
             _ if self.stopped => return false,
-            None => self.end_with(Fault::CutShort { row: None }),
+            None => self.end_with(ScanIssue::CutShort { row: None }),
             Some(byte) if byte == closer => self.at += 1,
             Some(_) => return true,
         }
         false
     }
 
-    fn end_with(&mut self, fault: Fault) {
-        self.faults.push(fault);
+    fn end_with(&mut self, issue: ScanIssue) {
+        self.issues.push(issue);
         self.stopped = true;
     }
 
     fn stop(&mut self, why: &str) {
-        self.end_with(Fault::Unreadable { at: self.at, why: why.to_owned() });
+        self.end_with(ScanIssue::Unreadable { at: self.at, why: why.to_owned() });
     }
 
     fn read<T>(
@@ -197,7 +197,7 @@ impl<'t> Scanner<'t> {
             match field {
                 Ok(()) => {}
                 Err(error) if is_end_of_text(&error) => {
-                    self.end_with(Fault::CutShort { row: None })
+                    self.end_with(ScanIssue::CutShort { row: None })
                 }
                 Err(error) => self.give_up(&error),
             }
@@ -214,7 +214,7 @@ impl<'t> Scanner<'t> {
 
     fn give_up(&mut self, error: &JiterError) {
         let why = format!("{}, and the rest of the file was left out", explain(&error.error_type));
-        self.end_with(Fault::Unreadable { at: self.at + error.index, why });
+        self.end_with(ScanIssue::Unreadable { at: self.at + error.index, why });
     }
 
     fn sections(&mut self, out: &mut Vec<Section<'t>>) {
@@ -249,11 +249,11 @@ impl<'t> Scanner<'t> {
                     continue;
                 }
                 Err(error) if is_end_of_text(&error) => {
-                    return self.end_with(Fault::CutShort { row: Some(start) });
+                    return self.end_with(ScanIssue::CutShort { row: Some(start) });
                 }
                 Err(error) => error,
             };
-            let fault = Fault::Unreadable { at: start, why: explain(&error.error_type) };
+            let issue = ScanIssue::Unreadable { at: start, why: explain(&error.error_type) };
             let next_section = self.inner.and_then(|section| self.next_like(section, start));
             let next_row = self.next_like(out.first().map_or(start, |first| first.start), start);
             match (next_row, next_section) {
@@ -263,7 +263,7 @@ impl<'t> Scanner<'t> {
                 (_, Some(section)) => (self.at, self.inner) = (section, None),
                 _ => return self.give_up(&error),
             }
-            self.faults.push(fault);
+            self.issues.push(issue);
             if next_section == Some(self.at) {
                 return;
             }
@@ -273,10 +273,10 @@ impl<'t> Scanner<'t> {
     /// Where the first object after `damaged` begins that is like the one at `model`. A list's items
     /// all begin alike, up to the end of their first key.
     fn next_like(&self, model: usize, damaged: usize) -> Option<usize> {
-        const LONGEST_OPENING: usize = 256;
+        const MAX_OPENING_BYTES: usize = 256;
         let model = Some(&self.text[model..]).filter(|model| model.starts_with('{'))?;
         let quotes =
-            model.bytes().take(LONGEST_OPENING).enumerate().filter(|(_, byte)| *byte == b'"');
+            model.bytes().take(MAX_OPENING_BYTES).enumerate().filter(|(_, byte)| *byte == b'"');
         let opening = &model[..=quotes.map(|(at, _)| at).nth(1)?];
         // Nested objects share their first key, so only their indentation tells them apart.
         if self.inner.is_some() && !opening.contains("  ") && !opening.contains('\t') {

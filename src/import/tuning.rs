@@ -5,10 +5,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use jiter::JsonValue;
 
-use super::draft::{self, Draft};
-use super::json::Json;
+use super::builder::{self, ReportBuilder};
+use super::json::JsonExt;
 use super::metrics;
-use super::scan::Document;
+use super::scan::ScannedJson;
 use crate::input;
 use crate::report::{Better, Case, CaseKey, Report, Status};
 
@@ -28,14 +28,18 @@ const OVERHEADS: [[&str; 3]; 5] = [
     ["benchmark_time", "benchmark", "benchmark_seconds"],
 ];
 
-fn finish(mut draft: Draft<'_>, document: &Document<'_>, cases: Vec<Case>) -> Result<Report> {
+fn finish(
+    mut builder: ReportBuilder<'_>,
+    document: &ScannedJson<'_>,
+    cases: Vec<Case>,
+) -> Result<Report> {
     let first = document.first_rows().next();
-    draft.report.header.started = first.and_then(|row| draft::timestamp(row.text("timestamp")));
+    builder.report.header.started = first.and_then(|row| builder::timestamp(row.text("timestamp")));
     for [.., name] in &OVERHEADS[2..] {
-        draft.declare(name, name.trim_end_matches("_seconds"), "s", Better::Neither);
+        builder.declare(name, name.trim_end_matches("_seconds"), "s", Better::Neither);
     }
-    draft.declare_rates(&cases);
-    draft.finish(cases)
+    builder.declare_rates(&cases);
+    builder.finish(cases)
 }
 
 fn failed(key: CaseKey, why: &str) -> Case {
@@ -58,16 +62,16 @@ fn measured(key: CaseKey, seconds: Option<f64>, samples: Vec<f64>) -> Case {
             failed(key, "the configuration failed")
         }
         Some(seconds) => {
-            let mut case = draft::reported(key, seconds, None, None);
-            draft::add_samples(&mut case, samples);
+            let mut case = builder::reported(key, seconds, None, None);
+            builder::add_samples(&mut case, samples);
             case
         }
         None if samples.is_empty() => Case::new(key),
-        None => draft::sampled(key, samples),
+        None => builder::sampled(key, samples),
     }
 }
 
-pub fn read_cache(document: &Document<'_>) -> Result<Report> {
+pub fn read_cache(document: &ScannedJson<'_>) -> Result<Report> {
     let fields = &document.top.fields;
     let names: Vec<_> = fields
         .items("tune_params_keys")
@@ -75,14 +79,14 @@ pub fn read_cache(document: &Document<'_>) -> Result<Report> {
         .map(|name| name.as_parameter().to_string())
         .collect();
     ensure!(!names.is_empty(), "read as a Kernel Tuner cache, it has no tune_params_keys");
-    let mut draft = Draft::of("Kernel Tuner", document);
-    draft.report.header.environment.adapter = fields.text("device_name").map(str::to_owned);
-    draft.describe("", fields, &["device_name", "tune_params_keys"]);
+    let mut builder = ReportBuilder::of("Kernel Tuner", document);
+    builder.report.header.environment.adapter = fields.text("device_name").map(str::to_owned);
+    builder.describe("", fields, &["device_name", "tune_params_keys"]);
     let first_of_several =
         fields.items("objective").first().map(|name| name.as_parameter().to_string());
     let objective = fields.text("objective").or(first_of_several.as_deref()).unwrap_or("time");
-    let cases = draft.read_rows(&document.top.rows, |entry| read_entry(entry, &names, objective));
-    finish(draft, document, cases)
+    let cases = builder.read_rows(&document.top.rows, |entry| read_entry(entry, &names, objective));
+    finish(builder, document, cases)
 }
 
 fn read_entry(entry: &JsonValue<'_>, names: &[String], objective: &str) -> Result<Case> {
@@ -127,17 +131,17 @@ fn read_entry(entry: &JsonValue<'_>, names: &[String], objective: &str) -> Resul
     Ok(case)
 }
 
-pub fn read_t4(document: &Document<'_>) -> Result<Report> {
-    let mut draft = Draft::of("T4", document);
+pub fn read_t4(document: &ScannedJson<'_>) -> Result<Report> {
+    let mut builder = ReportBuilder::of("T4", document);
     let metadata = document.top.fields.get("metadata");
-    metadata.inspect(|metadata| draft.describe("", metadata, &["timeunit"]));
+    metadata.inspect(|metadata| builder.describe("", metadata, &["timeunit"]));
     let unit = metadata
         .and_then(|metadata| metadata.text("timeunit"))
         .map(metrics::seconds_in)
         .transpose()?;
-    let rows = draft.read_rows(&document.top.rows, |result| read_result(result, unit));
+    let rows = builder.read_rows(&document.top.rows, |result| read_result(result, unit));
     if rows.iter().any(|row| row.assumed_unit) {
-        draft
+        builder
             .report
             .notes
             .push("it names no unit of time, so its times are read as milliseconds".to_owned());
@@ -145,9 +149,9 @@ pub fn read_t4(document: &Document<'_>) -> Result<Report> {
     for (name, unit) in rows.iter().flat_map(|row| &row.units) {
         // The unit goes in the label, since the value may already carry a prefix.
         let better = if unit.ends_with("/s") { Better::Higher } else { Better::Neither };
-        draft.declare(&metrics::custom_name(name), &format!("{name} ({unit})"), "", better);
+        builder.declare(&metrics::custom_name(name), &format!("{name} ({unit})"), "", better);
     }
-    finish(draft, document, rows.into_iter().map(|row| row.case).collect())
+    finish(builder, document, rows.into_iter().map(|row| row.case).collect())
 }
 
 struct T4Row {

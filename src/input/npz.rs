@@ -18,7 +18,7 @@ pub struct Sparse {
     pub entries: Vec<(u32, u32, f64)>,
 }
 
-pub enum Contents {
+pub enum NpzContents {
     Dense(Array),
     Sparse(Sparse),
 }
@@ -29,7 +29,7 @@ struct Archive<'b> {
 }
 
 /// `name` picks one of several arrays.
-pub fn parse(bytes: &[u8], name: Option<&str>) -> Result<Contents> {
+pub fn parse(bytes: &[u8], name: Option<&str>) -> Result<NpzContents> {
     let zip = ZipArchive::new(Cursor::new(bytes)).context(DAMAGED)?;
     let files: Vec<_> = zip.file_names().flatten().map(String::from).collect();
     let names: Vec<_> = files.iter().filter_map(|file| file.strip_suffix(".npy")).collect();
@@ -38,10 +38,10 @@ pub fn parse(bytes: &[u8], name: Option<&str>) -> Result<Contents> {
     let mut archive =
         Archive { zip, max_inflated_bytes: super::inflation_limit(length).max(length) };
     if name.is_none() && ["format", "shape", "data"].iter().all(|part| names.contains(part)) {
-        return archive.sparse().map(Contents::Sparse);
+        return archive.sparse().map(NpzContents::Sparse);
     }
     let chosen = super::array::choose(&names, name, |index| names[index].to_owned())?;
-    archive.array(names[chosen]).map(Contents::Dense)
+    archive.array(names[chosen]).map(NpzContents::Dense)
 }
 
 impl Archive<'_> {
@@ -120,7 +120,7 @@ impl Archive<'_> {
     }
 }
 
-impl Contents {
+impl NpzContents {
     pub fn into_dense(self) -> Result<Array> {
         let Sparse { shape: [height, width], entries } = match self {
             Self::Dense(array) => return Ok(array),

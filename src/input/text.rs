@@ -50,8 +50,8 @@ pub fn line_blocks(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
 
 /// A file's text in quotes, short and harmless enough for a message.
 pub fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 40;
-    let shown: String = text.chars().take(LONGEST).collect();
+    const MAX_CHARS: usize = 40;
+    let shown: String = text.chars().take(MAX_CHARS).collect();
     let more = if shown.len() < text.len() { "…" } else { "" };
     format!("\"{}{more}\"", shown.replace(char::is_control, " "))
 }

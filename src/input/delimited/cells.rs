@@ -26,14 +26,14 @@ pub fn is_missing(cell: &str) -> bool {
 
 /// Whether the cell is a name, as against a number however badly written: `$5`, `1,234.5`, `3 kg`.
 pub fn is_words(cell: &str) -> bool {
-    const LONGEST_UNIT: usize = 4;
+    const MAX_UNIT_CHARS: usize = 4;
     if cell.is_empty() || is_missing(cell) || number(cell).is_some() {
         return false;
     }
     let unsigned = cell.trim_start_matches(|c: char| "+-−([$€£¥~<>≤≥= .".contains(c));
     let unit = unsigned.trim_start_matches(|c: char| c.is_numeric() || ".,' \u{a0}".contains(c));
     !unsigned.starts_with(char::is_numeric)
-        || unit.chars().count() > LONGEST_UNIT
+        || unit.chars().count() > MAX_UNIT_CHARS
         || unit.contains(char::is_numeric)
 }
 

@@ -6,15 +6,15 @@ use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::cells::{DecimalMarks, is_missing, number};
-use super::layout::{Headings, Layout, Role};
-use super::{Row, Separator};
+use super::layout::{ColumnRole, Headings, TableLayout};
+use super::{CsvRow, Separator};
 use crate::base::host;
 use crate::input::{Array, Values, ensure_text, excerpt, line_at, line_blocks};
 
 pub fn parse_matrix(text: &str) -> Result<(Array, Headings)> {
     ensure_text(text)?;
-    let layout = Layout::of(text)?;
-    let width = layout.roles.iter().filter(|role| **role == Role::Number).count();
+    let layout = TableLayout::of(text)?;
+    let width = layout.roles.iter().filter(|role| **role == ColumnRole::Number).count();
     let body = &text[layout.start..];
     let rows = body.bytes().filter(|byte| *byte == b'\n').count() + 1;
     // The blocks' values and the joined ones exist together for a moment.
@@ -39,7 +39,9 @@ pub fn parse_matrix(text: &str) -> Result<(Array, Headings)> {
     }
     marks.check(text, layout.separator)?;
     refuse_totals(text, &layout, &values, width)?;
-    for (column, _) in layout.roles.iter().enumerate().filter(|(_, role)| **role == Role::Label) {
+    for (column, _) in
+        layout.roles.iter().enumerate().filter(|(_, role)| **role == ColumnRole::Label)
+    {
         log::warn!("column {} holds labels, and is not part of the matrix", column + 1);
     }
     let shape = vec![values.len() / width, width];
@@ -57,12 +59,13 @@ fn trailing_bare_row(text: &str, separator: Separator) -> Option<usize> {
 
 /// A spreadsheet's last row may add up the others, and is then no data. Its label alone proves
 /// nothing, since a row may be labelled with any word.
-fn refuse_totals(text: &str, layout: &Layout, values: &[f64], width: usize) -> Result<()> {
+fn refuse_totals(text: &str, layout: &TableLayout, values: &[f64], width: usize) -> Result<()> {
     const MAX_ROUNDING: f64 = 0.01;
     let last = text.trim_end_matches(|c: char| !c.is_alphanumeric());
     let at = last.rfind(['\r', '\n']).map_or(0, |at| at + 1);
-    let is_total =
-        |row: &Row| ["total", "sum"].iter().any(|word| row.cell(0).to_lowercase().contains(word));
+    let is_total = |row: &CsvRow| {
+        ["total", "sum"].iter().any(|word| row.cell(0).to_lowercase().contains(word))
+    };
     if !layout.separator.rows(&text[at..]).advance().is_some_and(is_total) {
         return Ok(());
     }
@@ -79,13 +82,13 @@ fn refuse_totals(text: &str, layout: &Layout, values: &[f64], width: usize) -> R
     Ok(())
 }
 
-struct Block {
+struct ParsedBlock {
     values: Vec<f64>,
     marks: DecimalMarks,
     first_bare: Option<usize>,
 }
 
-fn read(text: &str, block: Range<usize>, layout: &Layout) -> Result<Block> {
+fn read(text: &str, block: Range<usize>, layout: &TableLayout) -> Result<ParsedBlock> {
     let (mut values, mut marks) = (Vec::new(), DecimalMarks::default());
     let mut rows = layout.separator.rows(&text[block.clone()]);
     while let Some(row) = rows.advance() {
@@ -94,13 +97,13 @@ fn read(text: &str, block: Range<usize>, layout: &Layout) -> Result<Block> {
             bail!("line {}{fault}", line_at(text, at));
         }
     }
-    Ok(Block { values, marks, first_bare: rows.first_bare.map(|at| block.start + at) })
+    Ok(ParsedBlock { values, marks, first_bare: rows.first_bare.map(|at| block.start + at) })
 }
 
 /// An error continues the words "line N".
 fn read_row(
-    row: &Row,
-    layout: &Layout,
+    row: &CsvRow,
+    layout: &TableLayout,
     values: &mut Vec<f64>,
     mut see: impl FnMut(&str),
 ) -> Result<()> {
@@ -124,11 +127,11 @@ fn read_row(
     }
     for ((cell, role), column) in row.cells().zip(&layout.roles).zip(1..) {
         match role {
-            Role::Label => ensure!(!swallows_rows(cell), UNCLOSED),
-            Role::Empty => {
+            ColumnRole::Label => ensure!(!swallows_rows(cell), UNCLOSED),
+            ColumnRole::Empty => {
                 ensure!(cell.is_empty(), ", column {column}: the rows above have no value here")
             }
-            Role::Number => match number(cell) {
+            ColumnRole::Number => match number(cell) {
                 Some(value) if value.is_finite() => {
                     see(cell);
                     values.push(value);

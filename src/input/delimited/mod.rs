@@ -33,7 +33,7 @@ impl Separator {
         let is_usual = |separator: &Self| {
             let rows = separator.sample(text);
             // Titles seldom have digits, and may outnumber the rows of a short table.
-            let has_digit = |row: &&Row| row.cells.as_slice().contains(|c: char| c.is_numeric());
+            let has_digit = |row: &&CsvRow| row.cells.as_slice().contains(|c: char| c.is_numeric());
             let rows = rows.iter().filter(has_digit);
             let (split, whole): (Vec<_>, Vec<_>) = rows.partition(|row| row.cells.len() > 1);
             !split.is_empty() && split.len() >= whole.len()
@@ -42,7 +42,7 @@ impl Separator {
     }
 
     /// The rows that are not blank.
-    pub fn rows(self, text: &str) -> Rows<'_> {
+    pub fn rows(self, text: &str) -> RowReader<'_> {
         let csv = match self {
             Self::Whitespace => None,
             Self::Byte(byte) => Some(
@@ -53,14 +53,14 @@ impl Separator {
                     .from_reader(text.as_bytes()),
             ),
         };
-        Rows { text, csv, end: 0, row: Row::default(), first_bare: None }
+        RowReader { text, csv, end: 0, row: CsvRow::default(), first_bare: None }
     }
 
-    fn sample(self, text: &str) -> Vec<Row> {
-        const LEAST_ROWS: usize = 8;
+    fn sample(self, text: &str) -> Vec<CsvRow> {
+        const MIN_ROWS: usize = 8;
         let (mut rows, mut sample) = (self.rows(text), Vec::new());
         while let Some(row) = rows.advance() {
-            if sample.len() == SAMPLE_ROWS || sample.len() >= LEAST_ROWS && row.at > SAMPLE_BYTES {
+            if sample.len() == SAMPLE_ROWS || sample.len() >= MIN_ROWS && row.at > SAMPLE_BYTES {
                 break;
             }
             sample.push(row.clone());
@@ -70,13 +70,13 @@ impl Separator {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Row {
+pub struct CsvRow {
     /// The offset of its first byte in the text.
     pub at: usize,
     cells: StringRecord,
 }
 
-impl Row {
+impl CsvRow {
     /// The cells, without the space around them.
     pub fn cells(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator {
         (0..self.cells.len()).map(|column| self.cell(column))
@@ -89,17 +89,17 @@ impl Row {
 }
 
 /// Lends one row at a time, so that reading allocates nothing.
-pub struct Rows<'t> {
+pub struct RowReader<'t> {
     text: &'t str,
     csv: Option<csv::Reader<&'t [u8]>>,
     end: usize,
-    row: Row,
+    row: CsvRow,
     /// The offset of the first row that had only separators.
     first_bare: Option<usize>,
 }
 
-impl Rows<'_> {
-    pub fn advance(&mut self) -> Option<&Row> {
+impl RowReader<'_> {
+    pub fn advance(&mut self) -> Option<&CsvRow> {
         loop {
             let rest = self.text[self.end..].trim_start_matches(['\r', '\n']);
             if rest.is_empty() {

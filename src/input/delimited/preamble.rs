@@ -1,12 +1,12 @@
 //! What stands above a table's numbers: titles, headings and units, and never a row of data.
 
-use super::Row;
+use super::CsvRow;
 use super::cells::{is_missing, is_words, number};
-use super::layout::{Role, is_comment};
+use super::layout::{ColumnRole, is_comment};
 use crate::input::line_at;
 
 /// The index of the first row of data, even if that row is damaged or has no number.
-pub fn first_data_row(rows: &[Row], roles: &[Role]) -> Option<usize> {
+pub fn first_data_row(rows: &[CsvRow], roles: &[ColumnRole]) -> Option<usize> {
     let numbers = rows.iter().position(|row| holds_number(row, roles))?;
     let header = rows[..numbers].iter().position(|row| names_every_column(row, roles));
     let last_heading = rows[..numbers].iter().rposition(|row| names_every_column(row, roles));
@@ -25,7 +25,7 @@ pub fn first_data_row(rows: &[Row], roles: &[Role]) -> Option<usize> {
         } else {
             // Under a header, only units may be words, and they have no date or id beside them.
             let is_second = under(header) && index + 1 == numbers || under(last_heading);
-            let mut labels = row.cells().zip(roles).filter(|(_, role)| **role == Role::Label);
+            let mut labels = row.cells().zip(roles).filter(|(_, role)| **role == ColumnRole::Label);
             let is_bound = |cell: &str| is_value(cell) && !begins_with_digit(cell);
             values(row, roles).any(is_bound)
                 || is_second && values(row, roles).any(is_value)
@@ -36,8 +36,8 @@ pub fn first_data_row(rows: &[Row], roles: &[Role]) -> Option<usize> {
 }
 
 /// The last of the rows above the numbers, if it is a header; with the line above, if it has units.
-pub fn header_rows<'r>(text: &str, above: &'r [Row], roles: &[Role]) -> &'r [Row] {
-    let is_header = |row: &Row| row.cells().len().abs_diff(roles.len()) <= 1 && !is_comment(row);
+pub fn header_rows<'r>(text: &str, above: &'r [CsvRow], roles: &[ColumnRole]) -> &'r [CsvRow] {
+    let is_header = |row: &CsvRow| row.cells().len().abs_diff(roles.len()) <= 1 && !is_comment(row);
     let count = match above {
         [.., last] if !is_header(last) => 0,
         [.., names, units]
@@ -53,9 +53,9 @@ pub fn header_rows<'r>(text: &str, above: &'r [Row], roles: &[Role]) -> &'r [Row
 }
 
 /// A row of words may be data after all, so only a lone header is passed over without a word.
-pub fn warn_of_titles(text: &str, above: &[Row], roles: &[Role]) {
+pub fn warn_of_titles(text: &str, above: &[CsvRow], roles: &[ColumnRole]) {
     let passed: Vec<_> = above.iter().filter(|row| !is_comment(row)).collect();
-    let line = |row: &Row| line_at(text, row.at);
+    let line = |row: &CsvRow| line_at(text, row.at);
     let place = match passed[..] {
         [] => return,
         [only] if names_every_column(only, roles) => return,
@@ -66,8 +66,8 @@ pub fn warn_of_titles(text: &str, above: &[Row], roles: &[Role]) {
 }
 
 /// Whether the row has a heading for each column of numbers, but perhaps an index in the first.
-fn names_every_column(row: &Row, roles: &[Role]) -> bool {
-    let columns = roles.iter().filter(|role| **role == Role::Number).count();
+fn names_every_column(row: &CsvRow, roles: &[ColumnRole]) -> bool {
+    let columns = roles.iter().filter(|role| **role == ColumnRole::Number).count();
     let unnamed = usize::from(row.cell(0).is_empty() || row.cells().len() + 1 == roles.len());
     let named = values(row, roles).filter(|cell| !cell.is_empty()).count();
     let fits = row.cells().len().abs_diff(roles.len()) <= 1;
@@ -79,8 +79,8 @@ fn names_every_column(row: &Row, roles: &[Role]) -> bool {
 }
 
 /// The cells in the columns of numbers.
-fn values<'r>(row: &'r Row, roles: &'r [Role]) -> impl Iterator<Item = &'r str> {
-    row.cells().zip(roles).filter(|(_, role)| **role == Role::Number).map(|(cell, _)| cell)
+fn values<'r>(row: &'r CsvRow, roles: &'r [ColumnRole]) -> impl Iterator<Item = &'r str> {
+    row.cells().zip(roles).filter(|(_, role)| **role == ColumnRole::Number).map(|(cell, _)| cell)
 }
 
 fn is_heading(cell: &str) -> bool {
@@ -94,12 +94,12 @@ fn is_value(cell: &str) -> bool {
     !cell.is_empty() && !is_heading(cell)
 }
 
-fn holds_number(row: &Row, roles: &[Role]) -> bool {
+fn holds_number(row: &CsvRow, roles: &[ColumnRole]) -> bool {
     let fits = row.cells().len() == roles.len();
-    let is_title = !fits && roles[0] != Role::Label && is_words(row.cell(0));
-    let is_remark = is_comment(row) && !(fits && roles[0] == Role::Label);
-    let is_number = |(cell, role): (&str, &Role)| {
-        (*role == Role::Number || !fits) && (number(cell).is_some() || is_missing(cell))
+    let is_title = !fits && roles[0] != ColumnRole::Label && is_words(row.cell(0));
+    let is_remark = is_comment(row) && !(fits && roles[0] == ColumnRole::Label);
+    let is_number = |(cell, role): (&str, &ColumnRole)| {
+        (*role == ColumnRole::Number || !fits) && (number(cell).is_some() || is_missing(cell))
     };
     !is_title && !is_remark && row.cells().zip(roles).any(is_number)
 }

@@ -16,7 +16,7 @@ use crate::base::stats::worst;
 use crate::engine::Verification;
 
 const PIECE_POINTS: usize = 1 << 14;
-const BAD_ROWS_KEPT: usize = 8;
+const MAX_MISMATCHES: usize = 8;
 /// The absolute error that WGSL allows its sin and cos.
 const SINCOS_ERROR: f64 = 1.0 / 2048.0;
 const EPSILON: f64 = f32::EPSILON as f64;
@@ -50,10 +50,10 @@ pub struct Errors {
     /// Of the sizes that the rows' bounds are relative to.
     scale_squared: f64,
     /// The worst bin of each of the first rows that passed the bound.
-    offenders: Vec<Offence>,
+    mismatches: Vec<BinMismatch>,
 }
 
-struct Offence {
+struct BinMismatch {
     row: usize,
     bin: usize,
     relative: f64,
@@ -74,7 +74,7 @@ impl Reference {
         points
     }
 
-    /// Compares every row. One whose relative L2 error passes `bound` is an offender.
+    /// Compares every row. One whose relative L2 error passes `bound` is a mismatch.
     pub fn compare(
         &self,
         input: Rows<'_>,
@@ -128,11 +128,11 @@ impl Errors {
         // A GPU may flush subnormal numbers to zero.
         let flushed = 4.0 * (actual.len() as f64).powf(1.5) * f64::from(f32::MIN_POSITIVE);
         let within = squared.sqrt() <= bound * scale + flushed;
-        if !within && self.offenders.len() < BAD_ROWS_KEPT {
+        if !within && self.mismatches.len() < MAX_MISMATCHES {
             let worse = |a: &usize, b: &usize| error(*a).abs().total_cmp(&error(*b).abs());
             let bin = (0..actual.len()).max_by(worse).unwrap_or(0);
             let (relative, expected, actual) = (squared.sqrt() / scale, expected[bin], actual[bin]);
-            self.offenders.push(Offence { row, bin, relative, expected, actual });
+            self.mismatches.push(BinMismatch { row, bin, relative, expected, actual });
         }
     }
 
@@ -141,8 +141,8 @@ impl Errors {
         self.squared += other.squared;
         self.reference_squared += other.reference_squared;
         self.scale_squared += other.scale_squared;
-        self.offenders.extend(other.offenders);
-        self.offenders.truncate(BAD_ROWS_KEPT);
+        self.mismatches.extend(other.mismatches);
+        self.mismatches.truncate(MAX_MISMATCHES);
         self
     }
 
@@ -151,7 +151,7 @@ impl Errors {
     }
 
     pub fn judge(&self, bound: f64, verification: &mut Verification) {
-        for Offence { row, bin, relative, expected, actual } in &self.offenders {
+        for BinMismatch { row, bin, relative, expected, actual } in &self.mismatches {
             verification.reject(format_args!(
                 "row {row} has a relative error of {relative:.2e}, past the bound of {bound:.2e}"
             ));

@@ -55,8 +55,8 @@ impl<T: FftNum> Network<T> {
             for (block, twiddles) in row.chunks_exact_mut(2 * half).zip(twiddles.chunks(half)) {
                 let (upper, lower) = block.split_at_mut(half);
                 for ((upper, lower), twiddle) in upper.iter_mut().zip(lower).zip(twiddles) {
-                    let turned = twiddle * *lower;
-                    (*upper, *lower) = (*upper + turned, *upper - turned);
+                    let twiddled = twiddle * *lower;
+                    (*upper, *lower) = (*upper + twiddled, *upper - twiddled);
                 }
             }
         }
@@ -79,29 +79,29 @@ impl Network<f64> {
         Network::new(self.n, self.twiddles.par_iter().copied().map(narrow).collect())
     }
 
-    /// Turns `slope`, the gradient of a loss at the output, into its gradient at the input, and adds
-    /// its gradient at the twiddles to `gradient`. `inputs` is what [`Network::trace`] showed.
+    /// Turns `upstream`, the gradient of a loss at the output, into its gradient at the input, and
+    /// adds its gradient at the twiddles to `gradient`. `inputs` is what [`Network::trace`] showed.
     pub fn backpropagate(
         &self,
         inputs: &[Complex64],
         direction: FftDirection,
-        slope: &mut [Complex64],
+        upstream: &mut [Complex64],
         gradient: &mut [Complex64],
     ) {
-        conjugate_for(direction, slope);
+        conjugate_for(direction, upstream);
         for (stage, input) in inputs.chunks(self.n).enumerate().rev() {
             let half = 1 << stage;
             for butterfly in 0..self.n / 2 {
                 let upper = butterfly / half * 2 * half + butterfly % half;
                 let (lower, weight) = (upper + half, stage * self.n / 2 + butterfly);
-                let difference = slope[upper] - slope[lower];
+                let difference = upstream[upper] - upstream[lower];
                 gradient[weight] += difference * input[lower].conj();
-                slope[upper] += slope[lower];
-                slope[lower] = difference * self.twiddles[weight].conj();
+                upstream[upper] += upstream[lower];
+                upstream[lower] = difference * self.twiddles[weight].conj();
             }
         }
-        reverse_bits(slope);
-        conjugate_for(direction, slope);
+        reverse_bits(upstream);
+        conjugate_for(direction, upstream);
     }
 }
 

@@ -50,10 +50,12 @@ pub fn even_factors(number: usize, fits: impl Fn(usize) -> bool) -> Vec<usize> {
         if parts == 0 {
             return (number == 1).then(Vec::new);
         }
-        allowed.iter().enumerate().rev().find_map(|(index, &least)| {
-            let possible = number.is_multiple_of(least) && least.saturating_pow(parts) <= number;
-            let rest = possible.then(|| search(number / least, parts - 1, &allowed[index..]))??;
-            Some([vec![least], rest].concat())
+        allowed.iter().enumerate().rev().find_map(|(index, &smallest)| {
+            let possible =
+                number.is_multiple_of(smallest) && smallest.saturating_pow(parts) <= number;
+            let rest =
+                possible.then(|| search(number / smallest, parts - 1, &allowed[index..]))??;
+            Some([vec![smallest], rest].concat())
         })
     }
     let small = (1..=number.isqrt()).filter(|divisor| number.is_multiple_of(*divisor));

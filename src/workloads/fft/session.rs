@@ -12,7 +12,7 @@ use super::cpu::{Algorithm, HostTransform};
 use super::gpu::{Budget, DeviceTransform, Plan, Program, Twiddles, butterfly};
 use super::network::{self, Network};
 use super::signal::{NOISE, Rows, Signal};
-use super::sweep::{MAX_BUTTERFLY_N, Method, Problem, Sweep};
+use super::sweep::{FftSweep, MAX_BUTTERFLY_N, Method, Problem};
 use super::trial::{FftTrial, Transform};
 use crate::base::{files, host, units};
 use crate::engine::{Cost, Exec, Request, Session, Trial};
@@ -21,10 +21,10 @@ use crate::shader::Shader;
 use crate::skip;
 
 /// Programs of lengths up to this are small enough to keep for the whole run.
-const KEPT_N: usize = 1 << 20;
+const MAX_CACHED_N: usize = 1 << 20;
 
 pub struct FftSession {
-    sweep: Sweep,
+    sweep: FftSweep,
     seed: u64,
     file: Option<Signal>,
     /// The last input, which the next case usually shares.
@@ -36,7 +36,7 @@ pub struct FftSession {
 
 struct Input {
     /// The signal's name, the length and batch, and whether it is real.
-    recipe: (Option<String>, usize, usize, bool),
+    cache_key: (Option<String>, usize, usize, bool),
     signal: Signal,
     hash: String,
 }
@@ -57,7 +57,7 @@ impl FftSession {
         }
         let file = request.job.input("input").map(Signal::read).transpose()?;
         let weights = request.job.input("weights").map(Checkpoint::read).transpose()?;
-        let sweep = Sweep::new(request, file.as_ref(), weights.as_ref())?;
+        let sweep = FftSweep::new(request, file.as_ref(), weights.as_ref())?;
         let on_gpu =
             |problem: &&Problem| !matches!(problem.method, Method::Cpu | Method::ButterflyCpu);
         let featured = sweep.problems.iter().filter(on_gpu).min_by_key(|problem| {
@@ -105,21 +105,21 @@ impl Session for FftSession {
         let problem = Problem::of(key)?;
         let Problem { n, batch, real, .. } = problem;
         if problem.method.is_butterfly() && !(network::fits(n) && n <= MAX_BUTTERFLY_N) {
-            let most = units::count(MAX_BUTTERFLY_N);
-            skip!("the butterfly network needs a power of two from 4 to {most}");
+            let max = units::count(MAX_BUTTERFLY_N);
+            skip!("the butterfly network needs a power of two from 4 to {max}");
         }
         // Input and output on both sides of a software adapter, and the f64 rows under way.
         let under_way = n * batch.min(rayon::current_num_threads());
         let twiddles = if problem.method.is_butterfly() { n * n.ilog2() as usize } else { 8 * n };
         host::require_memory((32 * problem.points() + 48 * under_way + 16 * twiddles) as f64)?;
 
-        let recipe = (problem.signal.clone(), n, batch, real);
-        let input = match self.input.take().filter(|input| input.recipe == recipe) {
+        let cache_key = (problem.signal.clone(), n, batch, real);
+        let input = match self.input.take().filter(|input| input.cache_key == cache_key) {
             Some(input) => input,
             None => {
                 let signal = self.make_input(&problem)?;
                 let hash = files::hash(bytemuck::cast_slice(signal.rows().slice(0..batch).values));
-                Input { recipe, signal, hash }
+                Input { cache_key, signal, hash }
             }
         };
         exec.set_input_hash(input.hash.clone());
@@ -183,7 +183,7 @@ impl Workshop {
         if let Some(program) = self.programs.get(&key) {
             return Ok(Rc::clone(program));
         }
-        self.programs.retain(|&(n, ..), _| n <= KEPT_N);
+        self.programs.retain(|&(n, ..), _| n <= MAX_CACHED_N);
         let program = Rc::new(Plan::new(n, &self.budget).program(twiddles_of(method), real)?);
         self.programs.insert(key, Rc::clone(&program));
         Ok(program)

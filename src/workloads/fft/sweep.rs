@@ -119,21 +119,21 @@ fn check_size(n: usize, batch: usize) -> Result<()> {
 }
 
 /// One input, before a direction and a method are chosen.
-struct Shape {
+struct InputShape {
     n: usize,
     batch: usize,
     signal: Option<String>,
     /// Whether it is there for its accuracy or its batch alone, so that one direction will do.
-    aside: bool,
+    one_direction: bool,
 }
 
-pub struct Sweep {
+pub struct FftSweep {
     pub problems: Vec<Problem>,
     /// Whether the user left the sizes to the defaults.
     pub is_default: bool,
 }
 
-impl Sweep {
+impl FftSweep {
     pub fn new(
         request: &Request<'_>,
         file: Option<&Signal>,
@@ -160,7 +160,7 @@ impl Sweep {
             Some(file) => shapes_of_file(request, file, lengths, batches)?,
             None => generated_shapes(request, lengths, batches)?,
         };
-        shapes.sort_by_key(|shape| (shape.aside, shape.n, shape.batch));
+        shapes.sort_by_key(|shape| (shape.one_direction, shape.n, shape.batch));
 
         let is_one_problem = file.is_some() || job.output("output").is_some();
         let directions = match options.get::<String>("direction")?.as_str() {
@@ -177,14 +177,14 @@ impl Sweep {
         let asks_for_real = options.get::<String>("samples")? == "real";
         let real = file.map_or(asks_for_real, |file| file.real);
         let mut problems = Vec::new();
-        for Shape { n, batch, signal, aside } in shapes {
+        for InputShape { n, batch, signal, one_direction } in shapes {
             check_size(n, batch)?;
             // A variant that was named gets a case, even if only to say why it is skipped.
             let suits = |method: &Method| match named.is_empty() {
                 true => !method.is_butterfly() || network::fits(n) && n <= 1 << 16,
                 false => named.contains(method),
             };
-            for &direction in &directions[..if aside { 1 } else { directions.len() }] {
+            for &direction in &directions[..if one_direction { 1 } else { directions.len() }] {
                 problems.extend(Method::ALL.into_iter().filter(suits).map(|method| Problem {
                     n,
                     batch,
@@ -204,7 +204,7 @@ fn generated_shapes(
     request: &Request<'_>,
     lengths: Option<Vec<usize>>,
     batches: Option<Vec<usize>>,
-) -> Result<Vec<Shape>> {
+) -> Result<Vec<InputShape>> {
     let options = request.options(&DECLARATION);
     let is_given = |name: &str| request.job.options.contains_key(name);
     let points = options.size("points", 2..=MAX_POINTS)?;
@@ -218,8 +218,8 @@ fn generated_shapes(
         ensure!(signals.len() > count, "--signal takes all or any of {known}, not \"{name}\"");
     }
     let mut shapes = Vec::new();
-    let mut add = |n, batch, signal: &str, aside| {
-        shapes.push(Shape { n, batch, signal: Some(signal.to_owned()), aside });
+    let mut add = |n, batch, signal: &str, one_direction| {
+        shapes.push(InputShape { n, batch, signal: Some(signal.to_owned()), one_direction });
     };
     let is_default = lengths.is_none() && batches.is_none() && !is_given("signal");
     for n in lengths.map_or_else(|| options.sizes("n", 2..=MAX_N), Ok)? {
@@ -241,7 +241,7 @@ fn shapes_of_file(
     file: &Signal,
     lengths: Option<Vec<usize>>,
     batches: Option<Vec<usize>>,
-) -> Result<Vec<Shape>> {
+) -> Result<Vec<InputShape>> {
     for option in ["signal", "samples", "points"] {
         let given = request.job.options.contains_key(option);
         ensure!(!given, "--{option} is for generated signals, so it cannot go with --input");
@@ -258,7 +258,7 @@ fn shapes_of_file(
         let rows = file.frame_count(n);
         for &batch in batches.as_ref().unwrap_or(&vec![rows]) {
             ensure!(batch <= rows, "--batch {batch} is more than the input's {rows} rows of {n}");
-            shapes.push(Shape { n, batch, signal: None, aside: false });
+            shapes.push(InputShape { n, batch, signal: None, one_direction: false });
         }
     }
     Ok(shapes)

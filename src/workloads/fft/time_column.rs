@@ -1,4 +1,4 @@
-//! Tables that run down the page: a column of times, and a channel in each of the others.
+//! Tables with one sample on each row: a column of times, and a channel in each of the others.
 
 use anyhow::{Result, bail};
 

@@ -1,6 +1,7 @@
-//! The CPU search. Each tile of dot products is computed once, and offered to its rows and columns.
+//! The CPU search. Each tile of dot products is computed once, and updates the top k of both its
+//! rows and its columns.
 //!
-//! The distance between unit rows is half their squared gap, which no shift changes. So rows that
+//! The distance between unit rows is half their squared difference, which no shift changes. So rows that
 //! all point one way are first centred, and the error of the f32 sums shrinks with what is left.
 
 use anyhow::Result;
@@ -9,8 +10,8 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::distance::{UnitRow, sum_over};
-use super::nearest::Estimator;
 use super::problem::{PAIRWISE, selects};
+use super::top_k::{Estimator, TopK};
 use super::{Neighbours, Problem, verify};
 use crate::base::outcome::Cancel;
 use crate::engine::{Exec, Span, Trial, Verification};
@@ -23,11 +24,11 @@ const PANEL: usize = 64;
 /// The rows whose sums stay in registers together.
 const STRIP: usize = 6;
 /// The scores compared at once.
-const RUN: usize = 16;
+const COMPARE_LANES: usize = 16;
 /// The rows whose mean is the centre. Any centre gives the right answer.
 const CENTRE_ROWS: usize = 32;
 
-type Nearest<'a> = super::nearest::Nearest<'a, BLOCK>;
+type BlockTopK<'a> = TopK<'a, BLOCK>;
 
 pub struct CpuTrial<'s> {
     problem: Problem<'s>,
@@ -51,8 +52,11 @@ fn centre(rows: &[UnitRow<'_>], d: usize) -> Option<Vec<f64>> {
 
 /// The positions of the scores that are within their thresholds.
 #[inline(always)]
-fn within(scores: &[f32; RUN], thresholds: &[f32; RUN]) -> impl Iterator<Item = usize> + use<> {
-    let mut bits = (0..RUN)
+fn within(
+    scores: &[f32; COMPARE_LANES],
+    thresholds: &[f32; COMPARE_LANES],
+) -> impl Iterator<Item = usize> + use<> {
+    let mut bits = (0..COMPARE_LANES)
         .fold(0_u32, |bits, lane| bits | u32::from(scores[lane] <= thresholds[lane]) << lane);
     std::iter::from_fn(move || {
         let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
@@ -62,15 +66,15 @@ fn within(scores: &[f32; RUN], thresholds: &[f32; RUN]) -> impl Iterator<Item = 
 }
 
 /// One block of rows against another.
-struct Tile<'a, 'n> {
+struct ScoreTile<'a, 'n> {
     trial: &'a CpuTrial<'a>,
     blocks: [usize; 2],
     /// Estimates of the distances.
     scores: &'a mut [[f32; BLOCK]],
-    nearest: Option<&'a [Mutex<Nearest<'n>>]>,
+    top_k: Option<&'a [Mutex<BlockTopK<'n>>]>,
 }
 
-impl WithSimd for Tile<'_, '_> {
+impl WithSimd for ScoreTile<'_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -82,14 +86,14 @@ impl WithSimd for Tile<'_, '_> {
         } else {
             self.multiply::<S, 2>(simd, rows, columns);
         }
-        match self.nearest {
-            Some(nearest) => self.select(nearest, rows, columns),
+        match self.top_k {
+            Some(top_k) => self.select(top_k, rows, columns),
             None => drop(std::hint::black_box(self.scores)),
         }
     }
 }
 
-impl Tile<'_, '_> {
+impl ScoreTile<'_, '_> {
     /// Every sum runs in the same order, so equal rows get equal scores wherever they lie.
     #[inline(always)]
     fn multiply<S: Simd, const VECTORS: usize>(&mut self, simd: S, rows: usize, columns: usize) {
@@ -126,18 +130,20 @@ impl Tile<'_, '_> {
     }
 
     #[inline(always)]
-    fn select(&self, nearest: &[Mutex<Nearest<'_>>], rows: usize, columns: usize) {
+    fn select(&self, top_k: &[Mutex<BlockTopK<'_>>], rows: usize, columns: usize) {
         let [first_row, first_column] = self.blocks.map(|block| block * BLOCK);
         let runs = |row: usize| {
-            self.scores[row].as_chunks::<RUN>().0[..columns.div_ceil(RUN)].iter().enumerate()
+            self.scores[row].as_chunks::<COMPARE_LANES>().0[..columns.div_ceil(COMPARE_LANES)]
+                .iter()
+                .enumerate()
         };
-        let mut of_rows = nearest[self.blocks[0]].lock();
+        let mut of_rows = top_k[self.blocks[0]].lock();
         for row in 0..rows {
             for (run, scores) in runs(row) {
-                for lane in within(scores, &[of_rows.thresholds[row]; RUN]) {
-                    let column = run * RUN + lane;
+                for lane in within(scores, &[of_rows.thresholds[row]; COMPARE_LANES]) {
+                    let column = run * COMPARE_LANES + lane;
                     if column < columns && first_column + column != first_row + row {
-                        of_rows.offer(row, scores[lane], first_column + column);
+                        of_rows.push(row, scores[lane], first_column + column);
                     }
                 }
             }
@@ -146,11 +152,11 @@ impl Tile<'_, '_> {
         if first_row == first_column {
             return;
         }
-        let mut of_columns = nearest[self.blocks[1]].lock();
+        let mut of_columns = top_k[self.blocks[1]].lock();
         for row in 0..rows {
             for (run, scores) in runs(row) {
                 for lane in within(scores, &of_columns.thresholds.as_chunks().0[run]) {
-                    of_columns.offer(run * RUN + lane, scores[lane], first_row + row);
+                    of_columns.push(run * COMPARE_LANES + lane, scores[lane], first_row + row);
                 }
             }
         }
@@ -204,8 +210,8 @@ impl<'s> CpuTrial<'s> {
         let (n, arch, is_centred) = (rows.len(), Arch::new(), centre.is_some());
         let estimator = Estimator { rows: &rows, half_squares: &self.half_squares, is_centred, d };
         let blocks = n.div_ceil(BLOCK);
-        let fresh = |block: usize| Mutex::new(Nearest::new(estimator, block * BLOCK, k));
-        let nearest: Vec<_> =
+        let fresh = |block: usize| Mutex::new(BlockTopK::new(estimator, block * BLOCK, k));
+        let top_k: Vec<_> =
             (0..if select { blocks } else { 0 }).into_par_iter().map(fresh).collect();
         // Each block meets itself and the half of the others that follow it round a ring.
         let reach = blocks / 2 + 1;
@@ -214,19 +220,19 @@ impl<'s> CpuTrial<'s> {
             let (block, ahead) = (index / reach, index % reach);
             let met_from_the_other_side = 2 * ahead == blocks && block >= ahead;
             if !met_from_the_other_side {
-                let (blocks, nearest) =
-                    ([block, (block + ahead) % blocks], select.then_some(&nearest[..]));
-                arch.dispatch(Tile { trial: self, blocks, scores, nearest });
+                let (blocks, top_k) =
+                    ([block, (block + ahead) % blocks], select.then_some(&top_k[..]));
+                arch.dispatch(ScoreTile { trial: self, blocks, scores, top_k });
             }
             cancel.check()
         })?;
         let blocks = (
-            nearest,
+            top_k,
             self.answer.indices.par_chunks_mut(BLOCK * k),
             self.answer.distances.par_chunks_mut(BLOCK * k),
         );
-        blocks.into_par_iter().for_each(|(nearest, indices, distances)| {
-            let keys = nearest.into_inner().finish();
+        blocks.into_par_iter().for_each(|(top_k, indices, distances)| {
+            let keys = top_k.into_inner().finish();
             for ((key, index), distance) in keys.into_iter().zip(indices).zip(distances) {
                 (*index, *distance) = (key.index(), key.distance());
             }

@@ -70,7 +70,7 @@ impl<'a> UnitRow<'a> {
         self.values.iter().map(move |&value| f64::from(value) * self.inverse_length)
     }
 
-    /// The distance as half the squared gap, which is accurate however close the rows are.
+    /// The distance as half the squared difference, which is accurate however close the rows are.
     #[inline(always)]
     pub fn precise_distance(self, other: Self) -> f64 {
         if self.is_zero() || other.is_zero() {

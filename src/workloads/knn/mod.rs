@@ -7,10 +7,10 @@ mod findings;
 mod fused;
 mod gpu;
 mod matrix;
-mod nearest;
 mod points;
 mod problem;
 mod session;
+mod top_k;
 mod verify;
 
 use anyhow::Result;

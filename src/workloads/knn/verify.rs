@@ -15,24 +15,24 @@ use crate::engine::{Verification, sample_indices};
 use crate::workloads::generate::generator;
 
 /// Multiply-adds that each thread may spend on the search for missed neighbours.
-const EFFORT: usize = 1 << 28;
-const LEAST_ROWS: usize = 64;
+const MAX_OPS_PER_THREAD: usize = 1 << 28;
+const MIN_ROWS: usize = 64;
 /// Rows that share one pass over the points.
-const TOGETHER: usize = 4;
+const ROWS_PER_PASS: usize = 4;
 
-struct Reference<'a> {
+struct Verifier<'a> {
     problem: &'a Problem<'a>,
     rows: Vec<UnitRow<'a>>,
     answer: &'a Neighbours,
 }
 
-struct Fault {
+struct RowMismatch {
     row: usize,
     expected: String,
     actual: String,
 }
 
-impl Reference<'_> {
+impl Verifier<'_> {
     #[inline(always)]
     fn distance(&self, a: usize, b: usize) -> f64 {
         self.rows[a].distance(self.rows[b])
@@ -44,29 +44,32 @@ impl Reference<'_> {
     }
 
     /// The row's largest absolute and relative errors, if its list is well formed and right.
-    fn check_list(&self, row: usize) -> Result<[f64; 2], Fault> {
+    fn check_list(&self, row: usize) -> Result<[f64; 2], RowMismatch> {
         let (indices, distances) = self.list(row);
-        let fault = |expected: &str, actual: String| {
-            Err(Fault { row, expected: expected.to_owned(), actual })
+        let mismatch = |expected: &str, actual: String| {
+            Err(RowMismatch { row, expected: expected.to_owned(), actual })
         };
         let mut largest = [0.0; 2];
-        for (place, (&index, &distance)) in indices.iter().zip(distances).enumerate() {
+        for (rank, (&index, &distance)) in indices.iter().zip(distances).enumerate() {
             if index as usize >= self.problem.n()
                 || index as usize == row
-                || indices[..place].contains(&index)
+                || indices[..rank].contains(&index)
             {
-                return fault("distinct other rows", format!("index {index} at place {place}"));
+                return mismatch("distinct other rows", format!("index {index} at place {rank}"));
             }
             let expected = self.distance(row, index as usize);
             let error = (f64::from(distance) - expected).abs();
             largest = [worst(largest[0], error), worst(largest[1], error / error_scale(expected))];
             if !(0.0..=2.0).contains(&distance) || error > tolerance(self.problem.d, expected) {
-                return fault(&format!("distance {expected} to row {index}"), distance.to_string());
+                return mismatch(
+                    &format!("distance {expected} to row {index}"),
+                    distance.to_string(),
+                );
             }
-            if place > 0 && (distances[place - 1], indices[place - 1]) > (distance, index) {
-                return fault(
+            if rank > 0 && (distances[rank - 1], indices[rank - 1]) > (distance, index) {
+                return mismatch(
                     "neighbours in ascending order",
-                    format!("row {index} at place {place}"),
+                    format!("row {index} at place {rank}"),
                 );
             }
         }
@@ -74,7 +77,7 @@ impl Reference<'_> {
     }
 
     /// How many of the row's neighbours are among its true k nearest, and any that it missed.
-    fn check_nearest(&self, row: usize, all: &[f64]) -> (usize, Option<Fault>) {
+    fn check_nearest(&self, row: usize, all: &[f64]) -> (usize, Option<RowMismatch>) {
         let indices = self.list(row).0;
         let slack = |distance| 2.0 * tolerance(self.problem.d, distance);
         let listed = || {
@@ -84,11 +87,11 @@ impl Reference<'_> {
                 .filter(|&index| index < all.len() && index != row)
         };
         let farthest = listed().map(|index| all[index]).fold(0.0, f64::max);
-        let mut rivals: Vec<_> =
+        let mut candidates: Vec<_> =
             (0..all.len()).filter(|&other| other != row && all[other] <= farthest).collect();
-        rivals.sort_by(|&a, &b| all[a].total_cmp(&all[b]));
-        rivals.truncate(self.problem.k);
-        let true_farthest = rivals.last().map_or(0.0, |&other| all[other]);
+        candidates.sort_by(|&a, &b| all[a].total_cmp(&all[b]));
+        candidates.truncate(self.problem.k);
+        let true_farthest = candidates.last().map_or(0.0, |&other| all[other]);
         let hits =
             listed().filter(|&index| all[index] <= true_farthest + slack(all[index])).count();
 
@@ -96,26 +99,29 @@ impl Reference<'_> {
         let ties = |a: usize, b: usize| {
             self.rows[row].is_zero() || self.problem.row(a) == self.problem.row(b)
         };
-        let displaces = |rival: usize, index: usize| {
-            all[rival] < all[index] - slack(all[index])
-                || rival < index && all[rival] == all[index] && ties(rival, index)
+        let displaces = |candidate: usize, index: usize| {
+            all[candidate] < all[index] - slack(all[index])
+                || candidate < index && all[candidate] == all[index] && ties(candidate, index)
         };
-        let left_out = rivals.into_iter().filter(|&rival| !indices.contains(&(rival as u32)));
+        let left_out =
+            candidates.into_iter().filter(|&candidate| !indices.contains(&(candidate as u32)));
         let missed = left_out
-            .filter_map(|rival| Some((rival, listed().rfind(|&index| displaces(rival, index))?)))
+            .filter_map(|candidate| {
+                Some((candidate, listed().rfind(|&index| displaces(candidate, index))?))
+            })
             .next();
         let describe = |index: usize| format!("row {index} at distance {}", all[index]);
         (
             hits,
-            missed.map(|(rival, index)| Fault {
+            missed.map(|(candidate, index)| RowMismatch {
                 row,
-                expected: describe(rival),
+                expected: describe(candidate),
                 actual: describe(index),
             }),
         )
     }
 
-    fn search(&self, rows: &[usize], cancel: &Cancel) -> Result<Vec<(usize, Option<Fault>)>> {
+    fn search(&self, rows: &[usize], cancel: &Cancel) -> Result<Vec<(usize, Option<RowMismatch>)>> {
         let mut all = vec![vec![0.0; self.problem.n()]; rows.len()];
         pulp::Arch::new().dispatch(
             #[inline(always)]
@@ -142,13 +148,12 @@ pub fn verify(
     cancel: &Cancel,
 ) -> Result<Verification> {
     let n = problem.n();
-    let reference = Reference { problem, rows: UnitRow::all(problem), answer };
-    let lists =
-        (0..n).into_par_iter().map(|row| cancel.check().map(|()| reference.check_list(row)));
+    let verifier = Verifier { problem, rows: UnitRow::all(problem), answer };
+    let lists = (0..n).into_par_iter().map(|row| cancel.check().map(|()| verifier.check_list(row)));
     let lists: Vec<_> = lists.collect::<Result<_>>()?;
-    let affordable = EFFORT * rayon::current_num_threads() / (n * (problem.d + 32));
-    let rows = sample_indices(n, affordable.max(LEAST_ROWS), seed);
-    let searches = rows.par_chunks(TOGETHER).map(|rows| reference.search(rows, cancel));
+    let max_rows = MAX_OPS_PER_THREAD * rayon::current_num_threads() / (n * (problem.d + 32));
+    let rows = sample_indices(n, max_rows.max(MIN_ROWS), seed);
+    let searches = rows.par_chunks(ROWS_PER_PASS).map(|rows| verifier.search(rows, cancel));
     let (hits, missed): (Vec<_>, Vec<_>) =
         searches.collect::<Result<Vec<_>>>()?.into_iter().flatten().unzip();
 
@@ -161,8 +166,12 @@ pub fn verify(
             verification.metric(name, errors.fold(0.0, worst));
         }
     }
-    for fault in lists.into_iter().filter_map(Result::err).chain(missed.into_iter().flatten()) {
-        verification.offend(format_args!("row {}", fault.row), fault.expected, fault.actual);
+    for mismatch in lists.into_iter().filter_map(Result::err).chain(missed.into_iter().flatten()) {
+        verification.offend(
+            format_args!("row {}", mismatch.row),
+            mismatch.expected,
+            mismatch.actual,
+        );
     }
     Ok(verification)
 }

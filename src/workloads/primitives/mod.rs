@@ -1,6 +1,6 @@
 //! What an adapter can really do: overheads, bandwidth, arithmetic and matmul.
 
-mod catalogue;
+mod cases;
 mod figures;
 mod findings;
 pub mod matmul;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::catalogue::{self, MAX_BATCH, MAX_ELEMENTS};
+use super::cases::{self, MAX_BATCH, MAX_ELEMENTS};
 use super::matmul::{self, Data, MatmulTrial, Method, Shape, Tile};
 use super::overhead::{Overhead, OverheadTrial};
 use super::peak::{self, Peak};
@@ -16,7 +16,7 @@ use crate::report::{CaseKey, Job};
 use crate::shader::Shader;
 use crate::skip;
 
-/// A case's key, understood.
+/// A case's key, parsed.
 enum Task {
     Overhead(Overhead, usize),
     Transfer(Op, usize),
@@ -37,7 +37,7 @@ pub struct PrimitivesSession {
 impl PrimitivesSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         Ok(Self {
-            cases: catalogue::cases(request)?,
+            cases: cases::for_request(request)?,
             job: request.job.clone(),
             seed: request.seed,
             gpu: request.gpu.cloned(),
@@ -47,9 +47,9 @@ impl PrimitivesSession {
     }
 
     fn task(&self, key: &CaseKey) -> Result<Task> {
-        let size = |name: &str, least: usize, most: usize| {
+        let size = |name: &str, min: usize, max: usize| {
             let size = key.size(name)?;
-            ensure!((least..=most).contains(&size), "{name} must be from {least} to {most}");
+            ensure!((min..=max).contains(&size), "{name} must be from {min} to {max}");
             Ok(size)
         };
         let op: Op = key.text("op")?.parse()?;
@@ -161,7 +161,7 @@ impl Session for PrimitivesSession {
             Task::Matmul(_, shape, _) => (shape.work(4).flops, "matmul"),
         };
         let batched = key.params.contains_key("batch");
-        // Tiles differ too much in speed for one to foretell another.
+        // Tiles differ too much in speed for one to predict another.
         let swept = key.params.contains_key(matmul::TILE_PARAMETERS[0]);
         Some(Cost {
             family: format!("{} {} {batched}", key.text("op").ok()?, key.variant),

@@ -1,10 +1,10 @@
-//! Prefix filtering: an inverted index of each row's rare end, and the candidates that it gives.
+//! A prefix-filtered inverted index, and the candidates that it gives.
 //!
-//! Dimensions are ordered from rare to frequent. A row's *tail* is the longest frequent end whose
+//! Dimensions are ordered from rare to frequent. A row's *suffix* is the longest frequent end whose
 //! norm is below the threshold, and the rest is its *prefix*. Two rows that match must share a
-//! dimension of both prefixes, since otherwise all that they share lies in one row's tail.
+//! dimension of both prefixes, since otherwise all that they share lies in one row's suffix.
 //!
-//! Probing adds up the products over both prefixes, and an [`Outline`] bounds the rest. Every
+//! Probing adds up the products over both prefixes, and a [`NormSketch`] bounds the rest. Every
 //! quantity is a whole number rounded up, so no match is lost, and `kernels/simjoin/candidates.wgsl`
 //! finds the very same candidates.
 
@@ -27,33 +27,33 @@ pub const NORMS_TO_WEIGHTS: u32 = (1_u32 << 30).div_ceil(255 * 255);
 /// Dimensions fall into this many bands by the logarithm of their frequency.
 const BANDS: usize = 14;
 
-/// An entry's size, with its dimension in a prefix and with its row in a posting list.
+/// A fixed-point magnitude, with its dimension in a prefix or its row in a posting list.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Entry {
+pub struct IndexEntry {
     id: u32,
-    size: u32,
+    weight: u32,
 }
 
 /// How a row's norm is spread over the bands.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub struct Outline {
+pub struct NormSketch {
     /// The norm of the entries in each band and all the more frequent ones.
     norm_from: [u8; BANDS],
-    tail_norm: u8,
-    /// The band in which the tail begins.
-    tail_band: u8,
+    suffix_norm: u8,
+    /// The band in which the suffix begins.
+    suffix_band: u8,
 }
 
-impl Outline {
-    /// A bound on the products outside either prefix. All of them lie in the tail that begins
+impl NormSketch {
+    /// A bound on the products outside either prefix. All of them lie in the suffix that begins
     /// first, and so in the other row's bands from there on.
-    fn beyond_prefixes(&self, other: &Self) -> u32 {
-        let within_tail = |a: &Self, b: &Self| {
-            u32::from(a.tail_norm) * u32::from(b.norm_from[usize::from(a.tail_band)])
+    fn suffix_bound(&self, other: &Self) -> u32 {
+        let in_suffix_of = |a: &Self, b: &Self| {
+            u32::from(a.suffix_norm) * u32::from(b.norm_from[usize::from(a.suffix_band)])
         };
-        within_tail(self, other).max(within_tail(other, self)) * NORMS_TO_WEIGHTS
+        in_suffix_of(self, other).max(in_suffix_of(other, self)) * NORMS_TO_WEIGHTS
     }
 }
 
@@ -68,12 +68,12 @@ struct Accumulator {
 pub struct Index {
     /// Where each row's prefix lies in `prefixes`.
     pub prefix_spans: Vec<[u32; 2]>,
-    pub prefixes: Vec<Entry>,
-    pub outlines: Vec<Outline>,
+    pub prefixes: Vec<IndexEntry>,
+    pub outlines: Vec<NormSketch>,
     /// Where each dimension's list begins in `postings`, and then where the last one ends.
     pub list_starts: Vec<u32>,
     /// Each list is in ascending order of row.
-    pub postings: Vec<Entry>,
+    pub postings: Vec<IndexEntry>,
     /// The least bound that makes a pair a candidate.
     pub cut: u32,
     /// The products that probing every row adds up.
@@ -83,30 +83,30 @@ pub struct Index {
     /// Each thread's counts of the rows that have each dimension; the first ends as their total.
     frequencies: Vec<Vec<u32>>,
     /// Each block's postings with their dimensions, by shard of dimensions.
-    staged: Vec<Vec<Vec<(u32, Entry)>>>,
+    staged: Vec<Vec<Vec<(u32, IndexEntry)>>>,
     accumulators: Vec<Mutex<Accumulator>>,
 }
 
 impl Index {
     /// Replaces the index, and reuses its memory.
     pub fn build(&mut self, corpus: &Corpus, rows: &UnitRows, threshold: f64) {
-        let reach = (threshold - SLACK).max(0.0);
-        self.cut = (reach * WEIGHT_SCALE * WEIGHT_SCALE) as u32;
+        let min_cosine = (threshold - SLACK).max(0.0);
+        self.cut = (min_cosine * WEIGHT_SCALE * WEIGHT_SCALE) as u32;
         let threads = rayon::current_num_threads();
         let shard_bits = rows.dim_count.div_ceil(4 * threads).next_power_of_two().ilog2();
         self.count_frequencies(rows);
-        self.cut_prefixes(corpus, rows, reach, shard_bits);
+        self.split_prefixes(corpus, rows, min_cosine, shard_bits);
         self.invert(rows.dim_count, shard_bits);
 
-        let mut most = std::mem::take(&mut self.most_candidates);
+        let mut counts = std::mem::take(&mut self.most_candidates);
         let each_row = (0..corpus.rows()).into_par_iter().with_min_len(1024);
         each_row
             .map(|row| {
                 let others = self.prefix(row).iter().map(|entry| self.list(entry.id).len() - 1);
                 others.sum::<usize>().min(corpus.rows() - 1 - row) as u32
             })
-            .collect_into_vec(&mut most);
-        self.most_candidates = most;
+            .collect_into_vec(&mut counts);
+        self.most_candidates = counts;
         self.accumulators.resize_with(threads, Mutex::default);
     }
 
@@ -132,13 +132,19 @@ impl Index {
         });
     }
 
-    fn cut_prefixes(&mut self, corpus: &Corpus, rows: &UnitRows, reach: f64, shard_bits: u32) {
+    fn split_prefixes(
+        &mut self,
+        corpus: &Corpus,
+        rows: &UnitRows,
+        min_cosine: f64,
+        shard_bits: u32,
+    ) {
         self.prefix_spans.resize(corpus.rows(), [0; 2]);
-        self.outlines.resize(corpus.rows(), Outline::default());
-        self.prefixes.resize(rows.dims.len(), Entry::default());
+        self.outlines.resize(corpus.rows(), NormSketch::default());
+        self.prefixes.resize(rows.dims.len(), IndexEntry::default());
         let blocks = corpus.blocks();
         self.staged.resize_with(blocks.len(), Vec::new);
-        let cutter = Cutter::new(rows, &self.frequencies[0], reach);
+        let splitter = PrefixSplitter::new(rows, &self.frequencies[0], min_cosine);
         let entries = blocks.iter().map(|block| corpus.entries_of(block.clone()).len());
         let parts = (
             &blocks,
@@ -152,16 +158,16 @@ impl Index {
             shards.iter_mut().for_each(Vec::clear);
             let base = corpus.entries_of(block.clone()).start;
             let (mut filled, mut order) = (0, Vec::new());
-            for ((row, span), outline) in block.clone().zip(spans).zip(outlines) {
-                *outline = cutter.cut(row, &mut order);
+            for ((row, span), sketch) in block.clone().zip(spans).zip(outlines) {
+                *sketch = splitter.split(row, &mut order);
                 *span = [base + filled, base + filled + order.len()].map(|at| at as u32);
                 for &key in &order {
                     let at = key as u32 as usize;
-                    let (dim, size) =
+                    let (dim, weight) =
                         (rows.dims[at], (rows.weights[at].abs() * WEIGHT_SCALE) as u32 + 1);
-                    prefixes[filled] = Entry { id: dim, size };
+                    prefixes[filled] = IndexEntry { id: dim, weight };
                     shards[(dim >> shard_bits) as usize]
-                        .push((dim, Entry { id: row as u32, size }));
+                        .push((dim, IndexEntry { id: row as u32, weight }));
                     filled += 1;
                 }
             }
@@ -174,7 +180,7 @@ impl Index {
         let of_shard = |shard: usize| staged.iter().map(move |shards| &shards[shard]);
         let sizes: Vec<usize> =
             (0..staged[0].len()).map(|shard| of_shard(shard).map(Vec::len).sum()).collect();
-        self.postings.resize(sizes.iter().sum(), Entry::default());
+        self.postings.resize(sizes.iter().sum(), IndexEntry::default());
         self.list_starts.resize(dim_count + 1, 0);
         let shards = self.list_starts[1..].par_chunks_mut(1 << shard_bits);
         let shards = shards.zip(split(&mut self.postings, sizes.iter().copied())).enumerate();
@@ -198,21 +204,21 @@ impl Index {
         self.hits = hits.sum();
     }
 
-    fn prefix(&self, row: usize) -> &[Entry] {
+    fn prefix(&self, row: usize) -> &[IndexEntry] {
         &self.prefixes[range(self.prefix_spans[row])]
     }
 
-    fn list(&self, dim: u32) -> &[Entry] {
+    fn list(&self, dim: u32) -> &[IndexEntry] {
         &self.postings[range([0, 1].map(|next| self.list_starts[dim as usize + next]))]
     }
 
-    /// The longest run of rows from `first` that cannot have more than `most` candidates; at least
+    /// The longest run of rows from `first` that cannot have more than `max` candidates; at least
     /// one row.
-    pub fn run_from(&self, first: usize, end: usize, most: usize) -> Range<usize> {
+    pub fn run_from(&self, first: usize, end: usize, max: usize) -> Range<usize> {
         let mut total = 0;
         let fits = self.most_candidates[first..end].iter().take_while(|&&more| {
             total += more as usize;
-            total <= most
+            total <= max
         });
         first..first + fits.count().max(1)
     }
@@ -230,16 +236,16 @@ impl Index {
                 let later = self.list(entry.id).iter().rev();
                 for posting in later.take_while(|posting| posting.id as usize > row) {
                     let sum = &mut sums[posting.id as usize];
-                    // Written always and kept sometimes, since a branch here would be a coin toss.
+                    // Branchless, since a branch here would be unpredictable.
                     touched[count] = posting.id;
                     count += usize::from(*sum == 0);
-                    *sum += entry.size * posting.size;
+                    *sum += entry.weight * posting.weight;
                 }
             }
-            let (outline, start) = (&self.outlines[row], out.len());
+            let (sketch, start) = (&self.outlines[row], out.len());
             for &other in &touched[..count] {
                 let sum = std::mem::take(&mut sums[other as usize]);
-                if sum + outline.beyond_prefixes(&self.outlines[other as usize]) >= self.cut {
+                if sum + sketch.suffix_bound(&self.outlines[other as usize]) >= self.cut {
                     out.push([row as u32, other]);
                 }
             }
@@ -248,11 +254,11 @@ impl Index {
     }
 }
 
-/// Divides rows into prefix and tail.
-struct Cutter<'a> {
+/// Divides rows into prefix and suffix.
+struct PrefixSplitter<'a> {
     rows: &'a UnitRows,
     frequencies: &'a [u32],
-    reach: f64,
+    min_cosine: f64,
     bands_per_logarithm: f32,
 }
 
@@ -261,14 +267,14 @@ fn logarithm(count: u32) -> f32 {
     ((count as f32).to_bits() - 1_f32.to_bits()) as f32
 }
 
-impl<'a> Cutter<'a> {
-    fn new(rows: &'a UnitRows, frequencies: &'a [u32], reach: f64) -> Self {
+impl<'a> PrefixSplitter<'a> {
+    fn new(rows: &'a UnitRows, frequencies: &'a [u32], min_cosine: f64) -> Self {
         let bands_per_logarithm = BANDS as f32 / logarithm(rows.spans.len() as u32 + 2);
-        Self { rows, frequencies, reach, bands_per_logarithm }
+        Self { rows, frequencies, min_cosine, bands_per_logarithm }
     }
 
     /// Leaves the prefix in `order`: each entry's frequency, above its place in the rows.
-    fn cut(&self, row: usize, order: &mut Vec<u64>) -> Outline {
+    fn split(&self, row: usize, order: &mut Vec<u64>) -> NormSketch {
         let key =
             |at: usize| u64::from(self.frequencies[self.rows.dims[at] as usize]) << 32 | at as u64;
         order.clear();
@@ -276,14 +282,14 @@ impl<'a> Cutter<'a> {
         order.extend(range(self.rows.spans[row]).map(key).filter(|key| key >> 32 > 1));
         order.sort_unstable();
         let (mut in_band, mut from_here) = ([0.0; BANDS], 0.0);
-        let (mut prefix, mut tail, mut tail_band) = (order.len(), 0.0, BANDS - 1);
+        let (mut prefix, mut suffix, mut suffix_band) = (order.len(), 0.0, BANDS - 1);
         for &key in order.iter().rev() {
             let band = (logarithm((key >> 32) as u32) * self.bands_per_logarithm) as usize;
             let band = band.min(BANDS - 1);
             from_here += self.rows.weights[key as u32 as usize].powi(2);
             in_band[band] = from_here as f32;
-            if from_here < self.reach * self.reach {
-                (prefix, tail, tail_band) = (prefix - 1, from_here as f32, band);
+            if from_here < self.min_cosine * self.min_cosine {
+                (prefix, suffix, suffix_band) = (prefix - 1, from_here as f32, band);
             }
         }
         order.truncate(prefix);
@@ -292,6 +298,6 @@ impl<'a> Cutter<'a> {
         for band in (1..BANDS).rev() {
             norm_from[band - 1] = norm_from[band - 1].max(norm_from[band]);
         }
-        Outline { norm_from, tail_norm: norm_above(tail), tail_band: tail_band as u8 }
+        NormSketch { norm_from, suffix_norm: norm_above(suffix), suffix_band: suffix_band as u8 }
     }
 }

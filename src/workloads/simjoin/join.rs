@@ -22,7 +22,7 @@ const TOLERANCE: f64 = 1e-12;
 
 const TASKS_PER_THREAD: usize = 16;
 /// Fewer candidates are not worth a task.
-const LEAST_SHARE: usize = 2048;
+const MIN_TASK_CANDIDATES: usize = 2048;
 
 /// The stages of a join's time, in order.
 pub const STAGES: [&str; 6] = ["normalise", "index", "upload", "candidates", "filter", "score"];
@@ -48,13 +48,13 @@ pub struct Join {
     pub pairs: Vec<Pair>,
     pub candidates: u64,
 
-    pieces: Vec<Piece>,
+    tasks: Vec<ProbeTask>,
     filtered: Vec<Survivor>,
 }
 
 /// One task's share of a batch.
 #[derive(Default)]
-struct Piece {
+struct ProbeTask {
     candidates: Vec<[u32; 2]>,
     matches: Vec<Pair>,
 }
@@ -72,12 +72,12 @@ impl Join {
             exec.stage("upload")?;
             device.upload(&self.rows, &self.index, exec)?;
         }
-        let (mut first, least) = (0, least_score(threshold));
+        let (mut first, min_score) = (0, least_score(threshold));
         while first < corpus.rows() {
             exec.stage("candidates")?;
             first = match &mut device {
-                Some(device) => self.batch_on_gpu(first, least, device, exec)?,
-                None => self.batch_on_cpu(first, least, exec)?,
+                Some(device) => self.batch_on_gpu(first, min_score, device, exec)?,
+                None => self.batch_on_cpu(first, min_score, exec)?,
             };
             if self.pairs.len() > MAX_PAIRS {
                 skip!(
@@ -102,54 +102,54 @@ impl Join {
         Ok(())
     }
 
-    /// Fills the pieces with the candidates of a batch of rows, and returns the row after it.
+    /// Fills the tasks with the candidates of a batch of rows, and returns the row after it.
     fn probe(&mut self, first: usize, exec: &Exec<'_>) -> Result<usize> {
         let (index, cancel) = (&self.index, exec.cancel());
         let batch = index.run_from(first, self.rows.spans.len(), BATCH_CANDIDATES);
-        let most: usize = index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
-        let share = (most / (TASKS_PER_THREAD * rayon::current_num_threads())).max(LEAST_SHARE);
+        let total: usize = index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
+        let share =
+            (total / (TASKS_PER_THREAD * rayon::current_num_threads())).max(MIN_TASK_CANDIDATES);
         let next = |last: &Range<usize>| {
             (last.end < batch.end).then(|| index.run_from(last.end, batch.end, share))
         };
         let runs: Vec<_> = std::iter::successors(next(&(first..first)), next).collect();
-        self.pieces.resize_with(runs.len(), Piece::default);
-        self.pieces.par_iter_mut().zip(runs).with_max_len(1).try_for_each(|(piece, run)| {
-            piece.candidates.clear();
-            index.probe(run, &mut piece.candidates);
+        self.tasks.resize_with(runs.len(), ProbeTask::default);
+        self.tasks.par_iter_mut().zip(runs).with_max_len(1).try_for_each(|(task, run)| {
+            task.candidates.clear();
+            index.probe(run, &mut task.candidates);
             cancel.check()
         })?;
-        self.candidates +=
-            self.pieces.iter().map(|piece| piece.candidates.len() as u64).sum::<u64>();
+        self.candidates += self.tasks.iter().map(|task| task.candidates.len() as u64).sum::<u64>();
         Ok(batch.end)
     }
 
-    /// Adds those of the pieces' candidates that match.
-    fn score(&mut self, least: f64, cancel: &Cancel) -> Result<()> {
+    /// Adds those of the tasks' candidates that match.
+    fn score(&mut self, min_score: f64, cancel: &Cancel) -> Result<()> {
         let unit = &self.rows;
-        self.pieces.par_iter_mut().with_max_len(1).try_for_each(|piece| {
-            piece.matches.clear();
-            piece.candidates.chunks(PREFETCHED).try_for_each(|candidates| {
+        self.tasks.par_iter_mut().with_max_len(1).try_for_each(|task| {
+            task.matches.clear();
+            task.candidates.chunks(PREFETCHED).try_for_each(|candidates| {
                 unit.prefetch(&unit.weights, candidates);
                 let scored = candidates.iter().map(|&rows| Pair { rows, score: unit.score(rows) });
-                piece.matches.extend(scored.filter(|pair| pair.score >= least));
+                task.matches.extend(scored.filter(|pair| pair.score >= min_score));
                 cancel.check()
             })
         })?;
-        self.pieces.iter().for_each(|piece| self.pairs.extend_from_slice(&piece.matches));
+        self.tasks.iter().for_each(|task| self.pairs.extend_from_slice(&task.matches));
         Ok(())
     }
 
-    fn batch_on_cpu(&mut self, first: usize, least: f64, exec: &mut Exec<'_>) -> Result<usize> {
+    fn batch_on_cpu(&mut self, first: usize, min_score: f64, exec: &mut Exec<'_>) -> Result<usize> {
         let next = self.probe(first, exec)?;
         exec.stage("score")?;
-        self.score(least, exec.cancel())?;
+        self.score(min_score, exec.cancel())?;
         Ok(next)
     }
 
     fn batch_on_gpu(
         &mut self,
         first: usize,
-        least: f64,
+        min_score: f64,
         device: &mut DeviceJoin,
         exec: &mut Exec<'_>,
     ) -> Result<usize> {
@@ -161,11 +161,11 @@ impl Join {
             None => {
                 let next = self.probe(first, exec)?;
                 exec.stage("upload")?;
-                (next, device.send(self.pieces.iter().map(|piece| &piece.candidates[..]), exec)?)
+                (next, device.send(self.tasks.iter().map(|task| &task.candidates[..]), exec)?)
             }
         };
         exec.stage("filter")?;
-        device.filter(count, least, &mut self.filtered, exec)?;
+        device.filter(count, min_score, &mut self.filtered, exec)?;
 
         exec.stage("score")?;
         let known = self.rows.spans.len() as u32;
@@ -179,13 +179,13 @@ impl Join {
         if device.exact {
             let share =
                 self.filtered.len().div_ceil(TASKS_PER_THREAD * rayon::current_num_threads());
-            let shares = self.filtered.par_chunks(share.max(LEAST_SHARE));
-            self.pieces.resize_with(shares.len(), Piece::default);
-            self.pieces.par_iter_mut().zip(shares).for_each(|(piece, survivors)| {
-                piece.candidates.clear();
-                piece.candidates.extend(survivors.iter().map(|survivor| survivor.rows));
+            let shares = self.filtered.par_chunks(share.max(MIN_TASK_CANDIDATES));
+            self.tasks.resize_with(shares.len(), ProbeTask::default);
+            self.tasks.par_iter_mut().zip(shares).for_each(|(task, survivors)| {
+                task.candidates.clear();
+                task.candidates.extend(survivors.iter().map(|survivor| survivor.rows));
             });
-            self.score(least, exec.cancel())?;
+            self.score(min_score, exec.cancel())?;
         } else {
             // `clamp` keeps a NaN, which must reach the verifier.
             let rounded = |&Survivor { rows, score }: &Survivor| Pair {

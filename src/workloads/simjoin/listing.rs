@@ -12,7 +12,7 @@ use crate::base::outcome::Cancel;
 use crate::report::{Case, Report};
 
 /// The most pairs that the table holds; the pairs file has them all.
-const MOST_ROWS: usize = 500_000;
+const MAX_LISTED_PAIRS: usize = 500_000;
 
 pub struct Listing {
     pub table: Arc<Table>,
@@ -54,7 +54,7 @@ impl Listing {
         let threshold = case.key.number("threshold").context("the case has no threshold")?;
         let mut pairs = problem.exact_pairs(threshold, &Cancel::default())?;
         sort_by_score(&mut pairs);
-        pairs.truncate(MOST_ROWS);
+        pairs.truncate(MAX_LISTED_PAIRS);
         pairs.shrink_to_fit();
         Ok(Self::new(pairs, Some(problem)))
     }

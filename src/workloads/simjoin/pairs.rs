@@ -13,7 +13,7 @@ use crate::base::files;
 
 /// How many pairs a result file keeps.
 const PAIRS_KEPT: usize = 100;
-const MOST_DIMENSIONS: usize = 24;
+const MAX_DIMENSIONS: usize = 24;
 
 pub struct SharedDimension {
     /// Its word, or else its number.
@@ -50,7 +50,7 @@ impl PairDetails {
             labels: pair.rows.map(|row| corpus.label(row).to_owned()),
             lengths: pair.rows.map(|row| unit.length(row)),
             shared_count: places.len(),
-            shared: places.iter().take(MOST_DIMENSIONS).map(describe).collect(),
+            shared: places.iter().take(MAX_DIMENSIONS).map(describe).collect(),
         }
     }
 }

@@ -29,7 +29,12 @@ fn outer_join<'p>(
     })
 }
 
-fn offend(out: &mut Verification, [i, j]: [u32; 2], expected: Option<f64>, actual: Option<f64>) {
+fn report_mismatch(
+    out: &mut Verification,
+    [i, j]: [u32; 2],
+    expected: Option<f64>,
+    actual: Option<f64>,
+) {
     let text = |score: Option<f64>| score.map_or("no pair".to_owned(), |score| score.to_string());
     out.offend(format_args!("pair ({i}, {j})"), text(expected), text(actual));
 }
@@ -38,7 +43,7 @@ fn offend(out: &mut Verification, [i, j]: [u32; 2], expected: Option<f64>, actua
 pub fn check_identical(exact: &[Pair], actual: &[Pair], out: &mut Verification) {
     for (rows, expected, actual) in outer_join(exact, actual) {
         if expected.map(f64::to_bits) != actual.map(f64::to_bits) {
-            offend(out, rows, expected, actual);
+            report_mismatch(out, rows, expected, actual);
         }
     }
 }
@@ -85,7 +90,7 @@ pub fn check_rounded(
         let crossed = listed.is_none() || rounded.is_none();
         let in_order = rows[0] < rows[1] && previous.replace(rows) < Some(rows);
         if !(in_order && error.abs() <= margin && (!crossed || (exact - least).abs() <= margin)) {
-            offend(out, rows, Some(exact), rounded);
+            report_mismatch(out, rows, Some(exact), rounded);
             continue;
         }
         gap = stats::worst(gap, error.abs());

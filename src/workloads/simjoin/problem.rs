@@ -59,17 +59,17 @@ impl Problem {
     pub fn check_output_size(&self, threshold: f64) -> Result<()> {
         /// An output at the limit shows as this many matches, which tells its size within 7%.
         const MATCHES_AT_LIMIT: f64 = 200.0;
-        const MOST_ENTRIES_VISITED: f64 = 1e8;
-        const TELLING_MATCHES: usize = 20;
+        const MAX_ENTRIES_VISITED: f64 = 1e8;
+        const MIN_MATCHES: usize = 20;
         /// The output and the verifier's copy, each with room to grow.
         const BYTES_PER_PAIR: f64 = 4.0 * size_of::<Pair>() as f64;
         let (rows, all) = (self.corpus.rows(), self.corpus.all_pairs());
-        let affordable = MOST_ENTRIES_VISITED / (2 * self.corpus.dims.len() / rows + 10) as f64;
-        let count = (all / MAX_PAIRS as f64 * MATCHES_AT_LIMIT).min(affordable) as usize;
+        let max_samples = MAX_ENTRIES_VISITED / (2 * self.corpus.dims.len() / rows + 10) as f64;
+        let count = (all / MAX_PAIRS as f64 * MATCHES_AT_LIMIT).min(max_samples) as usize;
         let least = least_score(threshold);
         let pairs = random_pairs(rows, count, self.seed);
         let matches = pairs.par_iter().filter(|&&pair| self.unit.score(pair) >= least).count();
-        if matches < TELLING_MATCHES {
+        if matches < MIN_MATCHES {
             return Ok(());
         }
         let estimate = all * matches as f64 / count as f64;

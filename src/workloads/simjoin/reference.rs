@@ -11,10 +11,10 @@ use crate::base::outcome::Cancel;
 use crate::engine::{Verification, sample_indices};
 
 /// How many entries the rows that are checked against all others may visit together.
-const VISITS: usize = 300_000_000;
-const LEAST_ROWS: usize = 32;
+const MAX_VISITS: usize = 300_000_000;
+const MIN_ROWS: usize = 32;
 /// How many entries rescoring the reported pairs may visit.
-const RESCORING_VISITS: usize = 20_000_000;
+const MAX_RESCORING_VISITS: usize = 20_000_000;
 
 pub struct Reference {
     /// Unit rows, sorted by dimension, which is numbered in order of appearance.
@@ -69,7 +69,7 @@ impl Reference {
         self.products(pair).sum()
     }
 
-    /// How far two honest f64 computations of this pair's score may lie apart.
+    /// How far two correct f64 computations of this pair's score may lie apart.
     fn rounding(&self, pair: [u32; 2]) -> f64 {
         let entries: usize = pair.iter().map(|&row| self.rows[row as usize].len()).sum();
         (entries + 8) as f64 * f64::EPSILON
@@ -94,7 +94,7 @@ impl Reference {
             return Ok(Audit { rows_checked: 0, rows, faults });
         }
 
-        let rescored = RESCORING_VISITS / (self.entries / rows + 1);
+        let rescored = MAX_RESCORING_VISITS / (self.entries / rows + 1);
         let misscored =
             sample_indices(pairs.len(), rescored, seed).into_par_iter().filter_map(|at| {
                 let Pair { rows, score } = pairs[at];
@@ -105,7 +105,8 @@ impl Reference {
             });
         let mut faults: Vec<_> = misscored.collect();
 
-        let checked = sample_indices(rows, (VISITS / (self.entries + rows)).max(LEAST_ROWS), seed);
+        let checked =
+            sample_indices(rows, (MAX_VISITS / (self.entries + rows)).max(MIN_ROWS), seed);
         let share = checked.len().div_ceil(rayon::current_num_threads());
         let missing = checked.par_chunks(share).map(|checked| {
             let (mut dense, mut missing) = (vec![0.0; self.dim_count], Vec::new());

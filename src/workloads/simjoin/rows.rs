@@ -140,7 +140,7 @@ impl UnitRows {
     ///
     /// With m shared dimensions, each product passes through at most m + 2 roundings, in any order
     /// of summing, and the products' sizes add up to at most 1. `margin` in
-    /// `kernels/simjoin/dots.wgsl` is its twin.
+    /// `kernels/simjoin/dots.wgsl` mirrors it.
     pub fn f32_margin(&self, [i, j]: [u32; 2]) -> f64 {
         (self.length(i).min(self.length(j)) + SPARE_ROUNDINGS) as f64 * ROUNDING
     }

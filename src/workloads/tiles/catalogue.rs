@@ -65,7 +65,7 @@ impl Tier {
     }
 
     pub fn holds(self, side: Side, geometry: Geometry) -> bool {
-        let most = match (self, side) {
+        let max = match (self, side) {
             (Self::Light, Side::Gpu) => [8, 8, 1, 8],
             (Self::Extensive, Side::Gpu) => [16, 64, 1, 256],
             (Self::Light, Side::Cpu) => [8, 16, 2, 128],
@@ -77,8 +77,8 @@ impl Tier {
         (side == Side::Gpu || !staged)
             && amounts
                 .iter()
-                .zip(most)
-                .all(|(amount, most)| amount.is_power_of_two() && *amount <= most)
+                .zip(max)
+                .all(|(amount, max)| amount.is_power_of_two() && *amount <= max)
     }
 
     /// The selector's choices, then the tier's geometries, those of smaller tiers first.
@@ -126,7 +126,7 @@ impl Goal {
     }
 }
 
-/// An entry of the catalogue.
+/// A fixed geometry, or the selector's choice for a goal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Strategy {
     Chosen(Goal),

@@ -30,7 +30,7 @@ pub fn resize(
         for (first_row, band) in share {
             for left in (0..to.width).step_by(cols * COLUMN_PIXELS) {
                 let pixels = left..(left + cols * COLUMN_PIXELS).min(to.width);
-                Tile { plan, input, first_row, pixels }.fill(band, &mut scratch);
+                OutputTile { plan, input, first_row, pixels }.fill(band, &mut scratch);
             }
             cancel.check()?;
         }
@@ -38,15 +38,15 @@ pub fn resize(
     })
 }
 
-struct Tile<'a> {
+struct OutputTile<'a> {
     plan: &'a Plan,
     input: &'a [f32],
     first_row: usize,
     pixels: Range<usize>,
 }
 
-impl Tile<'_> {
-    /// Filtering across is the dear direction, so it is done on whichever side has fewer rows.
+impl OutputTile<'_> {
+    /// Horizontal filtering costs more, so it is done on whichever side has fewer rows.
     fn fill(&self, band: &mut [f32], scratch: &mut Vec<f32>) {
         let (from, to) = (self.plan.problem.from, self.plan.problem.to);
         let values = |pixels: &Range<usize>| pixels.start * to.channels..pixels.end * to.channels;
@@ -60,22 +60,22 @@ impl Tile<'_> {
         for (row, out) in (self.first_row..).zip(band.chunks_mut(to.row())) {
             let ((start, weights), out) = (self.plan.row(row), &mut out[written.clone()]);
             if is_shrinking && weights == [1.0] {
-                self.filter_across(source(start), out);
+                self.filter_x(source(start), out);
             } else if is_shrinking {
-                filter_down(weights, |tap| source(start + tap), scratch);
-                self.filter_across(scratch, out);
+                filter_y(weights, |tap| source(start + tap), scratch);
+                self.filter_x(scratch, out);
             } else {
                 for row in filtered_to.max(start)..start + taps {
-                    self.filter_across(source(row), &mut scratch[row % taps * width..][..width]);
+                    self.filter_x(source(row), &mut scratch[row % taps * width..][..width]);
                 }
                 filtered_to = start + taps;
-                filter_down(weights, |tap| &scratch[(start + tap) % taps * width..], out);
+                filter_y(weights, |tap| &scratch[(start + tap) % taps * width..], out);
             }
         }
     }
 
     /// `line` begins at the tile's first source pixel.
-    fn filter_across(&self, line: &[f32], out: &mut [f32]) {
+    fn filter_x(&self, line: &[f32], out: &mut [f32]) {
         match self.plan.problem.to.channels {
             1 => self.filter_groups::<1>(1, line, out),
             2 => self.filter_groups::<2>(1, line, out),
@@ -109,7 +109,7 @@ impl Tile<'_> {
 }
 
 /// Two lines at a time, which halves the passes over `out`.
-fn filter_down<'l>(weights: &[f32], line: impl Fn(usize) -> &'l [f32], out: &mut [f32]) {
+fn filter_y<'l>(weights: &[f32], line: impl Fn(usize) -> &'l [f32], out: &mut [f32]) {
     for (pair, weights) in weights.chunks(2).enumerate() {
         let (a, b) = (weights[0], weights.get(1).copied().unwrap_or_default());
         let values = std::iter::zip(line(2 * pair), line(2 * pair + weights.len() - 1));

@@ -46,7 +46,7 @@ static DECLARATION: Declaration = Declaration {
             "Tier",
             OptionKind::Choice(Tier::NAMES),
             Name(Tier::Light.name()),
-            "How much of the catalogue to sweep: 22, 66 or 312 entries on a GPU",
+            "How many launch geometries to sweep: 22, 66 or 312 entries on a GPU",
         )
         .prominent(),
         WorkloadOption::new(
@@ -103,11 +103,11 @@ static DECLARATION: Declaration = Declaration {
         ),
     ],
     variants: &[
-        Variant { name: "gpu", side: Side::Gpu, about: "the catalogue on the GPU" },
+        Variant { name: "gpu", side: Side::Gpu, about: "the geometries on the GPU" },
         Variant {
             name: "cpu",
             side: Side::Cpu,
-            about: "the catalogue on the CPU; planes are threads",
+            about: "the geometries on the CPU; planes are threads",
         },
     ],
     metrics: &[Metric::new("max_error", "max error", "", Better::Lower).of_accuracy()],
@@ -126,7 +126,7 @@ impl Declared for Tiles {
 
 impl Workload for Tiles {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
-        Ok(Box::new(session::Sweep::open(request)?))
+        Ok(Box::new(session::TilesSession::open(request)?))
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {

@@ -88,11 +88,11 @@ impl Shape {
     pub fn new(sides @ [images, height, width, channels]: [usize; 4]) -> Result<Self> {
         let name = Sides(sides);
         ensure!(!sides.contains(&0), "every side of {name} must be at least 1");
-        let [most_side, most_values] = [MAX_SIDE, MAX_VALUES].map(units::count);
+        let [max_side, max_values] = [MAX_SIDE, MAX_VALUES].map(units::count);
         let is_short = sides.iter().all(|&side| side <= MAX_SIDE);
-        ensure!(is_short, "a side of {name} is past the limit of {most_side}");
+        ensure!(is_short, "a side of {name} is past the limit of {max_side}");
         let values = sides.into_iter().fold(1, usize::saturating_mul);
-        ensure!(values <= MAX_VALUES, "{name} is past the limit of {most_values} values");
+        ensure!(values <= MAX_VALUES, "{name} is past the limit of {max_values} values");
         Ok(Self { images, height, width, channels })
     }
 

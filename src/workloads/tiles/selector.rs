@@ -6,7 +6,7 @@ use super::taps::Plan;
 use crate::gpu::Capabilities;
 
 /// Planes that keep a large GPU busy.
-const PLANES_WANTED: usize = 6000;
+const SATURATING_PLANES: usize = 6000;
 
 pub fn on_gpu(plan: &Plan, goal: Goal, gpu: &Capabilities) -> Geometry {
     let problem = &plan.problem;
@@ -15,23 +15,23 @@ pub fn on_gpu(plan: &Plan, goal: Goal, gpu: &Capabilities) -> Geometry {
     let one_row_each = lanes.tiles_across(problem, 1) * problem.to.rows();
     let (taps, step) = (plan.down.count, problem.from.height as f64 / problem.to.height as f64);
     // More rows spread the cost of filling the window, but scatter the traffic to memory.
-    let most_rows = match taps {
+    let max_rows = match taps {
         _ if goal == Goal::Latency => 1,
         1 => 4,
         _ if step >= taps as f64 - 0.5 => 1,
         4.. if step <= 1.0 => 8,
         _ => 4,
     };
-    let rows = (one_row_each / PLANES_WANTED).clamp(1, most_rows);
+    let rows = (one_row_each / SATURATING_PLANES).clamp(1, max_rows);
     Geometry::in_place(planes, 1 << rows.ilog2(), 1)
 }
 
 /// The least output that repays waking another thread.
-const VALUES_PER_THREAD: usize = 16_384;
+const MIN_VALUES_PER_THREAD: usize = 16_384;
 
 pub fn on_cpu(plan: &Plan, threads: usize) -> Geometry {
     let to = plan.problem.to;
-    let planes = threads.min(to.values() / VALUES_PER_THREAD).next_power_of_two().min(32);
+    let planes = threads.min(to.values() / MIN_VALUES_PER_THREAD).next_power_of_two().min(32);
     // Tall bands reuse more filtered rows, while every thread still gets a few.
     let rows = 1 << (to.rows() / (2 * planes)).clamp(1, (256 / planes).min(32)).ilog2();
     Geometry::in_place(planes as u32, rows, (512 / (planes as u32 * rows)).min(8))

@@ -20,15 +20,15 @@ use crate::gpu::Capabilities;
 use crate::report::{CaseKey, Side};
 use crate::shader::Shader;
 
-pub struct Sweep {
+pub struct TilesSession {
     cases: Vec<CaseKey>,
     seed: u64,
     adapter: Option<Capabilities>,
     file: Option<Rc<Images>>,
-    current: Option<Current>,
+    current: Option<LoadedProblem>,
 }
 
-struct Current {
+struct LoadedProblem {
     plan: Plan,
     input: Rc<Images>,
     reference: OnceCell<Reference>,
@@ -38,14 +38,14 @@ struct Current {
     served: HashSet<Strategy>,
 }
 
-impl Sweep {
+impl TilesSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         let file = request.job.input("input").map(Images::read).transpose()?.map(Rc::new);
         let cases = options::cases(request, file.as_deref())?;
         Ok(Self { cases, seed: request.seed, adapter: request.gpu.cloned(), file, current: None })
     }
 
-    fn switch_to(&mut self, problem: Problem) -> Result<&mut Current> {
+    fn switch_to(&mut self, problem: Problem) -> Result<&mut LoadedProblem> {
         let previous = match self.current.take() {
             Some(current) if current.plan.problem == problem => {
                 return Ok(self.current.insert(current));
@@ -62,7 +62,7 @@ impl Sweep {
         host::require_memory(copies * 4.0 * values as f64 + tables as f64)?;
         let input = input.unwrap_or_else(|| Rc::new(Images::generate(from, self.seed)));
         ensure!(input.shape == from, "the input file does not have this case's shape");
-        Ok(self.current.insert(Current {
+        Ok(self.current.insert(LoadedProblem {
             plan: Plan::new(problem),
             input,
             reference: OnceCell::new(),
@@ -82,7 +82,7 @@ fn geometry_of(strategy: Strategy, plan: &Plan, adapter: Option<&Capabilities>) 
     }
 }
 
-impl Session for Sweep {
+impl Session for TilesSession {
     fn cases(&self) -> Vec<CaseKey> {
         self.cases.clone()
     }
@@ -96,7 +96,7 @@ impl Session for Sweep {
         ensure!(strategy.runs_on(side), "{strategy} is not offered on the CPU");
         let adapter =
             (side == Side::Gpu).then(|| exec.gpu()).transpose()?.map(|gpu| &gpu.capabilities);
-        let Current { plan, input, reference, output, resident, served } =
+        let LoadedProblem { plan, input, reference, output, resident, served } =
             self.switch_to(Problem::of_key(key)?)?;
         exec.set_input_hash(input.hash.clone());
         let geometry = geometry_of(strategy, plan, adapter);

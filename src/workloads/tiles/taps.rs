@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::problem::{Mode, Problem};
 
 pub struct Taps {
-    /// For each output, the first of its `count` neighbouring sources. They never fall.
+    /// For each output, the first of its `count` neighbouring sources. They never decrease.
     pub starts: Vec<u32>,
     pub count: usize,
     weights: Vec<f32>,

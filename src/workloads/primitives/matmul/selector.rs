@@ -1,4 +1,4 @@
-//! The choice of a tile, and of how many workgroups share its depth, from the shape alone.
+//! Chooses a tile and a split-K factor from the shape alone, by a cost model.
 
 use super::{Method, Shape, Tile};
 use crate::gpu::Capabilities;
@@ -63,20 +63,20 @@ impl Target {
         shape: Shape,
         wanted: Option<Tile>,
     ) -> (Tile, usize) {
-        let least_splits = shape.k.div_ceil(MAX_DEPTH);
+        let min_splits = shape.k.div_ceil(MAX_DEPTH);
         let tiles = match method {
-            Method::Baseline | Method::Cpu => return (Tile::new([16; 3], [1; 2]), least_splits),
+            Method::Baseline | Method::Cpu => return (Tile::new([16; 3], [1; 2]), min_splits),
             // Few threads, since barriers are what a software adapter is slow at.
             _ if self.software => {
-                return (wanted.unwrap_or(Tile::new([32, 32, 8], [8, 4])), least_splits);
+                return (wanted.unwrap_or(Tile::new([32, 32, 8], [8, 4])), min_splits);
             }
             Method::Tuned => F32_TILES,
             Method::F16 | Method::F16x3 => TENSOR_TILES,
         };
         let tiles = wanted.map_or_else(|| tiles.to_vec(), |tile| vec![(tile, tiles[0].1)]);
-        let mut best = (f64::INFINITY, tiles[0].0, least_splits);
+        let mut best = (f64::INFINITY, tiles[0].0, min_splits);
         for (tile, teraflops) in tiles {
-            for splits in least_splits..=MAX_SPLITS.max(least_splits) {
+            for splits in min_splits..=MAX_SPLITS.max(min_splits) {
                 let seconds = expected_seconds(method, shape, tile, splits, teraflops * 1e12);
                 if seconds < best.0 {
                     best = (seconds, tile, splits);
@@ -104,8 +104,8 @@ fn expected_seconds(
     let products = if method == Method::F16x3 { 3.0 } else { 1.0 };
     let flops = 2.0 * products * (on_busiest_core * CORES * tile.m * tile.n) as f64 * depth as f64;
     let busy = ((on_busiest_core * tile.threads(method)) as f64 / BUSY_THREADS).min(1.0).powf(0.7);
-    let copies_bytes = 8.0 * (splits * shape.m * shape.n) as f64;
+    let partials_bytes = 8.0 * (splits * shape.m * shape.n) as f64;
     let combining =
-        if splits > 1 { DISPATCH_SECONDS + copies_bytes / BYTES_PER_SECOND } else { 0.0 };
+        if splits > 1 { DISPATCH_SECONDS + partials_bytes / BYTES_PER_SECOND } else { 0.0 };
     flops / (flop_rate * busy) + combining
 }

@@ -1,4 +1,4 @@
-//! How a matmul is cut up among workgroups.
+//! How a matmul is tiled over workgroups.
 
 use anyhow::{Result, ensure};
 
@@ -57,8 +57,8 @@ impl Tile {
         self.k * (self.m + self.n) * if method.on_tensor_cores() { 2 } else { 4 }
     }
 
-    /// Whether the kernel can deal out the fetching of this tile.
-    fn shares_out_evenly(self, method: Method) -> bool {
+    /// Whether the tile's loads divide evenly among the threads.
+    fn loads_evenly(self, method: Method) -> bool {
         let threads = self.threads(method);
         match method.on_tensor_cores() {
             _ if self.m < self.part_m || self.n < self.part_n => false,
@@ -90,7 +90,7 @@ impl Tile {
                 }
             }
         }
-        tiles.retain(|tile| tile.shares_out_evenly(method));
+        tiles.retain(|tile| tile.loads_evenly(method));
         tiles
     }
 }

@@ -19,20 +19,20 @@ fn tolerance(k: usize) -> f64 {
 }
 
 /// An element's f64 value, and the sum of its terms' magnitudes.
-type Exact = (f64, f64);
+type DotSum = (f64, f64);
 
-fn dot(terms: impl Iterator<Item = (f32, Exact)>) -> Exact {
+fn dot(terms: impl Iterator<Item = (f32, DotSum)>) -> DotSum {
     terms.fold((0.0, 0.0), |(sum, size), (x, (y, y_size))| {
         (sum + f64::from(x) * y, size + f64::from(x.abs()) * y_size)
     })
 }
 
-fn exact(value: f32) -> Exact {
+fn exact(value: f32) -> DotSum {
     (value.into(), value.abs().into())
 }
 
 /// The sampled elements of A x B, by row and column.
-fn sample(Shape { m, n, k }: Shape, [a, b]: [&[f32]; 2], seed: u64) -> Vec<(usize, usize, Exact)> {
+fn sample(Shape { m, n, k }: Shape, [a, b]: [&[f32]; 2], seed: u64) -> Vec<(usize, usize, DotSum)> {
     let rows = sample_indices(m, SAMPLED, seed);
     let of_column = |j: usize| {
         let column: Vec<_> = b[j..].iter().step_by(n).copied().collect();
@@ -84,20 +84,21 @@ fn check_rows(
     seed: u64,
     verification: &mut Verification,
 ) {
-    let larger = |mut most: Vec<f32>, row: &[f32]| {
-        most.iter_mut().zip(row).for_each(|(most, x)| *most = most.max(x.abs()));
-        most
+    let larger = |mut max_abs: Vec<f32>, row: &[f32]| {
+        max_abs.iter_mut().zip(row).for_each(|(max_abs, x)| *max_abs = max_abs.max(x.abs()));
+        max_abs
     };
     let rows_per_task = k.div_ceil(rayon::current_num_threads());
     let largest =
         b.par_chunks(n * rows_per_task).map(|rows| rows.chunks(n).fold(vec![0.0; n], larger));
     let largest = largest.reduce_with(|left, right| larger(left, &right)).unwrap_or_default();
     let mut random = generate::generator(seed, 0);
-    let weight =
-        |&most: &f32| exact(if random.random() { 1.0 } else { -1.0 } / most.max(f32::MIN_POSITIVE));
+    let weight = |&max_abs: &f32| {
+        exact(if random.random() { 1.0 } else { -1.0 } / max_abs.max(f32::MIN_POSITIVE))
+    };
     let weights: Vec<_> = largest.iter().map(weight).collect();
 
-    let times = |matrix: &[f32], vector: &[Exact]| -> Vec<Exact> {
+    let times = |matrix: &[f32], vector: &[DotSum]| -> Vec<DotSum> {
         let rows = matrix.par_chunks(vector.len());
         rows.map(|row| dot(row.iter().copied().zip(vector.iter().copied()))).collect()
     };

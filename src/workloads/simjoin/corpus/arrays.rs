@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Corpus, EMPTY_ROWS, require_room};
+use super::{Corpus, MAX_EMPTY_ROWS, require_room};
 use crate::base::units;
-use crate::input::npz::{self, Contents, Sparse};
+use crate::input::npz::{self, NpzContents, Sparse};
 use crate::input::{Array, npy};
 
 pub fn recognises(bytes: &[u8]) -> bool {
@@ -16,10 +16,10 @@ pub fn parse(bytes: &[u8]) -> Result<Corpus> {
         return of_dense(npy::parse(bytes)?);
     }
     match npz::parse(bytes, None)? {
-        Contents::Dense(array) => of_dense(array),
-        Contents::Sparse(Sparse { shape: [rows, _], entries }) => {
+        NpzContents::Dense(array) => of_dense(array),
+        NpzContents::Sparse(Sparse { shape: [rows, _], entries }) => {
             ensure!(
-                rows <= entries.len() + bytes.len() + EMPTY_ROWS,
+                rows <= entries.len() + bytes.len() + MAX_EMPTY_ROWS,
                 "the count of {} rows is larger than the file; it is damaged",
                 units::count(rows)
             );

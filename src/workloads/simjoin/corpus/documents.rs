@@ -16,7 +16,7 @@ const BYTES_PER_WORD: usize = 6;
 
 /// Some lines, with their words numbered among themselves.
 #[derive(Default)]
-struct Block {
+struct TokenBlock {
     words: IndexSet<String>,
     /// Each line's label, and its words with their counts.
     lines: Vec<(String, Vec<(u32, u32)>)>,
@@ -47,8 +47,8 @@ fn for_each_term(run: &str, mut give: impl FnMut(&str)) {
     }
 }
 
-fn tokenise(text: &str) -> Block {
-    let (mut block, mut ids) = (Block::default(), Vec::new());
+fn tokenise(text: &str) -> TokenBlock {
+    let (mut block, mut ids) = (TokenBlock::default(), Vec::new());
     for line in input::lines(text) {
         ids.clear();
         // macOS stores accents as characters of their own.

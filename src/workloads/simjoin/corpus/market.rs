@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Corpus, EMPTY_ROWS, field, require_room, weight};
+use super::{Corpus, MAX_EMPTY_ROWS, field, require_room, weight};
 use crate::base::units;
 use crate::input;
 
@@ -12,14 +12,14 @@ pub fn recognises(text: &str) -> bool {
     text.trim_start().get(..BANNER.len()).is_some_and(|start| start.eq_ignore_ascii_case(BANNER))
 }
 
-struct Kind {
+struct MarketHeader {
     dense: bool,
     pattern: bool,
-    /// The factor that gives an entry's twin across the diagonal, where only one is stored.
+    /// The factor that gives an entry's mirror image across the diagonal, where only one is stored.
     mirror: Option<f64>,
 }
 
-impl Kind {
+impl MarketHeader {
     fn of(banner: &str) -> Result<Self> {
         let lower = banner.to_lowercase();
         let words: Vec<_> = lower.split_whitespace().collect();
@@ -74,12 +74,12 @@ impl Kind {
 
 pub fn parse(text: &str) -> Result<Corpus> {
     let mut lines = input::lines(text).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
-    let kind = Kind::of(lines.next().unwrap_or_default().0)?;
+    let kind = MarketHeader::of(lines.next().unwrap_or_default().0)?;
     let mut lines = lines.filter(|(line, _): &(_, usize)| !line.starts_with('%'));
     let (line, number) = lines.next().context("the file is truncated before its line of sizes")?;
     let [rows, columns, stored] = kind.sizes(line).with_context(|| format!("line {number}"))?;
     for (count, most, what) in
-        [(stored, text.len() / 2, "entries"), (rows, text.len() + EMPTY_ROWS, "rows")]
+        [(stored, text.len() / 2, "entries"), (rows, text.len() + MAX_EMPTY_ROWS, "rows")]
     {
         ensure!(
             count <= most,

@@ -27,7 +27,7 @@ const MAX_WEIGHT: f64 = 1e300;
 const BYTES_PER_ENTRY: f64 = 100.0;
 const BYTES_PER_ROW: f64 = 150.0;
 /// Empty rows may take no room in a file, so only so many are believed.
-const EMPTY_ROWS: usize = 1 << 20;
+const MAX_EMPTY_ROWS: usize = 1 << 20;
 
 pub const FORMATS: &[&str] = &["binary", "mtx", "svmlight", "text"];
 
@@ -163,9 +163,9 @@ impl Corpus {
 
     /// Runs of rows with about equally many entries, for threads to share.
     pub fn blocks(&self) -> Vec<Range<usize>> {
-        const LEAST_ENTRIES: usize = 4096;
+        const MIN_BLOCK_ENTRIES: usize = 4096;
         let entries = self.dims.len();
-        let count = (entries / LEAST_ENTRIES).clamp(1, 4 * rayon::current_num_threads());
+        let count = (entries / MIN_BLOCK_ENTRIES).clamp(1, 4 * rayon::current_num_threads());
         let edge = |block: usize| match block == count {
             true => self.rows(),
             false => self.starts.partition_point(|&at| (at as usize) < entries / count * block),

@@ -15,13 +15,13 @@ fn rows(text: &str) -> impl Iterator<Item = (&str, &str, usize)> {
 
 /// Whether most of the first words are entries. A damaged row is then an error, not a document.
 pub fn recognises(text: &str) -> bool {
-    const WORDS_SEEN: usize = 200;
+    const SAMPLE_WORDS: usize = 200;
     let is_entry = |word: &&str| {
         word.split_once(':')
             .is_some_and(|(index, _)| index == "qid" || index.parse::<u64>().is_ok())
     };
     let after_targets = rows(text).flat_map(|(data, ..)| data.split_whitespace().skip(1));
-    let (entries, others): (Vec<_>, Vec<_>) = after_targets.take(WORDS_SEEN).partition(is_entry);
+    let (entries, others): (Vec<_>, Vec<_>) = after_targets.take(SAMPLE_WORDS).partition(is_entry);
     entries.len() > others.len()
 }
 

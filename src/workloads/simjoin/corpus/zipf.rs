@@ -11,7 +11,7 @@ use crate::workloads::generate::generator;
 /// The share of rows that copy an earlier one.
 const PLANTED: f64 = 0.1;
 /// The most of a copy that is replaced.
-const MOST_CHANGED: f64 = 0.5;
+const MAX_CHANGED: f64 = 0.5;
 
 pub struct Zipf {
     pub rows: usize,
@@ -37,7 +37,7 @@ impl Zipf {
         let mut random = generator(self.seed, row as u64);
         let mut entries = if row > 0 && random.random_bool(PLANTED) {
             let mut copy = self.row(random.random_range(0..row));
-            let changed = random.random_range(0.0..MOST_CHANGED);
+            let changed = random.random_range(0.0..MAX_CHANGED);
             for entry in &mut copy {
                 if random.random_bool(changed) {
                     *entry = self.entry(&mut random);

@@ -1,4 +1,4 @@
-//! A report in the making: what every importer shares.
+//! Builds a report from imported rows, for every importer.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -9,42 +9,42 @@ use indexmap::IndexSet;
 use jiter::JsonValue;
 use rayon::prelude::*;
 
-use super::json::Json;
+use super::json::JsonExt;
 use super::privacy;
-use super::scan::{Document, Fault, parse_json};
+use super::scan::{ScanIssue, ScannedJson, parse_json};
 use crate::base::{files, units};
 use crate::input;
 use crate::report::{Better, Case, CaseKey, Metric, Report, Reported, Round, Status};
 
-const FAULTS_NAMED: usize = 3;
+const MAX_ISSUES_NAMED: usize = 3;
 
-pub struct Draft<'t> {
+pub struct ReportBuilder<'t> {
     pub report: Report,
     format: &'static str,
     text: &'t str,
-    faults: Vec<Fault>,
+    issues: Vec<ScanIssue>,
 }
 
-impl<'t> Draft<'t> {
+impl<'t> ReportBuilder<'t> {
     pub fn new(format: &'static str, text: &'t str) -> Self {
-        Self { report: Report::default(), format, text, faults: Vec::new() }
+        Self { report: Report::default(), format, text, issues: Vec::new() }
     }
 
-    pub fn of(format: &'static str, document: &Document<'t>) -> Self {
-        let mut draft =
-            Self { faults: document.faults.clone(), ..Self::new(format, document.text) };
+    pub fn of(format: &'static str, document: &ScannedJson<'t>) -> Self {
+        let mut builder =
+            Self { issues: document.issues.clone(), ..Self::new(format, document.text) };
         let line = document.trailer.map(|at| input::line_at(document.text, at));
         let note = |line| format!("the text after the JSON, from line {line}, was passed over");
-        draft.report.notes.extend(line.map(note));
-        draft
+        builder.report.notes.extend(line.map(note));
+        builder
     }
 
-    pub fn leave_out(&mut self, at: usize, error: &anyhow::Error) {
-        self.faults.push(Fault::Unreadable { at, why: format!("{error:#}") });
+    pub fn skip_row(&mut self, at: usize, error: &anyhow::Error) {
+        self.issues.push(ScanIssue::Unreadable { at, why: format!("{error:#}") });
     }
 
-    pub fn leave_out_part(&mut self, description: String) {
-        self.faults.push(Fault::Part(description));
+    pub fn skip_part(&mut self, description: String) {
+        self.issues.push(ScanIssue::Part(description));
     }
 
     /// Reads the rows on every core, and notes those that `read` refuses.
@@ -59,7 +59,7 @@ impl<'t> Draft<'t> {
         for (row, outcome) in rows.iter().zip(rows.par_iter().map(parse).collect::<Vec<_>>()) {
             match outcome {
                 Ok(value) => kept.push(value),
-                Err(error) => self.leave_out(row.start, &error),
+                Err(error) => self.skip_row(row.start, &error),
             }
         }
         kept
@@ -91,8 +91,8 @@ impl<'t> Draft<'t> {
 
     /// Declares more to be better for the metrics whose names say that they are rates.
     pub fn declare_rates(&mut self, cases: &[Case]) {
-        const CASES_SEEN: usize = 200;
-        let ok = cases.iter().filter(|case| case.is_ok()).take(CASES_SEEN);
+        const SAMPLE_CASES: usize = 200;
+        let ok = cases.iter().filter(|case| case.is_ok()).take(SAMPLE_CASES);
         let names: IndexSet<_> = ok.flat_map(|case| case.metrics().into_keys()).collect();
         for name in names {
             let lower = name.to_lowercase();
@@ -106,15 +106,15 @@ impl<'t> Draft<'t> {
     }
 
     pub fn finish(self, mut cases: Vec<Case>) -> Result<Report> {
-        let Self { mut report, format, text, faults } = self;
+        let Self { mut report, format, text, issues } = self;
         let (cut, mut unreadable): (Vec<_>, Vec<_>) =
-            faults.into_iter().partition(|fault| matches!(fault, Fault::CutShort { .. }));
-        unreadable.sort_by_key(|fault| match fault {
-            Fault::Unreadable { at, .. } => *at,
+            issues.into_iter().partition(|issue| matches!(issue, ScanIssue::CutShort { .. }));
+        unreadable.sort_by_key(|issue| match issue {
+            ScanIssue::Unreadable { at, .. } => *at,
             _ => usize::MAX,
         });
         let named: Vec<_> =
-            unreadable.iter().take(FAULTS_NAMED).map(|fault| fault.describe(text)).collect();
+            unreadable.iter().take(MAX_ISSUES_NAMED).map(|issue| issue.describe(text)).collect();
         match (&named[..], unreadable.len()) {
             ([], _) => {}
             ([first, ..], _) if cases.is_empty() => {
@@ -122,25 +122,25 @@ impl<'t> Draft<'t> {
             }
             ([only], _) => report.notes.push(format!("1 entry was left out ({only})")),
             (_, count) => {
-                let more = if count > FAULTS_NAMED { "; …" } else { "" };
+                let more = if count > MAX_ISSUES_NAMED { "; …" } else { "" };
                 let (count, named) = (units::count(count), named.join("; "));
                 report.notes.push(format!("{count} entries were left out ({named}{more})"));
             }
         }
-        report.notes.extend(cut.iter().map(|fault| fault.describe(text)));
+        report.notes.extend(cut.iter().map(|issue| issue.describe(text)));
         if cases.is_empty() {
             report.notes.push("it has no cases".to_owned());
         }
         report.notes.iter_mut().for_each(|note| *note = files::redact_paths(note).into_owned());
         cases.par_iter_mut().for_each(Case::redact_paths);
-        tell_repeats_apart(&mut cases);
+        number_repeats(&mut cases);
         report.header.imported_from = Some(format.to_owned());
         Ok(Report { cases, complete: cut.is_empty() && unreadable.is_empty(), ..report })
     }
 }
 
 /// Gives a second case with the same key the parameter `repeat`, so that a key names one case.
-fn tell_repeats_apart(cases: &mut [Case]) {
+fn number_repeats(cases: &mut [Case]) {
     let hasher = std::hash::RandomState::new();
     let hashes: Vec<_> = cases.par_iter().map(|case| hasher.hash_one(&case.key)).collect();
     let mut seen = HashMap::with_capacity(cases.len());

@@ -10,7 +10,7 @@ use crate::report::CaseKey;
 pub const MAX_ELEMENTS: usize = 1 << 30;
 pub const MAX_BATCH: usize = 256;
 
-struct Catalogue<'r> {
+struct CaseList<'r> {
     request: &'r Request<'r>,
     elements: Vec<usize>,
     bytes: Vec<usize>,
@@ -21,9 +21,9 @@ struct Catalogue<'r> {
     cases: Vec<CaseKey>,
 }
 
-pub fn cases(request: &Request<'_>) -> Result<Vec<CaseKey>> {
+pub fn for_request(request: &Request<'_>) -> Result<Vec<CaseKey>> {
     let (job, options) = (request.job, request.options(&DECLARATION));
-    let mut catalogue = Catalogue {
+    let mut list = CaseList {
         request,
         elements: options.sizes("n", 1..=MAX_ELEMENTS)?,
         bytes: options.sizes("bytes", 4..=4 * MAX_ELEMENTS)?,
@@ -32,7 +32,7 @@ pub fn cases(request: &Request<'_>) -> Result<Vec<CaseKey>> {
         full_sweep: job.options.get("tile-sweep").map(|tier| tier == "full"),
         cases: Vec::new(),
     };
-    let whole_words = catalogue.bytes.iter().all(|bytes| bytes % 4 == 0);
+    let whole_words = list.bytes.iter().all(|bytes| bytes % 4 == 0);
     ensure!(whole_words, "--bytes must be multiples of 4, since buffers are copied in words");
 
     // An option that concerns some operations asks for those.
@@ -47,15 +47,15 @@ pub fn cases(request: &Request<'_>) -> Result<Vec<CaseKey>> {
         let used = ops.iter().any(|op| op.options().contains(&name.as_str()));
         ensure!(used, "--{name} applies to none of the operations that --op names");
     }
-    Op::ALL.into_iter().filter(|op| ops.contains(op)).for_each(|op| catalogue.add(op));
-    Ok(catalogue.cases)
+    Op::ALL.into_iter().filter(|op| ops.contains(op)).for_each(|op| list.add(op));
+    Ok(list.cases)
 }
 
 fn key(op: Op, variant: &str) -> CaseKey {
     CaseKey::new(ID, variant).with("op", op.name())
 }
 
-impl Catalogue<'_> {
+impl CaseList<'_> {
     /// Those of `offered` that were asked for; or else those that run by default.
     fn variants(
         &self,

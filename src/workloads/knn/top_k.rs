@@ -1,4 +1,4 @@
-//! The CPU search's lists of nearest rows.
+//! Top-k selection on the CPU, by insertion into sorted lists.
 //!
 //! The tiles only estimate distances. Each row keeps its k best estimates, and whatever comes within
 //! their proven error of the k-th is rescored in f64, as those k are at the end.
@@ -9,9 +9,9 @@ use super::distance::{FAR, MIN_DISTANCE, UnitRow, cosine_error};
 
 /// A distance's bits and then an index, so that sorting sends ties to the lower index.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key(u64);
+pub struct SortKey(u64);
 
-impl Key {
+impl SortKey {
     /// Beyond any distance and any threshold.
     const NONE: Self = Self((f32::INFINITY.to_bits() as u64) << 32);
 
@@ -29,7 +29,7 @@ impl Key {
         self.0 as u32
     }
 
-    /// Takes its place in a sorted list, and returns the key that is left out.
+    /// Inserts it into a sorted list, and returns the key that is evicted.
     #[inline(always)]
     fn insert(self, keys: &mut [Self]) -> Self {
         let last = keys.len() - 1;
@@ -57,43 +57,43 @@ pub struct Estimator<'a> {
 impl Estimator<'_> {
     /// Whether the estimate is within the tolerance as it is.
     #[inline(always)]
-    fn is_final(&self, estimate: Key) -> bool {
+    fn is_final(&self, estimate: SortKey) -> bool {
         !self.is_centred && estimate.distance() >= FAR
     }
 
     /// The key by which `row` ranks a neighbour in the end.
     #[inline(always)]
-    fn rescore(&self, row: usize, estimate: Key) -> Key {
+    fn rescore(&self, row: usize, estimate: SortKey) -> SortKey {
         if self.is_final(estimate) {
             return estimate;
         }
         let other = estimate.index() as usize;
-        Key::new(self.rows[row].precise_distance(self.rows[other]) as f32, other)
+        SortKey::new(self.rows[row].precise_distance(self.rows[other]) as f32, other)
     }
 }
 
-/// The nearest so far of one block of rows.
-pub struct Nearest<'a, const ROWS: usize> {
-    /// The estimate above which a row has no interest. Padding has none in any.
+/// The running top k of one block of rows.
+pub struct TopK<'a, const ROWS: usize> {
+    /// An estimate above this cannot enter the row's top k. For padding, none can.
     pub thresholds: [f32; ROWS],
     /// A threshold is `growth` times the k-th estimate, plus the row's margin.
     growth: f32,
     margins: [f32; ROWS],
     /// For each row, k sorted keys.
-    estimated: Vec<Key>,
-    /// The same of those that lost their place in `estimated` too narrowly to be dropped.
-    rescored: Vec<Key>,
+    estimated: Vec<SortKey>,
+    /// The same for keys evicted from `estimated` by less than the error bound.
+    rescored: Vec<SortKey>,
     estimator: Estimator<'a>,
     first_row: usize,
     k: usize,
 }
 
-impl<'a, const ROWS: usize> Nearest<'a, ROWS> {
+impl<'a, const ROWS: usize> TopK<'a, ROWS> {
     pub fn new(estimator: Estimator<'a>, first_row: usize, k: usize) -> Self {
         let rows = (estimator.rows.len() - first_row).min(ROWS);
         // An estimate is off by at most `error` times its two half squares. If the row's own is h,
         // then by the triangle inequality a neighbour at distance x has at most 2h + 2x. That error
-        // counts twice: for the k-th estimate, and for its rival.
+        // counts twice: for the k-th estimate, and for the candidate.
         let first_order = 2.0 * cosine_error(estimator.d);
         let error = (first_order / (1.0 - first_order)) as f32;
         let growth = (1.0 + 2.0 * error) / (1.0 - 2.0 * error);
@@ -103,8 +103,8 @@ impl<'a, const ROWS: usize> Nearest<'a, ROWS> {
             thresholds: std::array::from_fn(|row| if row < rows { f32::MAX } else { f32::MIN }),
             growth,
             margins: std::array::from_fn(|row| half_squares.get(row).copied().map_or(0.0, margin)),
-            estimated: vec![Key::NONE; rows * k],
-            rescored: vec![Key::NONE; rows * k],
+            estimated: vec![SortKey::NONE; rows * k],
+            rescored: vec![SortKey::NONE; rows * k],
             estimator,
             first_row,
             k,
@@ -112,9 +112,9 @@ impl<'a, const ROWS: usize> Nearest<'a, ROWS> {
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, row: usize, estimate: f32, index: usize) {
+    pub fn push(&mut self, row: usize, estimate: f32, index: usize) {
         let keys = &mut self.estimated[row * self.k..][..self.k];
-        let left_out = Key::new(estimate, index).insert(keys);
+        let evicted = SortKey::new(estimate, index).insert(keys);
         let farthest = keys[self.k - 1];
         if self.estimator.is_final(farthest) {
             self.thresholds[row] = farthest.distance();
@@ -122,16 +122,16 @@ impl<'a, const ROWS: usize> Nearest<'a, ROWS> {
         }
         let threshold = farthest.distance() * self.growth + self.margins[row];
         self.thresholds[row] = threshold;
-        if left_out.distance() <= threshold && left_out != Key::NONE {
-            self.keep_rescored(row, left_out);
+        if evicted.distance() <= threshold && evicted != SortKey::NONE {
+            self.keep_rescored(row, evicted);
         }
     }
 
     #[cold]
-    fn keep_rescored(&mut self, row: usize, estimate: Key) {
+    fn keep_rescored(&mut self, row: usize, estimate: SortKey) {
         let keys = &mut self.rescored[row * self.k..][..self.k];
         // Among many duplicates, most lose on their index alone.
-        if Key::new(0.0, estimate.index() as usize) < keys[self.k - 1] {
+        if SortKey::new(0.0, estimate.index() as usize) < keys[self.k - 1] {
             let key = Arch::new().dispatch(
                 #[inline(always)]
                 || self.estimator.rescore(self.first_row + row, estimate),
@@ -141,18 +141,18 @@ impl<'a, const ROWS: usize> Nearest<'a, ROWS> {
     }
 
     /// For each row, its k nearest in order.
-    pub fn finish(mut self) -> Vec<Key> {
+    pub fn finish(mut self) -> Vec<SortKey> {
         let lists = self.estimated.chunks_mut(self.k).zip(self.rescored.chunks(self.k));
         Arch::new().dispatch(
             #[inline(always)]
             || {
-                for (row, (keys, rivals)) in (self.first_row..).zip(lists) {
+                for (row, (keys, runners_up)) in (self.first_row..).zip(lists) {
                     for key in keys.iter_mut() {
                         *key = self.estimator.rescore(row, *key);
                     }
                     keys.sort_unstable();
-                    for rival in rivals {
-                        if rival.insert(keys) == *rival {
+                    for runner_up in runners_up {
+                        if runner_up.insert(keys) == *runner_up {
                             break;
                         }
                     }
