@@ -163,3 +163,19 @@ pub fn with_standard_non_finites(text: &str) -> Cow<'_, str> {
     }
     if copied == 0 { text.into() } else { (respelt + &text[copied..]).into() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_a_number_only_as_a_program_prints_it() {
+        assert_eq!(
+            ["7", "7.0", "0.500000"].map(text_parameter),
+            [Value::Int(7), Value::Int(7), Value::Float(0.5)]
+        );
+        for name in ["007", "1.10"] {
+            assert_eq!(text_parameter(name), Value::Text(name.to_owned()));
+        }
+    }
+}

@@ -55,3 +55,23 @@ pub fn set_custom(case: &mut Case, name: &str, value: f64) {
     case.set_metric(&custom_name(name), value);
     set_rate(case, name, value);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn units_of_time_are_read_in_any_spelling() {
+        let seconds =
+            ["Seconds", "msec", "µs", "nanoseconds"].map(|unit| seconds_in(unit).unwrap());
+        assert_eq!(seconds, [1.0, 1e-3, 1e-6, 1e-9]);
+        assert!(seconds_in("cycles").is_err());
+    }
+
+    #[test]
+    fn rates_take_decimal_and_binary_prefixes_and_bits_are_not_bytes() {
+        assert_eq!(standard_rate("GFLOP/s"), Some(("flop_rate", 1e9)));
+        assert_eq!(standard_rate("MiB/s"), Some(("bandwidth", 1_048_576.0)));
+        assert_eq!(standard_rate("Mb/s"), None);
+    }
+}

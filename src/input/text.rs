@@ -55,3 +55,19 @@ pub fn excerpt(text: &str) -> String {
     let more = if shown.len() < text.len() { "…" } else { "" };
     format!("\"{}{more}\"", shown.replace(char::is_control, " "))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_end_in_any_of_the_three_ways() {
+        assert_eq!(lines("a\r\n\nb\rc\n").collect::<Vec<_>>(), ["a", "", "b", "c"]);
+        assert_eq!(lines("a\rb\r").collect::<Vec<_>>(), ["a", "b"]);
+    }
+
+    #[test]
+    fn line_numbers_count_crlf_once() {
+        assert_eq!([0, 2, 3, 5, 99].map(|at| line_at("a\r\nb\rc\n", at)), [1, 1, 2, 3, 4]);
+    }
+}

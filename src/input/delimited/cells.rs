@@ -89,3 +89,20 @@ impl DecimalMarks {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_has_either_decimal_mark_and_nothing_else() {
+        assert_eq!(["1.5", "1,5", "−2e3", "TRUE"].map(number), [1.5, 1.5, -2000.0, 1.0].map(Some));
+        assert_eq!(["", "1,234.5", "1,2,3", "3 kg"].map(number), [None; 4]);
+    }
+
+    #[test]
+    fn a_badly_written_or_missing_number_is_not_a_label() {
+        assert_eq!(["$5", "1,234.5", "3 kg", "NA", "#DIV/0!"].map(is_words), [false; 5]);
+        assert_eq!(["width", "3 little pigs", "2031-05-01"].map(is_words), [true; 3]);
+    }
+}

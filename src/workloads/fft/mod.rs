@@ -6,7 +6,7 @@ mod cpu;
 mod figures;
 mod findings;
 pub mod gpu;
-pub mod network;
+pub(crate) mod network;
 mod numbers;
 mod session;
 pub mod signal;

@@ -134,3 +134,19 @@ fn reverse_bits<T>(row: &mut [T]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_twiddle_belongs_to_one_butterfly() {
+        let mut network = Network::exact(4);
+        // Stage 0, butterfly 1 joins the bit-reversed points 2 and 3, which are inputs 1 and 3.
+        network.twiddles_mut()[1] = Complex64::new(0.0, 2.0);
+        let mut row = [0.0, 0.0, 0.0, 1.0].map(Complex64::from);
+        network.apply(&mut row, FftDirection::Forward);
+        let expected = [(0.0, 2.0), (-2.0, 0.0), (0.0, -2.0), (2.0, 0.0)];
+        assert_eq!(row, expected.map(|(re, im)| Complex64::new(re, im)));
+    }
+}

@@ -74,3 +74,29 @@ pub fn generator_powers(prime: usize) -> Vec<usize> {
     };
     (1..prime).map(cycle).find(|powers| powers.len() == prime - 1).expect("a prime has a generator")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn roots_on_the_axes_are_exact() {
+        let expected = [(1.0, 0.0), (0.0, -1.0), (-1.0, 0.0), (0.0, 1.0), (1.0, 0.0)];
+        assert_eq!(
+            [0, 3, 6, 9, 12].map(|power| root(power, 12)),
+            expected.map(|(re, im)| Complex64::new(re, im))
+        );
+    }
+
+    #[test]
+    fn a_length_splits_into_the_fewest_and_most_even_radices() {
+        assert_eq!(prime_factors(44_100), [2, 2, 3, 3, 5, 5, 7, 7]);
+        assert_eq!(even_factors(4096, |radix| radix <= 32), [16, 16, 16]);
+        assert_eq!(even_factors(360, |radix| radix <= 32), [18, 20]);
+    }
+
+    #[test]
+    fn rader_s_order_visits_every_residue_once() {
+        assert_eq!(generator_powers(7), [1, 3, 2, 6, 4, 5]);
+    }
+}

@@ -176,3 +176,29 @@ impl Session for KnnSession {
         key.size("n").ok() == self.sizes.iter().copied().max()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn planned(options: &[(&str, &str)]) -> Result<Option<Vec<usize>>> {
+        let mut job = Job::new(ID);
+        options.iter().try_for_each(|(name, value)| DECLARATION.set(&mut job, name, value))?;
+        sizes(&job, job.get("batch-min")?.unwrap_or(1), 20)
+    }
+
+    #[test]
+    fn a_range_doubles_or_steps_and_always_ends_on_its_last_size() {
+        assert_eq!(sweep(3, 20, None), [3, 6, 12, 20]);
+        assert_eq!(sweep(4, 16, None), [4, 8, 16]);
+        assert_eq!(sweep(1, 8, Some(4)), [1, 5, 8]);
+    }
+
+    #[test]
+    fn an_open_range_ends_at_the_default_unless_it_starts_past_it() {
+        assert_eq!(planned(&[]).unwrap(), None);
+        assert_eq!(planned(&[("batch-min", "8")]).unwrap().unwrap(), [8, 16, 20]);
+        assert_eq!(planned(&[("batch-min", "50")]).unwrap().unwrap(), [50]);
+        assert!(planned(&[("batch-min", "50"), ("batch-max", "20")]).is_err());
+    }
+}

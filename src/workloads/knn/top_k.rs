@@ -162,3 +162,31 @@ impl<'a, const ROWS: usize> TopK<'a, ROWS> {
         self.estimated
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workloads::knn::Problem;
+
+    #[test]
+    fn insertion_keeps_the_nearest_and_sends_ties_to_the_lower_index() {
+        let mut keys = [SortKey::NONE; 3];
+        let evicted = [(0.7, 9), (0.2, 5), (0.7, 4), (0.9, 1), (0.7, 2)]
+            .map(|(distance, index)| SortKey::new(distance, index).insert(&mut keys));
+        assert_eq!(keys.map(SortKey::index), [5, 2, 4]);
+        assert_eq!([evicted[3].index(), evicted[4].index()], [1, 9]);
+    }
+
+    #[test]
+    fn a_neighbour_that_loses_only_by_its_estimate_is_rescored_and_wins() {
+        let points = [1.0, 0.0, 1.0, 2e-4, 1.0, 1e-4];
+        let rows = UnitRow::all(&Problem { points: &points, d: 2, k: 1 });
+        let estimator = Estimator { rows: &rows, half_squares: &[0.5; 3], is_centred: false, d: 2 };
+        let mut top_k = TopK::<1>::new(estimator, 0, 1);
+        top_k.push(0, 0.0, 1);
+        top_k.push(0, 1e-7, 2);
+        let nearest = top_k.finish()[0];
+        assert_eq!(nearest.index(), 2);
+        assert!((nearest.distance() / 5e-9 - 1.0).abs() < 1e-5);
+    }
+}

@@ -3,7 +3,7 @@
 mod cases;
 mod figures;
 mod findings;
-pub mod matmul;
+mod matmul;
 mod op;
 mod overhead;
 mod peak;
@@ -11,7 +11,7 @@ mod program;
 pub mod roofline;
 mod session;
 mod transfer;
-pub mod vector;
+mod vector;
 
 use anyhow::Result;
 use matmul::{Data, Method, Shape, Target};

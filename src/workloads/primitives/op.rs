@@ -57,3 +57,16 @@ impl Op {
 fn unknown(_: &str) -> anyhow::Error {
     anyhow!("the operations are {}", Op::ALL.map(Op::name).join(", "))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workloads::primitives::DECLARATION;
+
+    #[test]
+    fn the_help_lists_every_operation_and_each_parses_in_any_case() {
+        let option = DECLARATION.options.iter().find(|option| option.name == "op").unwrap();
+        assert_eq!(option.help, format!("Any of {}", Op::ALL.map(Op::name).join(", ")));
+        assert_eq!(Op::ALL.map(|op| op.name().to_uppercase().parse::<Op>().unwrap()), Op::ALL);
+    }
+}

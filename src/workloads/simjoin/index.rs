@@ -301,3 +301,34 @@ impl<'a> PrefixSplitter<'a> {
         NormSketch { norm_from, suffix_norm: norm_above(suffix), suffix_band: suffix_band as u8 }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workloads::simjoin::corpus::Zipf;
+
+    #[test]
+    fn the_candidates_hold_every_match_in_order_and_few_other_pairs() {
+        let corpus =
+            Zipf { rows: 300, mean_length: 8, vocabulary: 200, seed: 1 }.generate().unwrap();
+        let (rows, mut index) = (UnitRows::of(&corpus), Index::default());
+        // One index serves each threshold, since its memory is reused.
+        for threshold in [0.3, 0.9, 0.6] {
+            index.build(&corpus, &rows, threshold);
+            let mut candidates = Vec::new();
+            index.probe(0..300, &mut candidates);
+            assert!(candidates.is_sorted_by(|a, b| a < b));
+            assert!((candidates.len() as f64) < corpus.all_pairs() / 4.0);
+            let pairs = (0..300).flat_map(|i| (i + 1..300).map(move |j| [i, j]));
+            let matches: Vec<_> = pairs.filter(|&pair| rows.score(pair) >= threshold).collect();
+            assert!(!matches.is_empty());
+            assert!(matches.iter().all(|pair| candidates.binary_search(pair).is_ok()));
+        }
+    }
+
+    #[test]
+    fn a_batch_fits_its_limit_but_has_at_least_one_row() {
+        let index = Index { most_candidates: vec![3, 4, 9, 0, 1], ..Index::default() };
+        assert_eq!([0, 2, 3].map(|first| index.run_from(first, 5, 7)), [0..2, 2..3, 3..5]);
+    }
+}

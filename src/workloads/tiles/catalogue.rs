@@ -196,3 +196,24 @@ impl FromStr for Strategy {
         Ok(Self::Fixed(geometry))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiers_have_their_sizes_nest_and_start_with_the_selector() {
+        for (side, sizes) in [(Side::Gpu, [22, 66, 312]), (Side::Cpu, [40, 121, 156])] {
+            let [light, extensive, full] = Tier::ALL.map(|tier| tier.entries(side));
+            assert_eq!([light.len(), extensive.len(), full.len()], sizes);
+            assert!(extensive.starts_with(&light) && full.starts_with(&extensive));
+            assert_eq!(light[0].to_string(), "maximize_throughput");
+            assert_eq!(light[1].to_string() == "minimize_latency", side == Side::Gpu);
+            for entry in full {
+                assert_eq!(entry.to_string().parse::<Strategy>().unwrap(), entry);
+            }
+        }
+        let staged = Geometry { staged: true, planes: 4, rows: 2, cols: 1 };
+        assert_eq!("smem_p4_r2_c1".parse::<Strategy>().unwrap(), Strategy::Fixed(staged));
+    }
+}

@@ -18,7 +18,7 @@ mod trial;
 
 pub use self::image::Images;
 use anyhow::Result;
-pub use catalogue::{Geometry, Goal, Strategy, Tier};
+pub use catalogue::{Goal, Strategy, Tier};
 pub use problem::{Mode, Problem};
 pub use reference::Reference;
 

@@ -36,3 +36,29 @@ pub fn on_cpu(plan: &Plan, threads: usize) -> Geometry {
     let rows = 1 << (to.rows() / (2 * planes)).clamp(1, (256 / planes).min(32)).ilog2();
     Geometry::in_place(planes as u32, rows, (512 / (planes as u32 * rows)).min(8))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Side;
+    use crate::workloads::tiles::{Mode, Problem, Tier};
+
+    fn chosen(side: usize, threads: usize) -> Geometry {
+        let problem = Problem::new([1, 8, 8, 1], [side, side], Mode::Bilinear, true).unwrap();
+        on_cpu(&Plan::new(problem), threads)
+    }
+
+    #[test]
+    fn the_cpu_takes_one_thread_for_a_small_output_and_all_for_a_large_one() {
+        assert_eq!([chosen(64, 16).planes, chosen(2048, 16).planes], [1, 16]);
+    }
+
+    #[test]
+    fn the_cpu_s_choice_is_always_in_the_full_tier() {
+        for side in [1, 100, 700, 5000] {
+            for threads in [1, 3, 12, 200] {
+                assert!(Tier::Full.holds(Side::Cpu, chosen(side, threads)), "{side}, {threads}");
+            }
+        }
+    }
+}

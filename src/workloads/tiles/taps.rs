@@ -134,3 +134,41 @@ impl Plan {
                 .sum::<usize>()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taps(mode: Mode, from: usize, to: usize) -> Taps {
+        Taps::new(&Problem::new([1, 1, from, 1], [1, to], mode, false).unwrap(), from, to)
+    }
+
+    #[test]
+    fn taps_past_an_edge_fold_into_the_window() {
+        let taps = taps(Mode::Bilinear, 2, 4);
+        assert_eq!(taps.starts, [0; 4]);
+        assert_eq!(taps.weights, [1.0, 0.0, 0.75, 0.25, 0.25, 0.75, 0.0, 1.0]);
+    }
+
+    #[test]
+    fn windows_stay_inside_the_source_and_keep_its_total_weight() {
+        for mode in Mode::ALL {
+            for (from, to) in [(1, 5), (3, 2), (7, 19), (50, 3)] {
+                let taps = taps(mode, from, to);
+                assert!(
+                    taps.starts.is_sorted() && taps.starts[to - 1] as usize + taps.count <= from
+                );
+                let expected = if mode == Mode::NearestBackward { from } else { to };
+                let total: f32 = taps.weights.iter().sum();
+                assert!((total - expected as f32).abs() < 1e-4, "{mode:?}, {from} to {to}");
+            }
+        }
+    }
+
+    #[test]
+    fn shrinking_reads_only_the_rows_under_its_taps() {
+        let rows_read =
+            |mode| Plan::new(Problem::new([2, 40, 1, 1], [5, 1], mode, false).unwrap()).rows_read();
+        assert_eq!([Mode::Nearest, Mode::Bilinear, Mode::Bicubic].map(rows_read), [5, 10, 20]);
+    }
+}

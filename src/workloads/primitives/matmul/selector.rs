@@ -109,3 +109,43 @@ fn expected_seconds(
         if splits > 1 { DISPATCH_SECONDS + partials_bytes / BYTES_PER_SECOND } else { 0.0 };
     flops / (flop_rate * busy) + combining
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GPU: Target = Target { software: false, workgroup_bytes: 48 << 10 };
+
+    #[test]
+    fn a_large_square_takes_the_fastest_tile_unsplit() {
+        for (method, tiles) in [(Method::Tuned, F32_TILES), (Method::F16, TENSOR_TILES)] {
+            assert_eq!(GPU.choose(method, Shape::square(8192), None), (tiles[0].0, 1));
+        }
+    }
+
+    #[test]
+    fn a_thin_shape_takes_a_thin_tile_and_a_deep_one_is_split() {
+        assert!(GPU.choose(Method::Tuned, Shape { m: 16, n: 8192, k: 4096 }, None).0.m <= 32);
+        assert!(GPU.choose(Method::Tuned, Shape { m: 64, n: 64, k: 50_000 }, None).1 > 1);
+    }
+
+    #[test]
+    fn no_workgroup_goes_past_the_depth_limit() {
+        let shape = Shape { m: 1, n: 1, k: 1 << 30 };
+        for (software, method) in
+            [(false, Method::Tuned), (true, Method::Tuned), (false, Method::Baseline)]
+        {
+            let (_, splits) = Target { software, ..GPU }.choose(method, shape, None);
+            assert!(shape.k.div_ceil(splits) <= MAX_DEPTH);
+        }
+    }
+
+    #[test]
+    fn every_automatic_tile_loads_evenly() {
+        for (method, tiles) in [(Method::Tuned, F32_TILES), (Method::F16, TENSOR_TILES)] {
+            for (tile, _) in tiles {
+                assert!(tile.loads_evenly(method), "{tile:?}");
+            }
+        }
+    }
+}

@@ -58,7 +58,7 @@ impl Tile {
     }
 
     /// Whether the tile's loads divide evenly among the threads.
-    fn loads_evenly(self, method: Method) -> bool {
+    pub(super) fn loads_evenly(self, method: Method) -> bool {
         let threads = self.threads(method);
         match method.on_tensor_cores() {
             _ if self.m < self.part_m || self.n < self.part_n => false,

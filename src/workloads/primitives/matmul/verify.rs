@@ -113,3 +113,32 @@ fn check_rows(
         );
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workloads::primitives::matmul::{Data, Inputs};
+
+    #[test]
+    fn one_bad_element_is_noticed() {
+        let shape = Shape { m: 150, n: 170, k: 40 };
+        for data in [Data::Uniform, Data::Scaled] {
+            let Inputs { a, b, .. } = Inputs::generate(shape, data, 1).unwrap();
+            let element =
+                |at: usize| (0..40).map(|k| a[at / 170 * 40 + k] * b[k * 170 + at % 170]).sum();
+            let right: Vec<f32> = (0..150 * 170).map(element).collect();
+            assert_eq!(check(shape, [&a, &b], None, &right, 1).wrong(), None);
+            // Most of these lie outside the sample.
+            for at in (0..right.len()).step_by(1013) {
+                for bad in [f32::NAN, right[at] * -1000.0] {
+                    let mut c = right.clone();
+                    c[at] = bad;
+                    assert!(
+                        check(shape, [&a, &b], None, &c, 1).wrong().is_some(),
+                        "{data:?} {at} {bad}"
+                    );
+                }
+            }
+        }
+    }
+}

@@ -56,3 +56,19 @@ pub fn check(op: Op, [x, y]: [&[f32]; 2], output: &[f32]) -> Verification {
     }
     verification
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_bad_element_is_noticed() {
+        let x = [1.0, 2.0, 3.0];
+        assert_eq!(check(Op::Scan, [&x, &[]], &[1.0, 3.0, 6.0]).wrong(), None);
+        assert!(check(Op::Scan, [&x, &[]], &[0.0, 1.0, 3.0]).wrong().is_some());
+        assert!(check(Op::Sum, [&x, &[]], &[6.001]).wrong().is_some());
+        assert!(
+            check(Op::Vadd, [&x, &x], &[2.0, f32::NAN, 6.0]).wrong().unwrap().contains("element 1")
+        );
+    }
+}
