@@ -332,7 +332,8 @@ fn a_draft_runs_unverified_and_overwrites_nothing() {
 #[test]
 fn a_budget_leaves_cases_to_resume_but_not_with_another_shader() {
     let sandbox = doubling();
-    assert_eq!(cases_of(&sandbox, 0, &format!("{RUN} --budget 0.001")).len(), 1);
+    // No case fits a nanosecond, and one always runs.
+    assert_eq!(cases_of(&sandbox, 0, &format!("{RUN} --budget 1e-9")).len(), 1);
     assert!(sandbox.expect(0, "show result").0.contains("reached 1 of 2"));
     sandbox.write("kernel.wgsl", DOUBLE.replace("2 * ", "2.0 * "));
     sandbox.expect_refusal("run --resume result", "cannot mix two versions");

@@ -1,20 +1,22 @@
 //! Kills, signals and disks that fail: none may lose a finished case or damage a file.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use kernelscope::base::files;
 use kernelscope::import;
 use kernelscope::input::Array;
 
-use crate::support::{Owned, Sandbox, cases_in, wait_until};
+use crate::support::{ENDLESS_ROUNDS, Owned, Sandbox, cases_in, shorten_endless_run, wait_until};
 
 const LONG: &str =
     "run knn --variant cpu --batch-min 100 --batch-max 400 --batch-step 20 --rounds 3 --out result";
 const CASES: usize = 16;
 
-fn start_and_wait_for_cases(sandbox: &Sandbox) -> Child {
-    let child = sandbox.command(LONG).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+fn start_endless_and_wait_for_cases(sandbox: &Sandbox) -> Owned {
+    let mut command =
+        sandbox.command(&LONG.replace("--rounds 3", &format!("--rounds {ENDLESS_ROUNDS}")));
+    let child = Owned(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     wait_until("two cases are saved", || cases_in(&sandbox.path("result")) >= 2);
     child
 }
@@ -52,28 +54,27 @@ fn with_file_limit(
 #[test]
 fn a_killed_run_resumes_and_had_its_file_to_itself() {
     let sandbox = Sandbox::new();
-    let mut child = start_and_wait_for_cases(&sandbox);
-    // Stopped, it cannot finish while the second program starts.
-    Command::new("kill").args(["-STOP", &child.id().to_string()]).status().unwrap();
+    let child = start_endless_and_wait_for_cases(&sandbox);
     for line in
         [LONG, "run knn --variant cpu --csv result", "run knn --variant cpu --neighbors result"]
     {
         sandbox.expect_refusal(line, "being written by another run");
     }
     assert!(files::replace(&sandbox.path("result"), b"anything").is_err());
-    child.kill().unwrap();
-    child.wait().unwrap();
+    drop(child);
+    shorten_endless_run(&sandbox.path("result"));
     assert_resumes(&sandbox);
 }
 
 #[test]
 fn ctrl_c_says_how_to_resume() {
     let sandbox = Sandbox::new();
-    let child = start_and_wait_for_cases(&sandbox);
-    Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert_eq!(output.status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("--resume result"));
+    let mut child = start_endless_and_wait_for_cases(&sandbox);
+    Command::new("kill").args(["-INT", &child.0.id().to_string()]).status().unwrap();
+    let message = std::io::read_to_string(child.0.stderr.take().unwrap()).unwrap();
+    assert_eq!(child.0.wait().unwrap().code(), Some(2));
+    assert!(message.contains("--resume result"));
+    shorten_endless_run(&sandbox.path("result"));
     assert_resumes(&sandbox);
 }
 
@@ -190,7 +191,8 @@ fn no_command_writes_over_what_it_reads() {
 
 #[test]
 fn a_resumed_run_writes_the_files_that_it_was_asked_for() {
-    let line = "run knn --variant cpu --batch-sizes 50 --rounds 100000 --out result";
+    let line =
+        format!("run knn --variant cpu --batch-sizes 50 --rounds {ENDLESS_ROUNDS} --out result");
     for knows_the_run in [true, false] {
         let sandbox = Sandbox::new();
         let mut command =
@@ -200,7 +202,7 @@ fn a_resumed_run_writes_the_files_that_it_was_asked_for() {
         drop(child);
         let stopped = sandbox.read("result");
         assert!(!stopped.contains("answer.npy") && !sandbox.path("answer.npy").exists());
-        sandbox.write("result", stopped.replace("\"rounds\":100000", "\"rounds\":1"));
+        shorten_endless_run(&sandbox.path("result"));
         if !knows_the_run {
             std::fs::remove_dir_all(sandbox.path("home")).unwrap();
         }

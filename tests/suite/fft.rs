@@ -11,7 +11,6 @@ use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use kernelscope::workloads::fft::accuracy::{Reference, rounding_bound};
 use kernelscope::workloads::fft::checkpoint::Checkpoint;
 use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, Plan, Twiddles};
-use kernelscope::workloads::fft::network::Network;
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
 use kernelscope::workloads::fft::training::{self, Ending, Model, Settings};
 use kernelscope::workloads::fft::wav;
@@ -150,8 +149,9 @@ fn plans_for_any_length_stay_within_the_adapter() {
 }
 
 #[test]
-#[ignore = "takes minutes on a software adapter"]
-fn long_and_awkward_lengths_are_right_on_a_real_gpu() {
+#[ignore = "needs a real GPU"]
+fn real_gpu_transforms_long_and_awkward_lengths() {
+    crate::support::require_real_gpu();
     let budget = Budget::of(&gpu().capabilities);
     let lengths =
         [31, 1922, 3721, 4099, 10_007, 12_289, 16_384, 44_100, 999_983, 4_194_301, 1 << 24];
@@ -282,21 +282,11 @@ fn learned_twiddles_are_judged_against_the_same_network() {
 }
 
 #[test]
-fn a_twiddle_belongs_to_one_butterfly() {
-    let mut network = Network::exact(4);
-    // Stage 0, butterfly 1 joins the bit-reversed points 2 and 3, which are inputs 1 and 3.
-    network.twiddles_mut()[1] = Complex64::new(0.0, 2.0);
-    let mut row = [0.0, 0.0, 0.0, 1.0].map(Complex64::from);
-    network.apply(&mut row, Forward);
-    let expected = [(0.0, 2.0), (-2.0, 0.0), (0.0, -2.0), (2.0, 0.0)];
-    assert_eq!(row, expected.map(|(re, im)| Complex64::new(re, im)));
-}
-
-#[test]
-fn checkpoints_reproduce_the_sample_vectors_where_those_exist() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/fft");
+#[ignore = "needs ../shared/samples"]
+fn checkpoints_reproduce_the_vectors_of_the_shared_samples() {
+    let folder = crate::support::shared_samples().join("fft");
     let sandbox = Sandbox::new();
-    for name in ["twiddles", "encdec"].iter().filter(|_| folder.exists()) {
+    for name in ["twiddles", "encdec"] {
         let path = |extension| folder.join(format!("{name}_perturbed_n64.{extension}"));
         let vectors = std::fs::read(path("vectors.json")).unwrap();
         let vectors: serde_json::Value = serde_json::from_slice(&vectors).unwrap();

@@ -582,9 +582,10 @@ fn what_is_no_result_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs ../shared/samples"]
 fn the_shared_samples_give_their_right_answers() {
-    let folder = in_project("../shared/samples");
-    let Ok(answers) = std::fs::read_to_string(folder.join("README.md")) else { return };
+    let folder = crate::support::shared_samples();
+    let answers = std::fs::read_to_string(folder.join("README.md")).unwrap();
     let open = |name: &str| import::open(&folder.join("results").join(name)).unwrap();
     let mut checked = 0;
     for line in answers.lines() {

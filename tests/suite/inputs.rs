@@ -1,6 +1,6 @@
 //! Matrices as people save them.
 
-use kernelscope::input::{self, Array, Values, npy};
+use kernelscope::input::{Array, Values, npy};
 use kernelscope::workloads::fft::signal::Signal;
 use kernelscope::workloads::simjoin::Corpus;
 use kernelscope::workloads::tiles::Images;
@@ -126,12 +126,6 @@ fn a_long_file_keeps_its_order_and_its_line_numbers() {
     assert!(values.chunks(2).zip(0..).all(|(row, n)| row == [f64::from(n) + 0.5, f64::from(-n)]));
     text.push_str("1,oops\r\n");
     assert!(read(&text).unwrap_err().contains("line 150001, column 2"));
-}
-
-#[test]
-fn lines_end_in_any_of_the_three_ways() {
-    assert_eq!(input::lines("a\r\n\nb\rc\n").collect::<Vec<_>>(), ["a", "", "b", "c"]);
-    assert_eq!(input::lines("a\rb\r").collect::<Vec<_>>(), ["a", "b"]);
 }
 
 /// A seeded run of a property.

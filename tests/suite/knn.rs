@@ -46,15 +46,26 @@ fn awkward_data_is_exact() {
     }
 }
 
-/// From 64 (k + 1) rows, the first bars come from a survey; the long rows make several bands of it.
+/// From 64 (k + 1) rows, the first thresholds come from tile maxima. Long rows make several bands.
 #[test]
-fn surveyed_sizes_are_exact() {
+fn sizes_with_initial_thresholds_are_exact() {
     for data in ["uniform", "clustered", "duplicates", "scaled"] {
         run_all_variants(1100, 24, 15, data);
     }
     run_all_variants(700, 400, 3, "sorted");
     run_all_variants(128, 1, 1, "uniform");
     run_all_variants(4500, 9, 68, "uniform");
+}
+
+/// Elsewhere `gpu` falls back to the f32 filter, so only this test is sure to run the f16 one.
+#[test]
+#[ignore = "needs a real GPU with tensor cores"]
+fn real_gpu_tensor_cores_filter_exactly() {
+    crate::support::require_tensor_cores();
+    for data in ["uniform", "clustered", "duplicates", "sorted", "scaled"] {
+        run_all_variants(1100, 24, 15, data);
+    }
+    run_all_variants(700, 400, 3, "sorted");
 }
 
 #[test]

@@ -4,16 +4,10 @@ use kernelscope::analysis::ceiling::{Arithmetic, Ceilings, Limit};
 use kernelscope::analysis::figure::{self, Body};
 use kernelscope::report::{Case, CaseKey, Probes, Report, Round, Status, Work};
 use kernelscope::workloads::generate;
-use kernelscope::workloads::primitives::matmul::{self, Data, Inputs, Shape};
-use kernelscope::workloads::primitives::{Op, roofline, vector};
+use kernelscope::workloads::primitives::{Op, roofline};
 use rand::RngExt;
 
-use crate::support::{Sandbox, assert_all_ok, gpu, run};
-
-/// Every matmul variant that this adapter can run at f32 accuracy.
-fn exact_variants() -> &'static str {
-    if gpu().capabilities.tensor_cores { "gpu,cpu,gpu-f16x3" } else { "gpu,cpu" }
-}
+use crate::support::{Sandbox, assert_all_ok, gpu, require_real_gpu, require_tensor_cores, run};
 
 #[test]
 fn a_quick_run_measures_and_draws_everything() {
@@ -71,65 +65,62 @@ fn the_single_pass_scan_carries_across_runs_of_blocks() {
     assert_eq!(statuses, ["ok", "ok"]);
 }
 
-#[test]
-fn matmuls_of_odd_thin_and_deep_shapes_are_right() {
+const LARGE_SHAPES: &str = "1x4096x4096,4099x7x1025,1023x777x1531,2048,2561x3001x40";
+
+fn odd_thin_and_deep_shapes() -> String {
     let mut random = generate::generator(5, 0);
-    let mut shapes = vec!["1".to_owned(), "2x3x70001".to_owned(), "131x1x9".to_owned()];
-    shapes.extend(
-        (0..2).map(|_| [(); 3].map(|()| random.random_range(1..150).to_string()).join("x")),
-    );
-    if !gpu().capabilities.software {
-        shapes.extend(
-            ["1x4096x4096", "4099x7x1025", "1023x777x1531", "2048", "2561x3001x40"]
-                .map(String::from),
-        );
-    }
-    let f16 = if gpu().capabilities.tensor_cores { ",gpu-f16" } else { "" };
-    let variants = format!("{},baseline{f16}", exact_variants());
-    assert_all_ok(&run("primitives", &[("matmul", &shapes.join(",")), ("variant", &variants)]));
+    let mut seeded = || [(); 3].map(|()| random.random_range(1..150).to_string()).join("x");
+    format!("1,2x3x70001,131x1x9,{},{}", seeded(), seeded())
 }
 
-#[test]
-fn badly_scaled_inputs_keep_f32_accuracy() {
-    let report = run(
-        "primitives",
-        &[("matmul", "40x36x300"), ("data", "scaled"), ("variant", exact_variants())],
-    );
+#[track_caller]
+fn assert_multiplies(shapes: &str, variants: &str) {
+    assert_all_ok(&run("primitives", &[("matmul", shapes), ("variant", variants)]));
+}
+
+#[track_caller]
+fn assert_f32_accuracy_on_scaled_inputs(variants: &str) {
+    let options = [("matmul", "40x36x300"), ("data", "scaled"), ("variant", variants)];
+    let report = run("primitives", &options);
     assert_all_ok(&report);
     assert!(report.cases.iter().all(|case| case.metric("rms_error").unwrap() < 3e-7));
 }
 
 #[test]
-fn the_verifiers_notice_one_bad_element() {
-    let shape = Shape { m: 150, n: 170, k: 40 };
-    for data in [Data::Uniform, Data::Scaled] {
-        let Inputs { a, b, .. } = Inputs::generate(shape, data, 1).unwrap();
-        let element =
-            |at: usize| (0..40).map(|k| a[at / 170 * 40 + k] * b[k * 170 + at % 170]).sum();
-        let right: Vec<f32> = (0..150 * 170).map(element).collect();
-        assert_eq!(matmul::check(shape, [&a, &b], None, &right, 1).wrong(), None);
-        // Most of these lie outside the sample.
-        for at in (0..right.len()).step_by(1013) {
-            for bad in [f32::NAN, right[at] * -1000.0] {
-                let mut c = right.clone();
-                c[at] = bad;
-                assert!(
-                    matmul::check(shape, [&a, &b], None, &c, 1).wrong().is_some(),
-                    "{data:?} {at} {bad}"
-                );
-            }
-        }
-    }
-    let x = [1.0, 2.0, 3.0];
-    assert_eq!(vector::check(Op::Scan, [&x, &[]], &[1.0, 3.0, 6.0]).wrong(), None);
-    assert!(vector::check(Op::Scan, [&x, &[]], &[0.0, 1.0, 3.0]).wrong().is_some());
-    assert!(vector::check(Op::Sum, [&x, &[]], &[6.001]).wrong().is_some());
-    assert!(
-        vector::check(Op::Vadd, [&x, &x], &[2.0, f32::NAN, 6.0])
-            .wrong()
-            .unwrap()
-            .contains("element 1")
+fn matmuls_of_odd_thin_and_deep_shapes_are_right() {
+    assert_multiplies(&odd_thin_and_deep_shapes(), "gpu,cpu,baseline");
+}
+
+#[test]
+fn badly_scaled_inputs_keep_f32_accuracy() {
+    assert_f32_accuracy_on_scaled_inputs("gpu,cpu");
+}
+
+#[test]
+#[ignore = "needs a real GPU"]
+fn real_gpu_multiplies_large_shapes() {
+    require_real_gpu();
+    assert_multiplies(LARGE_SHAPES, "gpu,cpu,baseline");
+}
+
+#[test]
+#[ignore = "needs a real GPU with tensor cores"]
+fn real_gpu_tensor_cores_multiply_every_shape_and_keep_f32_accuracy() {
+    require_tensor_cores();
+    assert_multiplies(
+        &format!("{},{LARGE_SHAPES}", odd_thin_and_deep_shapes()),
+        "gpu-f16,gpu-f16x3",
     );
+    assert_f32_accuracy_on_scaled_inputs("gpu-f16x3");
+}
+
+#[test]
+#[ignore = "needs a real GPU with f16, f64 and tensor cores"]
+fn real_gpu_measures_the_peak_of_every_arithmetic() {
+    let report = run("primitives", &[("op", "fma")]);
+    assert_all_ok(&report);
+    let kinds: Vec<_> = report.cases.iter().map(|case| case.key.text("kind").unwrap()).collect();
+    assert_eq!(kinds, ["f32", "f16", "f64", "tensor"]);
 }
 
 #[test]

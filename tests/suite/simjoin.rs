@@ -227,11 +227,9 @@ fn bad_input_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs ../shared/samples"]
 fn the_shared_samples_give_their_known_pairs() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/simjoin");
-    if !folder.exists() {
-        return;
-    }
+    let folder = crate::support::shared_samples().join("simjoin");
     let big = Problem::load(
         &job("simjoin", &[("input", folder.join("big.simjoin.bin.gz").to_str().unwrap())]),
         0,

@@ -17,6 +17,25 @@ pub fn gpu() -> &'static Gpu {
     &GPU
 }
 
+/// Fails a `real_gpu` test that would otherwise pass without running the kernels that it is for.
+#[track_caller]
+pub fn require_real_gpu() {
+    assert!(!gpu().capabilities.software, "this test needs a real GPU");
+}
+
+#[track_caller]
+pub fn require_tensor_cores() {
+    assert!(gpu().capabilities.tensor_cores, "this test needs a GPU with tensor cores");
+}
+
+/// The samples that are not distributed with the project. Fails if they are absent.
+#[track_caller]
+pub fn shared_samples() -> PathBuf {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples");
+    assert!(folder.is_dir(), "this test needs {}", folder.display());
+    folder
+}
+
 /// A job with options named as on the command line; `variant` is one of them.
 pub fn job(workload: &str, options: &[(&str, &str)]) -> Job {
     let mut job = Job::new(workload);
@@ -122,6 +141,20 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
 /// How many cases the result has so far; none if it cannot be read yet.
 pub fn cases_in(path: &Path) -> usize {
     kernelscope::import::open(path).map_or(0, |report| report.cases.len())
+}
+
+/// So many rounds that a run is sure to be going when a test stops it.
+pub const ENDLESS_ROUNDS: &str = "1000000000";
+
+/// Lets a stopped run of [`ENDLESS_ROUNDS`] finish, with at least one round left for each case.
+#[track_caller]
+pub fn shorten_endless_run(path: &Path) {
+    let cases = kernelscope::import::open(path).unwrap().cases;
+    let done = cases.iter().map(|case| case.rounds().len()).max().unwrap();
+    let (text, endless) =
+        (std::fs::read_to_string(path).unwrap(), format!("\"rounds\":{ENDLESS_ROUNDS}"));
+    assert!(text.contains(&endless));
+    std::fs::write(path, text.replace(&endless, &format!("\"rounds\":{}", done + 1))).unwrap();
 }
 
 /// A child that ends with the test, however that ends.

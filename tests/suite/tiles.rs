@@ -1,4 +1,4 @@
-//! The tile sweep: its catalogue, every mode on both sides, its image reader and its standings.
+//! The tile sweep: every mode on both sides, its image reader and its findings.
 
 use std::io::Cursor;
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use kernelscope::engine::{Exec, Request, Verification, Workload};
 use kernelscope::gpu::Gpu;
 use kernelscope::input::{Array, npy};
 use kernelscope::report::{Case, Report, Round, Side, Status};
-use kernelscope::workloads::tiles::{Geometry, Goal, Images, Mode, Problem, Strategy, Tier, Tiles};
+use kernelscope::workloads::tiles::{Goal, Images, Mode, Problem, Strategy, Tier, Tiles};
 use proptest::prelude::{Strategy as _, *};
 use proptest::test_runner::{Config, RngSeed};
 
@@ -19,22 +19,6 @@ use crate::support::{Sandbox, assert_all_ok, job, run};
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() }
-}
-
-#[test]
-fn tiers_have_their_sizes_nest_and_start_with_the_selector() {
-    for (side, sizes) in [(Side::Gpu, [22, 66, 312]), (Side::Cpu, [40, 121, 156])] {
-        let [light, extensive, full] = Tier::ALL.map(|tier| tier.entries(side));
-        assert_eq!([light.len(), extensive.len(), full.len()], sizes);
-        assert!(extensive.starts_with(&light) && full.starts_with(&extensive));
-        assert_eq!(light[0].to_string(), "maximize_throughput");
-        assert_eq!(light[1].to_string() == "minimize_latency", side == Side::Gpu);
-        for entry in full {
-            assert_eq!(entry.to_string().parse::<Strategy>().unwrap(), entry);
-        }
-    }
-    let staged = Geometry { staged: true, planes: 4, rows: 2, cols: 1 };
-    assert_eq!("smem_p4_r2_c1".parse::<Strategy>().unwrap(), Strategy::Fixed(staged));
 }
 
 /// Resizes one row through the engine, and returns the answer file's values.

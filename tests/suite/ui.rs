@@ -6,7 +6,7 @@ use egui_kittest::kittest::Queryable;
 use kernelscope::ui::{self, App, Command, Page};
 use kernelscope::workloads::custom;
 
-use crate::support::{Sandbox, wait_until};
+use crate::support::{ENDLESS_ROUNDS, Sandbox, shorten_endless_run, wait_until};
 
 pub struct Window {
     pub harness: Harness<'static, App>,
@@ -157,19 +157,20 @@ fn a_cancelled_run_is_offered_at_the_next_start_despite_damaged_settings() {
     window.harness.key_press_modifiers(Modifiers::COMMAND, Key::Num2);
     window.settle();
     window.type_into("Largest n", "64");
+    window.click("More options");
+    window.type_into("Rounds", ENDLESS_ROUNDS);
     window.click("Quick");
     window.harness.get_by_label("Run").click();
     wait_until("a case lands", || {
         window.harness.step();
-        window
-            .app()
-            .state
-            .current()
-            .is_some_and(|result| !result.is_example() && !result.report.cases.is_empty())
+        window.app().state.current().is_some_and(|result| {
+            !result.is_example() && result.report.cases.iter().any(|case| case.is_ok())
+        })
     });
     window.click("Cancel");
     window.expect("unfinished");
     drop(window);
+    shorten_endless_run(&kernelscope::app::saved_runs::list(&sandbox.path("home"))[0].path);
 
     sandbox.write("home/settings.json", "{\"forms\": [");
     let mut window = Window::open(&sandbox);

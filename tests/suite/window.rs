@@ -5,8 +5,9 @@ use std::process::{Command, Stdio};
 
 use kernelscope::app::saved_runs;
 use kernelscope::import;
+use serde_json::json;
 
-use crate::support::{Owned, Sandbox, assert_all_ok, cases_in, wait_until};
+use crate::support::{ENDLESS_ROUNDS, Owned, Sandbox, assert_all_ok, wait_until};
 
 struct Display {
     name: String,
@@ -71,9 +72,10 @@ impl Display {
 fn a_run_survives_resizing_hiding_and_closing() {
     let (sandbox, display) = (Sandbox::new(), Display::start());
     std::fs::create_dir(sandbox.path("home")).unwrap();
-    // Far more cases than the test lasts for, each with many short submissions.
-    let form = r#"{"values": {"batch-min": "100", "batch-max": "5000", "batch-step": "1"}, "variants": ["gpu"], "quick": true}"#;
-    sandbox.write("home/settings.json", format!(r#"{{"forms": {{"knn": {form}}}}}"#));
+    // The run cannot end by itself, and each round is many short submissions.
+    let values = json!({"batch-min": "100", "batch-max": "5000", "batch-step": "1", "rounds": ENDLESS_ROUNDS});
+    let form = json!({"values": values, "variants": ["gpu"], "quick": true});
+    sandbox.write("home/settings.json", json!({"forms": {"knn": form}}).to_string());
     sandbox.expect(0, "run knn --variant cpu --batch-sizes 4 --quick --out first");
     let mut app = display.launch(&mut sandbox.command("first"));
     wait_until("the argument is open", || sandbox.read("home/settings.json").contains("first"));
@@ -84,11 +86,15 @@ fn a_run_survives_resizing_hiding_and_closing() {
         saved().is_some()
     });
     let path = saved().unwrap();
+    let rounds = || -> usize {
+        import::open(&path)
+            .map_or(0, |report| report.cases.iter().map(|case| case.rounds().len()).sum())
+    };
     let mut goes_on = |when: &str| {
-        let before = cases_in(&path);
+        let before = rounds();
         wait_until(when, || {
             assert_eq!(app.0.try_wait().unwrap(), None, "{}", sandbox.read("home/kernelscope.log"));
-            cases_in(&path) > before + 1
+            rounds() > before + 1
         });
     };
     goes_on("cases land");
