@@ -15,3 +15,8 @@ pub mod report;
 pub mod shader;
 pub mod ui;
 pub mod workloads;
+
+/// The program: the command that its arguments name, or with none, the window.
+pub fn main() -> std::process::ExitCode {
+    cli::main(ui::launch)
+}

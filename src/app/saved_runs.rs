@@ -12,19 +12,19 @@ pub struct SavedRun {
     pub can_resume: bool,
 }
 
-/// An unused path such as `runs/knn-2027-01-02-153000.1f3a.kscope` under `home`.
-pub fn fresh_path(home: &Path, workload: &str) -> PathBuf {
+/// An unused path such as `knn-2027-01-02-153000.1f3a.kscope` in `folder`.
+pub(super) fn new_path(folder: &Path, workload: &str) -> PathBuf {
     let time = units::local_time(jiff::Timestamp::now(), "%Y-%m-%d-%H%M%S");
     let workload = workload.replace(|c: char| !c.is_alphanumeric(), "-");
     // The process id keeps apart two programs that start a run in the same second.
-    files::unused(&home.join("runs").join(format!(
+    files::unused(&folder.join(format!(
         "{workload}-{time}.{:x}.{}",
         std::process::id(),
         file::EXTENSION
     )))
 }
 
-/// What to call a result: its file's name, shortened where [`fresh_path`] made it.
+/// What to call a result: its file's name, shortened where [`new_path`] made it.
 pub fn title(path: &Path) -> String {
     let name = files::name(path);
     let Some(stem) = name.strip_suffix(&format!(".{}", file::EXTENSION)) else { return name };
@@ -37,8 +37,8 @@ pub fn title(path: &Path) -> String {
 }
 
 /// Latest first.
-pub fn list(home: &Path) -> Vec<SavedRun> {
-    let entries = home.join("runs").read_dir().into_iter().flatten().flatten();
+pub(super) fn list(folder: &Path) -> Vec<SavedRun> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries
         .map(|entry| entry.path())
         .filter(|path| files::extension(path) == file::EXTENSION)

@@ -4,5 +4,6 @@ pub mod colormap;
 pub mod files;
 pub mod host;
 pub mod outcome;
+pub mod random;
 pub mod stats;
 pub mod units;

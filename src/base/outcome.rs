@@ -1,20 +1,12 @@
 //! Errors that are outcomes rather than faults. They travel as `anyhow::Error`.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The case cannot run here, for this reason; its status is `skipped`.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Skip(pub String);
-
-impl fmt::Display for Skip {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Skip {}
 
 /// Returns a [`Skip`] with a formatted reason.
 #[macro_export]
@@ -25,16 +17,9 @@ macro_rules! skip {
 }
 
 /// The user stopped the run.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("cancelled")]
 pub struct Cancelled;
-
-impl fmt::Display for Cancelled {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("cancelled")
-    }
-}
-
-impl std::error::Error for Cancelled {}
 
 /// A request to stop, shared between threads.
 #[derive(Clone, Debug, Default)]

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Verdict, print};
+use super::{Exit, print};
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::gpu::{self, Capabilities};
 
-pub fn execute() -> Result<Verdict> {
+pub fn execute() -> Result<Exit> {
     let adapters = gpu::adapters();
     let default = gpu::choose_adapter(&adapters, None)?;
     let row = |(id, adapter): (usize, &wgpu::Adapter)| {
@@ -32,5 +32,5 @@ pub fn execute() -> Result<Verdict> {
         Column::plain(""),
     ]);
     print(&Table { columns, rows: adapters.iter().enumerate().map(row).collect() }.to_text())?;
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Format, Verdict, open, open_with_previews, print};
+use super::{Exit, Format, open, print};
 use crate::analysis::compare::images::{self, ImageComparison};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
 use crate::base::files::{self, Guard};
@@ -39,7 +39,7 @@ fn percent(text: &str) -> Result<f64, std::num::ParseFloatError> {
     text.trim_end_matches('%').parse()
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref baseline, ref candidate, ref html, embed, allow_missing, .. } = *arguments;
     if let Some(html) = html {
         // Anything in a folder may be read, except a page such as an earlier one of these.
@@ -55,7 +55,6 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         comparison.allow_missing = allow_missing;
         (comparison.document(title), html.as_ref().map(|_| comparison.figures()).transpose()?)
     } else {
-        let open = if embed { open_with_previews } else { open };
         let (baseline, candidate) = rayon::join(|| open(baseline), || open(candidate));
         let mut comparison = Comparison::new(
             Arc::new(baseline?),
@@ -75,12 +74,12 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         Format::Markdown => document.to_markdown(),
     })?;
     match document.outcome {
-        Outcome::Pass => Ok(Verdict::Fine),
+        Outcome::Pass => Ok(Exit::Success),
         Outcome::Fail(_) => {
             if arguments.format == Format::Csv {
-                tell!("{}", document.outcome);
+                message!("{}", document.outcome);
             }
-            Ok(Verdict::Finding)
+            Ok(Exit::Finding)
         }
         Outcome::Inconclusive => bail!("nothing could be judged"),
     }

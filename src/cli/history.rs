@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Verdict, print};
+use super::{Exit, print};
 use crate::analysis::compare::history::History;
 use crate::analysis::figure::{export, palette};
 use crate::base::files::Guard;
@@ -21,7 +21,7 @@ pub struct Arguments {
     out: Option<PathBuf>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let history = History::read(&arguments.folder, &arguments.case)?;
     arguments.out.as_ref().map(|out| Guard::new(history.files()).check(out)).transpose()?;
     print(&history.table().to_text())?;
@@ -32,5 +32,5 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
             out,
         )?;
     }
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }

@@ -1,7 +1,7 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 /// Like `eprintln!`, but a reader that has gone, such as `head`, does not end the command.
-macro_rules! tell {
+macro_rules! message {
     ($($message:tt)*) => {{
         use std::io::Write as _;
         let message = format!($($message)*);
@@ -28,8 +28,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::analysis::table::{escape_controls, one_line};
-use crate::base::files;
-use crate::report::{Report, Store};
+use crate::app::Home;
+use crate::report::Report;
 
 /// Times, verifies and compares GPU compute kernels. With no command, opens the window.
 #[derive(Parser)]
@@ -78,13 +78,14 @@ enum Format {
 
 /// How a command that did its job ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    Fine = 0,
+enum Exit {
+    Success = 0,
     /// A wrong or failed case, or a regression.
     Finding = 1,
 }
 
-pub fn main() -> ExitCode {
+/// `open_window` takes the files to open and the adapter, and is called if no command is given.
+pub fn main(open_window: fn(Vec<PathBuf>, Option<String>) -> Result<()>) -> ExitCode {
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         // Mesa's layer for ordering adapters would print an error, and we order them ourselves.
         // SAFETY: no other thread has started yet.
@@ -92,7 +93,7 @@ pub fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     let outcome = match arguments.command {
-        None => crate::ui::launch(arguments.files, arguments.adapter).map(|()| Verdict::Fine),
+        None => open_window(arguments.files, arguments.adapter).map(|()| Exit::Success),
         Some(command) => {
             env_logger::Builder::from_env(
                 env_logger::Env::new().default_filter_or("kernelscope=warn"),
@@ -102,21 +103,21 @@ pub fn main() -> ExitCode {
         }
     };
     match outcome {
-        Ok(verdict) => ExitCode::from(verdict as u8),
+        Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
-            complain(&error);
+            print_error(&error);
             ExitCode::from(2)
         }
     }
 }
 
-fn complain(error: &anyhow::Error) {
+fn print_error(error: &anyhow::Error) {
     // A message may quote a file, and has line breaks where it quotes a shader.
     let lines: Vec<_> = format!("{error:#}").lines().map(one_line).collect();
-    tell!("error: {}", lines.join("\n"));
+    message!("error: {}", lines.join("\n"));
 }
 
-fn execute(command: Command) -> Result<Verdict> {
+fn execute(command: Command) -> Result<Exit> {
     match command {
         Command::Adapters => adapters::execute(),
         Command::Run(arguments) => run::execute(arguments),
@@ -140,21 +141,9 @@ fn print(text: &str) -> Result<()> {
 
 /// Opens a result, and says what had to be left out of it.
 fn open(path: &Path) -> Result<Report> {
-    let report = crate::import::open(path)?;
+    let report = Home::locate().open(path)?;
     for note in &report.notes {
-        tell!("note: {}: {}", path.display(), one_line(note));
+        message!("note: {}: {}", path.display(), one_line(note));
     }
-    Ok(report)
-}
-
-/// Absent where no data folder is known.
-fn store() -> Option<Store> {
-    Some(Store::of(&files::data_folder().ok()?))
-}
-
-/// Like [`open`], with the pictures and spectra that this machine keeps for the result.
-fn open_with_previews(path: &Path) -> Result<Report> {
-    let mut report = open(path)?;
-    store().inspect(|store| store.restore_previews(&mut report));
     Ok(report)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Verdict, open_with_previews, print};
+use super::{Exit, open, print};
 use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
 use crate::analysis::figure::slice::{Reduce, VARIANT, value_of};
 use crate::analysis::figure::{self, Figure, export, palette};
@@ -75,9 +75,9 @@ struct Choices {
     workload: Option<String>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
-    let report = open_with_previews(&arguments.file)?;
-    let baseline = arguments.baseline.as_deref().map(open_with_previews).transpose()?;
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
+    let report = open(&arguments.file)?;
+    let baseline = arguments.baseline.as_deref().map(open).transpose()?;
     if let Some(baseline) = &baseline {
         let shared = !report.workloads().is_disjoint(&baseline.workloads());
         ensure!(shared, "the baseline has no workload in common with this result");
@@ -120,7 +120,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
     let mut guard = Guard::new(results.chain(specs.flat_map(RunSpec::input_paths)));
     exports.keys().try_for_each(|path| guard.check(path))?;
     exports.iter().try_for_each(|(path, figure)| export::save(figure, palette, path))?;
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }
 
 const NONE: &str = "none";

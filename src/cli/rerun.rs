@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::run::{Common, carry_out};
-use super::{Verdict, open};
-use crate::engine::Plan;
+use super::run::{Common, measure};
+use super::{Exit, open};
+use crate::app::{Home, Run};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,10 +22,10 @@ pub struct Arguments {
     common: Common,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Verdict> {
+pub fn execute(arguments: Arguments) -> Result<Exit> {
     let report = open(&arguments.file)?;
-    let mut plan = Plan::rerun(&report, Some(arguments.out))?;
-    plan.also_read.push(arguments.file);
-    arguments.input.map(|input| plan.move_input(&input)).transpose()?;
-    carry_out(plan, &arguments.common)
+    let mut run = Run::rerun(&Home::locate(), &report, Some(arguments.out))?;
+    run.plan.also_read.push(arguments.file);
+    arguments.input.map(|input| run.plan.move_input(&input)).transpose()?;
+    measure(run, &arguments.common)
 }

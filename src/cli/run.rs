@@ -7,16 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::WorkloadFlags;
-use super::{Format, Verdict, open, print, show};
+use super::{Exit, Format, open, print, show};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD};
 use crate::analysis::table::one_line;
-use crate::app;
-use crate::app::{SUITE, saved_runs};
+use crate::app::{self, Ended, Home, Run, SUITE};
 use crate::base::outcome::Cancel;
 use crate::base::{files, units};
-use crate::engine::{self, Event, Plan};
+use crate::engine::{DEFAULT_ROUNDS, DEFAULT_WARMUP_RUNS, Event, QUICK_ROUNDS};
 use crate::gpu::Gpu;
-use crate::report::{Job, Record, Report, RunSpec};
+use crate::report::{DEFAULT_SEED, Job, Record, RunSpec};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,17 +39,19 @@ pub struct Arguments {
     /// Only these variants
     #[arg(long, global = true, value_name = "NAME[,NAME]", value_delimiter = ',')]
     variant: Vec<String>,
-    /// The seed of all generated data [default: 42]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help = format!("The seed of all generated data [default: {DEFAULT_SEED}]"))]
     seed: Option<u64>,
-    /// Untimed runs before each round [default: 2, or fewer for slow cases]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", help = format!(
+        "Untimed runs before each round [default: {DEFAULT_WARMUP_RUNS}, or fewer for slow cases]"
+    ))]
     warmup: Option<u32>,
     /// A fixed number of samples for each case [default: until the median is tight]
     #[arg(long, global = true, value_name = "N")]
     runs: Option<u32>,
-    /// Passes over the cases, each with fresh buffers [default: 6; 3 with --quick]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", help = format!(
+        "Passes over the cases, each with fresh buffers \
+         [default: {DEFAULT_ROUNDS}; {QUICK_ROUNDS} with --quick]"
+    ))]
     rounds: Option<u32>,
     /// Evict the caches before every sample
     #[arg(long, global = true)]
@@ -76,16 +77,16 @@ pub struct Common {
     format: Format,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Verdict> {
-    let plan = match &arguments.resume {
+pub fn execute(arguments: Arguments) -> Result<Exit> {
+    let run = match &arguments.resume {
         Some(path) => arguments.resumption(path)?,
         None => arguments.fresh()?,
     };
-    carry_out(plan, &arguments.common)
+    measure(run, &arguments.common)
 }
 
 impl Arguments {
-    fn fresh(&self) -> Result<Plan> {
+    fn fresh(&self) -> Result<Run> {
         let flags = self.workload.as_ref().with_context(|| {
             let ids: Vec<_> = app::declarations().map(|declaration| declaration.id).collect();
             format!("name a workload: {} or {SUITE}", ids.join(", "))
@@ -93,14 +94,10 @@ impl Arguments {
         let jobs = if flags.id == SUITE { app::suite() } else { vec![Job::new(&flags.id)] };
         let mut spec = RunSpec::new(jobs);
         self.apply(&mut spec)?;
-        let out = match &self.out {
-            Some(out) => out.clone(),
-            None => saved_runs::fresh_path(&files::data_folder()?, &flags.id),
-        };
-        Ok(Plan::new(spec, Some(out)))
+        Run::new(&Home::locate(), spec, self.out.clone())
     }
 
-    fn resumption(&self, path: &Path) -> Result<Plan> {
+    fn resumption(&self, path: &Path) -> Result<Run> {
         let elsewhere = self.out.as_ref().is_some_and(|out| !files::same_file(out, path));
         ensure!(!elsewhere, "--resume updates its file in place, so --out cannot name another");
         let report = open(path)?;
@@ -108,7 +105,8 @@ impl Arguments {
             Comparison::new(open(baseline)?.into(), report.clone().into(), DEFAULT_THRESHOLD)
         };
         let comparison = self.unclear_against.as_deref().map(unclear).transpose()?;
-        let mut plan = Plan::resume(report, path)?;
+        let mut run = Run::resume(&Home::locate(), report, path)?;
+        let plan = &mut run.plan;
         plan.extended = comparison.iter().flat_map(Comparison::unclear).cloned().collect();
         plan.also_read.extend(self.unclear_against.clone());
         let original = plan.spec.clone();
@@ -134,7 +132,7 @@ impl Arguments {
             path.display(),
             app::command_line(&original)
         );
-        Ok(plan)
+        Ok(run)
     }
 
     /// Sets whatever was given, and leaves the rest.
@@ -157,27 +155,25 @@ impl Arguments {
     }
 }
 
-/// Runs the plan with progress, and prints its cases.
-pub fn carry_out(mut plan: Plan, common: &Common) -> Result<Verdict> {
-    plan.csv.clone_from(&common.csv);
-    plan.spec.embed |= common.embed;
+/// Carries out the run with progress, and prints its cases.
+pub fn measure(mut run: Run, common: &Common) -> Result<Exit> {
+    run.csv.clone_from(&common.csv);
+    run.plan.spec.embed |= common.embed;
     let adapter = common.adapter.as_deref();
-    let gpu = (plan.needs_gpu()? || adapter.is_some()).then(|| Gpu::open(adapter)).transpose()?;
-    let cancel = cancel_on_interrupt()?;
-    let out = plan.out.clone().unwrap_or_default();
-    let has_earlier = out.exists() && !plan.is_resuming();
-    let report = run_with_progress(plan, gpu.as_ref(), &cancel)?;
-    print(&show::render(&report, common.format)?)?;
-    report.notes.iter().for_each(|note| tell!("note: {}", one_line(note)));
-    let (out, is_saved) = (out.display(), report.supersedes() || !has_earlier);
-    match (cancel.is_requested(), is_saved) {
+    let gpu =
+        (run.plan.needs_gpu()? || adapter.is_some()).then(|| Gpu::open(adapter)).transpose()?;
+    let ended = run_with_progress(run, gpu.as_ref(), &cancel_on_interrupt()?)?;
+    let (report, out) = (&ended.report, ended.out.display());
+    print(&show::render(report, common.format)?)?;
+    report.notes.iter().for_each(|note| message!("note: {}", one_line(note)));
+    match (ended.was_cancelled, ended.is_saved) {
         (true, true) => bail!("interrupted; continue with: kernelscope run --resume {out}"),
         (true, false) => bail!("interrupted before any case had a time; {out} is as it was"),
-        (false, true) => tell!("Saved {out}"),
-        (false, false) => bail!("{}; {out} is as it was", report.why_nothing_was_measured()),
+        (false, true) => message!("Saved {out}"),
+        (false, false) => {}
     }
-    ensure!(report.supersedes(), report.why_nothing_was_measured());
-    Ok(if report.has_finding() { Verdict::Finding } else { Verdict::Fine })
+    ended.ensure_measured()?;
+    Ok(if report.has_finding() { Exit::Finding } else { Exit::Success })
 }
 
 pub fn cancel_on_interrupt() -> Result<Cancel> {
@@ -193,14 +189,13 @@ pub fn cancel_on_interrupt() -> Result<Cancel> {
     Ok(cancel)
 }
 
-pub fn run_with_progress(mut plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Report> {
+pub fn run_with_progress(run: Run, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Ended> {
     const STEPS: f64 = 1000.0;
-    plan.store = super::store();
     let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {prefix} {wide_msg}")?;
     let bar = ProgressBar::new(STEPS as u64).with_style(style);
     // A log has no bar, so it gets a line for each case.
     let is_log = !std::io::stderr().is_terminal();
-    let report = engine::run(plan, gpu, cancel, &mut |event| match event {
+    let ended = run.execute(gpu, cancel, &mut |event| match event {
         Event::Progress(progress) => {
             bar.set_position((progress.fraction * STEPS) as u64);
             bar.set_prefix(
@@ -214,11 +209,11 @@ pub fn run_with_progress(mut plan: Plan, gpu: Option<&Gpu>, cancel: &Cancel) -> 
         Event::Record(Record::Case { case, .. }) if is_log => {
             let time = case.seconds().map(|seconds| units::quantity(seconds, "s"));
             let detail = time.or(case.reason).unwrap_or_default();
-            tell!("{}", one_line(&format!("{}: {}, {detail}", case.key, case.status.name())));
+            message!("{}", one_line(&format!("{}: {}, {detail}", case.key, case.status.name())));
         }
-        Event::Saved(path) => bar.suspend(|| tell!("Saved {}", path.display())),
+        Event::Saved(path) => bar.suspend(|| message!("Saved {}", path.display())),
         _ => {}
     });
     bar.finish_and_clear();
-    report
+    ended
 }

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::run::{cancel_on_interrupt, run_with_progress};
-use super::{Format, Verdict, complain, print, show};
-use crate::app::saved_runs;
+use super::{Exit, Format, print, print_error, show};
+use crate::app::{Ended, Home, Run};
 use crate::base::files;
-use crate::engine::Plan;
 use crate::gpu::Gpu;
 use crate::report::{Declared, Job, Report, RunSpec};
 use crate::workloads::custom::edits::{self, Edits};
@@ -39,12 +38,12 @@ pub enum Action {
     Serve,
 }
 
-pub fn execute(action: Action) -> Result<Verdict> {
+pub fn execute(action: Action) -> Result<Exit> {
     match action {
         Action::Draft { shader } => {
             let (spec, is_new) = custom::spec_for(&shader)?;
             let news = if is_new { "Drafted" } else { "It has a spec already:" };
-            tell!("{news} {0}\nRun it with: kernelscope run custom --spec {0}", spec.display());
+            message!("{news} {0}\nRun it with: kernelscope run custom --spec {0}", spec.display());
         }
         Action::Examples { folder } => {
             for spec in examples::write(&folder)? {
@@ -59,7 +58,7 @@ pub fn execute(action: Action) -> Result<Verdict> {
         }
         Action::Serve => custom::serve()?,
     }
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }
 
 fn watch(path: &Path, spec: &RunSpec, adapter: Option<&str>) -> Result<()> {
@@ -67,10 +66,10 @@ fn watch(path: &Path, spec: &RunSpec, adapter: Option<&str>) -> Result<()> {
     let (gpu, cancel) = (Gpu::open(adapter)?, cancel_on_interrupt()?);
     let (mut edits, mut previous) = (Edits::new(path), None::<Arc<Report>>);
     loop {
-        let out = saved_runs::fresh_path(&files::data_folder()?, custom::ID);
-        match run_with_progress(Plan::new(spec.clone(), Some(out.clone())), Some(&gpu), &cancel) {
+        let run = Run::new(&Home::locate(), spec.clone(), None)?;
+        match run_with_progress(run, Some(&gpu), &cancel) {
             _ if cancel.is_requested() => return Ok(()),
-            Ok(report) => {
+            Ok(Ended { report, out, .. }) => {
                 let report = Arc::new(report);
                 let earlier = previous.replace(Arc::clone(&report));
                 match earlier.and_then(|earlier| edits::compare(earlier, Arc::clone(&report)).ok())
@@ -80,11 +79,11 @@ fn watch(path: &Path, spec: &RunSpec, adapter: Option<&str>) -> Result<()> {
                     }
                     None => print(&show::render(&report, Format::Table)?)?,
                 }
-                tell!("Saved {}", out.display());
+                message!("Saved {}", out.display());
             }
-            Err(error) => complain(&error),
+            Err(error) => print_error(&error),
         }
-        tell!("Waiting for a save; Ctrl-C ends.");
+        message!("Waiting for a save; Ctrl-C ends.");
         if !edits.next(&cancel) {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Format, Verdict, open, print};
+use super::{Exit, Format, open, print};
 use crate::analysis::figure;
 use crate::analysis::table::{self, Table, markdown_text, one_line};
 use crate::report::Report;
@@ -17,16 +17,16 @@ pub struct Arguments {
     format: Format,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let report = open(&arguments.file)?;
     if report.can_resume() {
         let (done, planned) = (report.cases.len(), report.header.planned.len());
-        tell!(
+        message!(
             "note: this run has not finished ({done} of {planned} cases); `run --resume` continues it"
         );
     }
     print(&render(&report, arguments.format)?)?;
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }
 
 pub fn render(report: &Report, format: Format) -> Result<String> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Verdict, print};
+use super::{Exit, print};
 use crate::analysis::figure::{export, palette};
 use crate::base::{files, units};
 use crate::workloads::fft::training::{self, Ending, Settings, Trained};
@@ -49,7 +49,7 @@ pub struct Arguments {
     plot: Option<PathBuf>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref out, n, pair, noise, learning_rate, steps, batch, target, seed, ref plot } =
         *arguments;
     let settings = Settings { n, pair, noise, learning_rate, steps, batch, target, seed };
@@ -70,16 +70,16 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         }
         (Some(checkpoint), _) => {
             checkpoint.save(out)?;
-            tell!("Saved {}", out.display());
+            message!("Saved {}", out.display());
         }
-        (None, _) => tell!("No checkpoint was saved"),
+        (None, _) => message!("No checkpoint was saved"),
     }
     if let Some(plot) = plot {
         export::save(&training::loss_curve(&trained.history, target), &palette::LIGHT, plot)?;
     }
     match trained.ending {
-        Ending::Converged | Ending::OutOfSteps => Ok(Verdict::Fine),
-        Ending::Diverged => Ok(Verdict::Finding),
+        Ending::Converged | Ending::OutOfSteps => Ok(Exit::Success),
+        Ending::Diverged => Ok(Exit::Finding),
         Ending::Stopped => bail!("interrupted"),
     }
 }
@@ -92,7 +92,7 @@ fn train_with_progress(settings: &Settings) -> Result<Trained> {
     let trained = training::train(settings, &cancel, |score| {
         let message = format!("relative error {}", units::quantity(score.error(), ""));
         if is_log && bar.position().is_multiple_of(LOGGED_STEPS) {
-            tell!("step {}: {message}", bar.position());
+            message!("step {}: {message}", bar.position());
         }
         bar.set_message(message);
         bar.inc(1);

@@ -57,6 +57,16 @@ pub struct Cost {
     pub optional: bool,
 }
 
+/// How the scheduler goes through a job's cases.
+#[derive(Clone, Debug)]
+pub enum Order {
+    /// All of them, as [`Session::cases`] lists them.
+    Listed,
+    /// A search for the fastest, for so many seconds. Cases that it does not reach stay pending.
+    /// `sizes` are the parameters that set problems apart.
+    Search { seconds: f64, sizes: Vec<String> },
+}
+
 pub trait Session {
     /// The cases that the options ask for, smallest first.
     fn cases(&self) -> Vec<CaseKey>;
@@ -91,19 +101,8 @@ pub trait Session {
         Ok(())
     }
 
-    /// The seconds that the run may take. Cases that it does not reach stay pending.
-    fn time_budget(&self) -> Option<f64> {
-        None
-    }
-
-    /// Picks which of the `waiting` cases runs next, from the results so far.
-    fn choose_next(&mut self, _waiting: &[&CaseKey], _report: &Report) -> usize {
-        0
-    }
-
-    /// Whether a case is worth further rounds, when the time budget left others unreached.
-    fn is_contender(&self, _key: &CaseKey, _report: &Report) -> bool {
-        true
+    fn order(&self) -> Order {
+        Order::Listed
     }
 }
 

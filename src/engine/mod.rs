@@ -2,24 +2,26 @@
 
 mod contract;
 mod environment;
+mod estimator;
 mod exec;
-mod forecast;
-mod outputs;
 mod plan;
 mod probes;
+mod round;
 mod run;
 mod sampling;
+mod scheduler;
+mod search;
 pub mod verification;
-mod visit;
 mod wake;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-pub use contract::{Cost, Request, Session, Span, Trial, Workload};
+pub use contract::{Cost, Order, Request, Session, Span, Trial, Workload};
 pub use exec::{Exec, Pace, Timing};
 pub use plan::Plan;
 pub use run::run;
+pub use sampling::{DEFAULT_ROUNDS, DEFAULT_WARMUP_RUNS, QUICK_ROUNDS};
 pub use verification::{Verification, sample_indices};
 
 use crate::gpu::picture::{Picture, Shading, picture_shader};

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::app;
 use crate::base::files::{self, Guard};
 use crate::engine::Workload;
-use crate::report::{CaseKey, Job, Report, RunSpec, Side, Store};
+use crate::report::{CaseKey, Job, Report, RunSpec, Side};
+
+/// The workloads that a spec can name.
+pub type Registry = &'static [&'static dyn Workload];
 
 pub struct Plan {
     pub spec: RunSpec,
@@ -19,40 +21,37 @@ pub struct Plan {
     pub extended: HashSet<CaseKey>,
     /// The result file, written as the run goes.
     pub out: Option<PathBuf>,
-    /// Where to write the table of cases as well.
-    pub csv: Option<PathBuf>,
+    /// Files that the caller will write afterwards, which are checked with the run's own.
+    pub also_written: Vec<PathBuf>,
     /// Files that the caller has read, which no output may replace.
     pub also_read: Vec<PathBuf>,
-    /// Takes previews of the user's data, and remembers the outputs of an unfinished run.
-    pub store: Option<Store>,
     /// Where the spec's workloads are looked up.
-    pub workloads: &'static [&'static dyn Workload],
+    workloads: Registry,
 }
 
 impl Plan {
-    pub fn new(spec: RunSpec, out: Option<PathBuf>) -> Self {
+    pub fn new(workloads: Registry, spec: RunSpec, out: Option<PathBuf>) -> Self {
         Self {
             spec,
             report: Report::default(),
             resuming: false,
             extended: HashSet::new(),
             out,
-            csv: None,
+            also_written: Vec::new(),
             also_read: Vec::new(),
-            store: None,
-            workloads: app::WORKLOADS,
+            workloads,
         }
     }
 
     /// Continues `report` in its own file. Cases that failed are tried again.
-    pub fn resume(report: Report, path: &Path) -> Result<Self> {
-        let plan = Self::new(spec_of(&report)?, Some(path.to_owned()));
+    pub fn resume(workloads: Registry, report: Report, path: &Path) -> Result<Self> {
+        let plan = Self::new(workloads, spec_of(&report)?, Some(path.to_owned()));
         Ok(Self { report, resuming: true, ..plan })
     }
 
     /// Measures the cases of `report` afresh, with the same seeds and inputs.
-    pub fn rerun(report: &Report, out: Option<PathBuf>) -> Result<Self> {
-        let mut plan = Self::new(spec_of(report)?, out);
+    pub fn rerun(workloads: Registry, report: &Report, out: Option<PathBuf>) -> Result<Self> {
+        let mut plan = Self::new(workloads, spec_of(report)?, out);
         plan.report.header.planned.clone_from(&report.header.planned);
         // What one command was asked to write or to share is not asked of the next.
         plan.spec.embed = false;
@@ -60,8 +59,9 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn is_resuming(&self) -> bool {
-        self.resuming
+    /// The result that this continues.
+    pub fn resumed(&self) -> Option<&Report> {
+        self.resuming.then_some(&self.report)
     }
 
     /// Says where the file given as `--input` is now.
@@ -107,7 +107,10 @@ impl Plan {
         let inputs = self.spec.input_paths().chain(&self.also_read).chain(indirect_inputs);
         let mut guard = Guard::new(inputs);
         let answers = self.spec.jobs.iter().flat_map(|job| job.outputs.values());
-        answers.chain(&self.out).chain(&self.csv).try_for_each(|output| guard.check(output))
+        answers
+            .chain(&self.out)
+            .chain(&self.also_written)
+            .try_for_each(|output| guard.check(output))
     }
 }
 

@@ -9,7 +9,6 @@ mod fingerprint;
 mod metric;
 mod migrate;
 mod spec;
-mod store;
 mod value;
 
 use std::borrow::Cow;
@@ -24,7 +23,6 @@ use indexmap::{IndexMap, IndexSet};
 pub use metric::{Better, Metric, OVERHEAD_METRICS};
 use serde::{Deserialize, Serialize};
 pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
-pub use store::Store;
 pub use value::{CaseKey, Params, Value};
 
 use crate::base::{files, units};
@@ -131,13 +129,6 @@ impl Report {
     /// only faults does, or a script would go on to compare the earlier one and pass.
     pub fn supersedes(&self) -> bool {
         self.has_time() || self.complete && self.has_finding()
-    }
-
-    pub fn why_nothing_was_measured(&self) -> String {
-        match self.cases.iter().find_map(|case| case.reason.as_ref()) {
-            Some(reason) => format!("nothing was measured: every case was skipped ({reason})"),
-            None => "nothing was measured".to_owned(),
-        }
     }
 
     /// For another tool's result, whose names and messages may hold paths of its machine.

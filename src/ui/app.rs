@@ -1,6 +1,5 @@
 //! The app: drains commands, and lays the window out.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -15,8 +14,8 @@ use super::panel::Panels;
 use super::settings::Settings;
 use super::theme::{self, colour, palette};
 use super::{Command, Page, Remote, State, dialogs, inspector, notices, side_bar, top_bar};
+use crate::app::Home;
 use crate::gpu::{Gate, Gpu};
-use crate::report::Store;
 
 /// Frames take turns with the kernels, so a run repaints no more often than progress needs.
 const RUNNING_REPAINT: Duration = Duration::from_millis(125);
@@ -35,25 +34,24 @@ pub struct App {
 }
 
 impl App {
-    /// `home` is the data folder. The caller holds `gate` around each frame.
+    /// The caller holds `gate` around each frame.
     pub fn new(
         creation: &eframe::CreationContext<'_>,
-        home: PathBuf,
+        home: Home,
         gate: Arc<Gate>,
     ) -> Result<Self> {
         let render = creation.wgpu_render_state.clone().context("the window has no GPU device")?;
         let gpu = Gpu::share(&render.adapter, render.device.clone(), render.queue.clone(), gate);
         let (sender, commands) = channel();
-        let remote = Remote::new(sender, creation.egui_ctx.clone());
-        let settings = Settings::load(&home);
+        let remote = Remote::new(sender, creation.egui_ctx.clone(), home);
+        let settings = Settings::load(&remote.home);
         theme::install(&remote.ctx);
         if let Some(dark) = settings.dark {
             remote.ctx.set_theme(egui::Theme::from_dark_mode(dark));
         }
         if let Some(path) = settings.baseline.clone() {
-            let store = Store::of(&home);
             remote.spawn(move |remote| {
-                let read = Command::read(&path, &store, Arrival::Pinned);
+                let read = Command::read(&path, &remote.home, Arrival::Pinned);
                 remote.send(read.context("the pinned baseline")?);
                 Ok(())
             });
@@ -61,7 +59,6 @@ impl App {
         let state = State {
             gpu: Arc::new(gpu),
             render,
-            home,
             settings: settings.clone(),
             page: Page::Overview,
             results: Vec::new(),
@@ -74,7 +71,7 @@ impl App {
             saved_runs: Vec::new(),
             next_id: 0,
         };
-        state.list_saved_runs(&remote, true);
+        State::list_saved_runs(&remote, true);
         Ok(Self {
             state,
             remote,
@@ -107,7 +104,7 @@ impl App {
     fn save_settings(&mut self) {
         if self.saved_settings != self.state.settings {
             self.saved_settings = self.state.settings.clone();
-            if let Err(error) = self.saved_settings.save(&self.state.home) {
+            if let Err(error) = self.saved_settings.save(&self.remote.home) {
                 log::warn!("{error:#}");
             }
         }

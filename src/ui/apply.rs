@@ -10,12 +10,10 @@ use super::command::Arrival;
 use super::state::{Notice, OpenResult, ResultId};
 use super::{Command, Page, Remote, State, dialogs};
 use crate::analysis::figure::Ink;
-use crate::app;
+use crate::app::{self, Home, Run};
 use crate::base::files;
 use crate::base::outcome::Cancel;
-use crate::engine::Plan;
-use crate::import;
-use crate::report::{OptionKind, Report, Store, file};
+use crate::report::{OptionKind, Report, file};
 
 const NOTICES_KEPT: usize = 3;
 /// Extensions that results and inputs share, so that only the content can tell.
@@ -91,44 +89,36 @@ impl State {
                 self.apply(Command::Run(spec), remote)?;
             }
             Command::Run(spec) => {
-                let (path, jobs) = (self.fresh_path(&spec), spec.jobs.clone());
-                self.start(path.clone(), remote, move || Ok(Plan::new(spec, Some(path))))?;
+                let jobs = spec.jobs.clone();
+                self.start(remote, |home| Run::new(home, spec, None))?;
                 self.started = jobs;
             }
             Command::Rerun(id) => {
-                let mut plan =
-                    Plan::rerun(&self.result(id).context("that result is closed")?.report, None)?;
-                let path = self.fresh_path(&plan.spec);
-                plan.out = Some(path.clone());
-                self.start(path, remote, || Ok(plan))?;
+                let report = self.result(id).context("that result is closed")?.report.clone();
+                self.start(remote, move |home| Run::rerun(home, &report, None))?;
             }
-            Command::Extend(path, cases) => self.start(path.clone(), remote, move || {
-                let mut plan = Plan::resume(import::open(&path)?, &path)?;
-                plan.extended.extend(cases);
-                Ok(plan)
+            Command::Extend(path, cases) => self.start(remote, move |home| {
+                let mut run = Run::resume(home, home.open(&path)?, &path)?;
+                run.plan.extended.extend(cases);
+                Ok(run)
             })?,
-            Command::Resume(path) => {
-                self.start(path.clone(), remote, move || Plan::resume(import::open(&path)?, &path))?
-            }
+            Command::Resume(path) => self.apply(Command::Extend(path, Vec::new()), remote)?,
             Command::WriteAnswer { of, workload, option, path } => {
-                let source = self
-                    .result(of)
-                    .and_then(|result| result.path.clone())
-                    .context("that result has no file")?;
-                self.start(source.clone(), remote, move || {
-                    let mut plan = Plan::resume(import::open(&source)?, &source)?;
-                    let job = plan.spec.jobs.iter_mut().find(|job| job.workload == workload);
-                    job.context("that result has no such workload")?
-                        .outputs
-                        .insert(option.to_owned(), path);
-                    Ok(plan)
+                let source = self.result(of).and_then(|result| result.path.clone());
+                let source = source.context("that result has no file")?;
+                self.start(remote, move |home| {
+                    let mut run = Run::resume(home, home.open(&source)?, &source)?;
+                    let job = run.plan.spec.jobs.iter_mut().find(|job| job.workload == workload);
+                    let job = job.context("that result has no such workload")?;
+                    job.outputs.insert(option.to_owned(), path);
+                    Ok(run)
                 })?;
             }
             Command::Cancel => self.run.iter().for_each(|run| run.cancel.request()),
-            Command::RunEvent(event) => self.observe(event),
+            Command::RunEvent(out, event) => self.observe(&out, event),
             Command::RunEnded(outcome) => {
                 self.run = None;
-                self.list_saved_runs(remote, false);
+                Self::list_saved_runs(remote, false);
                 outcome?;
             }
 
@@ -140,7 +130,7 @@ impl State {
             Command::SwitchAdapter(name) => {
                 ensure!(self.run.is_none(), "finish or cancel the run before changing adapter");
                 self.settings.adapter = Some(name);
-                self.settings.save(&self.home)?;
+                self.settings.save(&remote.home)?;
                 let paths = self.results.iter().filter_map(|result| result.path.as_ref());
                 std::process::Command::new(std::env::current_exe()?).args(paths).spawn()?;
                 remote.ctx.send_viewport_cmd(egui::ViewportCommand::Close);
@@ -183,13 +173,12 @@ impl State {
 
     fn open(&self, path: PathBuf, remote: &Remote) {
         let as_input = self.input_for(&path).filter(|_| path.is_file());
-        let store = self.store();
         match as_input {
             Some(command) if !AMBIGUOUS.contains(&files::extension(&path).as_str()) => {
                 remote.send(command)
             }
             _ => remote.spawn(move |remote| {
-                let opened = Command::read(&path, &store, Arrival::Shown);
+                let opened = Command::read(&path, &remote.home, Arrival::Shown);
                 remote.send(opened.or_else(|error| as_input.ok_or(error))?);
                 Ok(())
             }),
@@ -289,7 +278,6 @@ impl State {
     }
 
     fn follow(&mut self, id: ResultId, on: bool, remote: &Remote) {
-        let store = self.store();
         let Some(result) = self.result_mut(id) else { return };
         result.stop_following();
         let Some(path) = result.path.clone().filter(|_| on) else { return };
@@ -298,7 +286,7 @@ impl State {
         std::thread::spawn(move || {
             while watch.wait(Duration::from_millis(500), &stop) {
                 // A writer can be caught where its file does not parse; it will write again.
-                if let Ok(report) = open_with_previews(&path, &store) {
+                if let Ok(report) = remote.home.open(&path) {
                     remote.send(Command::Reloaded(id, Box::new(report)));
                 }
             }
@@ -314,16 +302,10 @@ impl State {
     }
 }
 
-fn open_with_previews(path: &Path, store: &Store) -> Result<Report> {
-    let mut report = import::open(path)?;
-    store.restore_previews(&mut report);
-    Ok(report)
-}
-
 impl Command {
     /// Reads a result, which may take a while.
-    pub(super) fn read(path: &Path, store: &Store, arrival: Arrival) -> Result<Self> {
-        let report = Box::new(open_with_previews(path, store)?);
+    pub(super) fn read(path: &Path, home: &Home, arrival: Arrival) -> Result<Self> {
+        let report = Box::new(home.open(path)?);
         Ok(Self::Add {
             title: crate::app::saved_runs::title(path),
             path: Some(files::follow_link(path)),

@@ -1,6 +1,6 @@
 //! What views and background threads ask of the app.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
@@ -15,6 +15,7 @@ use super::form::Form;
 use super::state::{Notice, ResultId};
 use crate::analysis::compare::images;
 use crate::analysis::figure::Ink;
+use crate::app::Home;
 use crate::app::saved_runs::SavedRun;
 use crate::base::outcome::guarded;
 use crate::engine::Event;
@@ -69,7 +70,8 @@ pub enum Command {
         path: PathBuf,
     },
     Cancel,
-    RunEvent(Event),
+    /// With the run's result file.
+    RunEvent(Arc<Path>, Event),
     RunEnded(Result<()>),
 
     SavedRuns(Vec<SavedRun>),
@@ -105,6 +107,7 @@ impl Command {
 pub struct Remote {
     sender: Sender<Command>,
     pub ctx: egui::Context,
+    pub home: Home,
     /// How many background tasks are running.
     tasks: Arc<AtomicUsize>,
     /// How long background news waits for a frame.
@@ -114,8 +117,15 @@ pub struct Remote {
 }
 
 impl Remote {
-    pub(super) fn new(sender: Sender<Command>, ctx: egui::Context) -> Self {
-        Self { sender, ctx, tasks: Arc::default(), delay: Arc::default(), inputs: Arc::default() }
+    pub(super) fn new(sender: Sender<Command>, ctx: egui::Context, home: Home) -> Self {
+        Self {
+            sender,
+            ctx,
+            home,
+            tasks: Arc::default(),
+            delay: Arc::default(),
+            inputs: Arc::default(),
+        }
     }
 
     pub fn send(&self, command: Command) {

@@ -88,7 +88,7 @@ pub fn choose_target(
             Answer::Chosen(path) => {
                 files::unused(&path.with_extension(files::extension(Path::new(&name))))
             }
-            Answer::NoDialog => files::unused(&files::data_folder()?.join("exports").join(name)),
+            Answer::NoDialog => files::unused(&remote.home.join("exports")?.join(name)),
         };
         let inputs = remote.inputs.lock().clone();
         files::Guard::new(inputs).check(&path)?;

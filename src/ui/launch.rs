@@ -16,7 +16,7 @@ use winit::window::WindowId;
 
 use super::App;
 use super::settings::Settings;
-use crate::base::files;
+use crate::app::Home;
 use crate::base::outcome::guarded;
 use crate::gpu::{self, FrameGuard, Gate};
 
@@ -47,8 +47,9 @@ pub fn wgpu_setup(required: Option<String>, preferred: Option<String>) -> WgpuSe
 
 /// Runs the window until it closes. A failure is also shown, for a user who has no terminal.
 pub fn launch(files: Vec<PathBuf>, adapter: Option<String>) -> Result<()> {
-    let home = files::data_folder()?;
-    let log = start_log(&home);
+    let home = Home::locate();
+    let log = home.join("kernelscope.log")?;
+    start_log(&log);
     let mut event_loop = EventLoop::<UserEvent>::with_user_event()
         .build()
         .context("there is no display to open a window on; `kernelscope --help` lists the commands that need none")
@@ -68,15 +69,14 @@ pub fn launch(files: Vec<PathBuf>, adapter: Option<String>) -> Result<()> {
 }
 
 /// Appends to the log in the data folder, or writes to standard error if that cannot be opened.
-fn start_log(home: &Path) -> PathBuf {
-    let path = home.join("kernelscope.log");
+fn start_log(path: &Path) {
     let too_long = path.metadata().is_ok_and(|log| log.len() > LOG_BYTES);
     let open = || {
-        std::fs::create_dir_all(home)?;
+        std::fs::create_dir_all(path.with_file_name(""))?;
         if too_long {
-            std::fs::remove_file(&path)?;
+            std::fs::remove_file(path)?;
         }
-        std::fs::File::options().create(true).append(true).open(&path)
+        std::fs::File::options().create(true).append(true).open(path)
     };
     let mut logger = env_logger::Builder::from_env(
         env_logger::Env::new().default_filter_or("warn,kernelscope=info"),
@@ -91,14 +91,13 @@ fn start_log(home: &Path) -> PathBuf {
         log::error!("{panic}");
         report(panic);
     }));
-    path
 }
 
 fn run_window(
     event_loop: &mut EventLoop<UserEvent>,
     files: Vec<PathBuf>,
     adapter: Option<String>,
-    home: PathBuf,
+    home: Home,
 ) -> Result<()> {
     use winit::platform::run_on_demand::EventLoopExtRunOnDemand;
 

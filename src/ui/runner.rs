@@ -1,6 +1,6 @@
 //! Runs the engine on a thread of its own, and folds its events into the state.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -8,45 +8,33 @@ use anyhow::{Result, ensure};
 use super::state::{ActiveRun, Notice, OpenResult};
 use super::{Command, Remote, State};
 use crate::analysis::figure::Ink;
-use crate::app::{SUITE, saved_runs};
+use crate::app::{Home, Run, saved_runs};
 use crate::base::files;
 use crate::base::outcome::{Cancel, guarded};
-use crate::engine::{self, Event, Plan, Progress};
-use crate::report::RunSpec;
+use crate::engine::{Event, Progress};
 
 impl State {
-    pub(super) fn fresh_path(&self, spec: &RunSpec) -> PathBuf {
-        let name = if let [job] = &spec.jobs[..] { &job.workload } else { SUITE };
-        saved_runs::fresh_path(&self.home, name)
-    }
-
-    /// Starts the plan whose result file is `path`.
+    /// Starts the run that `prepare` makes, which may take a while too.
     pub(super) fn start(
         &mut self,
-        path: PathBuf,
         remote: &Remote,
-        plan: impl FnOnce() -> Result<Plan> + Send + 'static,
+        prepare: impl FnOnce(&Home) -> Result<Run> + Send + 'static,
     ) -> Result<()> {
         ensure!(self.run.is_none(), "a run is already going; wait for it, or cancel it");
         let (gpu, cancel) = (Arc::clone(&self.gpu), Cancel::default());
-        self.run = Some(ActiveRun {
-            path,
-            result: None,
-            progress: Progress::default(),
-            cancel: cancel.clone(),
-        });
+        self.run =
+            Some(ActiveRun { result: None, progress: Progress::default(), cancel: cancel.clone() });
         self.started.clear();
         self.notices.retain(|notice| notice.ink == Ink::Warning && notice.action.is_none());
-        let store = Some(self.store());
         remote.spawn(move |remote| {
             let outcome = guarded(|| {
-                let mut plan = plan()?;
-                plan.store = store;
-                let watch = &mut |event| remote.send_quietly(Command::RunEvent(event));
-                let report = engine::run(plan, Some(&gpu), &cancel, watch)?;
-                ensure!(report.notes.is_empty(), report.notes.join("; "));
-                ensure!(report.supersedes(), report.why_nothing_was_measured());
-                Ok(())
+                let run = prepare(&remote.home)?;
+                let out = Arc::<Path>::from(run.out());
+                let watch =
+                    &mut |event| remote.send_quietly(Command::RunEvent(Arc::clone(&out), event));
+                let ended = run.execute(Some(&gpu), &cancel, watch)?;
+                ensure!(ended.report.notes.is_empty(), ended.report.notes.join("; "));
+                ended.ensure_measured()
             });
             remote.send(Command::RunEnded(
                 outcome.or_else(|error| if cancel.is_requested() { Ok(()) } else { Err(error) }),
@@ -56,7 +44,7 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn observe(&mut self, event: Event) {
+    pub(super) fn observe(&mut self, out: &Path, event: Event) {
         let Some(run) = &mut self.run else { return };
         let running = self.results.iter_mut().find(|result| Some(result.id) == run.result);
         match (event, running) {
@@ -67,7 +55,7 @@ impl State {
                 action: None,
             }),
             (Event::Started(report), _) => {
-                let path = files::follow_link(&run.path);
+                let path = files::follow_link(out);
                 let id = self.add(saved_runs::title(&path), Some(path), *report);
                 self.result_mut(id).map(OpenResult::stop_following);
                 self.run.iter_mut().for_each(|run| run.result = Some(id));
@@ -100,10 +88,9 @@ impl State {
 
     /// Lists the data folder's runs. At the start, offers to resume the latest if it did not
     /// finish, and opens the examples if there is none.
-    pub(super) fn list_saved_runs(&self, remote: &Remote, is_start: bool) {
-        let home = self.home.clone();
+    pub(super) fn list_saved_runs(remote: &Remote, is_start: bool) {
         remote.spawn(move |remote| {
-            let runs = saved_runs::list(&home);
+            let runs = remote.home.saved_runs();
             if let Some(latest) = runs.first().filter(|latest| is_start && latest.can_resume) {
                 remote.send(Command::Notify(Box::new(Notice {
                     text: format!("The last run, {}, did not finish.", latest.title),

@@ -7,8 +7,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::form::Form;
+use crate::app::Home;
 use crate::base::files;
 
+const FILE: &str = "settings.json";
 const RECENT_KEPT: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,20 +28,16 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn path(home: &Path) -> PathBuf {
-        home.join("settings.json")
-    }
-
     /// Missing or damaged settings give the defaults; they must never block the start.
-    pub fn load(home: &Path) -> Self {
-        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(Self::path(home))?)?);
+    pub fn load(home: &Home) -> Self {
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(home.join(FILE)?)?)?);
         read()
             .inspect_err(|error| log::info!("using default settings: {error}"))
             .unwrap_or_default()
     }
 
-    pub fn save(&self, home: &Path) -> Result<()> {
-        files::replace(&Self::path(home), &serde_json::to_vec_pretty(self)?)
+    pub fn save(&self, home: &Home) -> Result<()> {
+        files::replace(&home.join(FILE)?, &serde_json::to_vec_pretty(self)?)
     }
 
     pub fn remember(&mut self, path: &Path) {

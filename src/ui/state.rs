@@ -14,7 +14,7 @@ use crate::base::outcome::Cancel;
 use crate::engine::Progress;
 use crate::gpu::Gpu;
 use crate::gpu::picture::Picture;
-use crate::report::{CaseKey, Job, Report, RunSpec, Store};
+use crate::report::{CaseKey, Job, Report, RunSpec};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Page {
@@ -70,7 +70,6 @@ impl OpenResult {
 }
 
 pub struct ActiveRun {
-    pub path: PathBuf,
     /// Known once the inputs have been read.
     pub result: Option<ResultId>,
     pub progress: Progress,
@@ -87,8 +86,6 @@ pub struct Notice {
 pub struct State {
     pub gpu: Arc<Gpu>,
     pub render: RenderState,
-    /// The data folder.
-    pub home: PathBuf,
     pub settings: Settings,
     pub page: Page,
     /// The examples, then the rest, each in the order they were opened.
@@ -136,10 +133,6 @@ impl State {
 
     pub fn baseline(&self) -> Option<&OpenResult> {
         self.result(self.baseline?)
-    }
-
-    pub fn store(&self) -> Store {
-        Store::of(&self.home)
     }
 
     /// The open results, the files that they were measured on, and those that the forms name.

@@ -1,18 +1,11 @@
 //! Seeded data that is the same on every machine and thread count.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use rayon::prelude::*;
 
-const BLOCK: usize = 1 << 16;
+pub use crate::base::random::generator;
 
-/// One of many independent generators under a seed.
-pub fn generator(seed: u64, stream: u64) -> Xoshiro256PlusPlus {
-    Xoshiro256PlusPlus::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(
-        &stream.to_le_bytes(),
-        seed,
-    ))
-}
+const BLOCK: usize = 1 << 16;
 
 /// Values uniform in [-1, 1). A shorter run under the same seed is a prefix of a longer one.
 pub fn uniform(count: usize, seed: u64) -> Vec<f32> {

@@ -5,8 +5,7 @@ use std::process::Stdio;
 
 use kernelscope::import;
 use kernelscope::input::npy;
-use kernelscope::report::{Case, CaseKey, Round, Status};
-use kernelscope::workloads::custom::Search;
+use kernelscope::report::{Case, Status};
 
 use crate::support::{Owned, Sandbox, assert_all_ok};
 
@@ -341,36 +340,6 @@ fn a_budget_leaves_cases_to_resume_but_not_with_another_shader() {
     assert_eq!(cases_of(&sandbox, 0, "run --resume result").len(), 2);
     let only = cases_of(&sandbox, 0, &format!("{RUN} --where 'THREADS < 32'"));
     assert_eq!((only.len(), only[0].key.size("THREADS").unwrap()), (1, 16));
-}
-
-#[test]
-fn the_search_finds_the_best_of_4096_in_a_fortieth_of_them() {
-    let key = |index: usize| {
-        let digits = ["a", "b", "c", "d"].into_iter().zip(0..);
-        digits.fold(CaseKey::new("custom", "gpu"), |key, (name, place)| {
-            key.with(name, index >> (3 * place) & 7)
-        })
-    };
-    let seconds = |key: &CaseKey| {
-        let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| key.number(name).unwrap());
-        (1.0 + (a - 5.0).abs()) * (1.0 + (b + c - 8.0).abs() / 8.0 + (c - 2.0).abs())
-            + (d - 6.0).abs()
-    };
-    let keys: Vec<_> = (0..4096).map(key).collect();
-    for seed in 0..8 {
-        let (mut search, mut waiting) = (Search::new(Vec::new(), seed), Vec::from_iter(&keys));
-        let mut done = Vec::new();
-        for _ in 0..100 {
-            let mut case = Case::new(waiting.remove(search.choose(&waiting, &done)).clone());
-            case.push_round(Round { samples: vec![seconds(&case.key)], ..Round::default() });
-            done.push(case);
-        }
-        assert_eq!(
-            done.iter().filter_map(Case::seconds).reduce(f64::min),
-            Some(1.0),
-            "seed {seed}"
-        );
-    }
 }
 
 #[test]

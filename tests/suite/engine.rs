@@ -161,20 +161,14 @@ impl Trial for DoublingTrial<'_> {
     }
 }
 
-fn with_doubling(mut plan: Plan) -> Plan {
-    plan.workloads = &[&Doubling];
-    plan
-}
+const WORKLOADS: &[&dyn Workload] = &[&Doubling];
 
 fn plan(variants: &[&str], out: Option<std::path::PathBuf>) -> Plan {
     let job = Job {
         variants: variants.iter().map(|&name| name.to_owned()).collect(),
         ..Job::new("doubling")
     };
-    with_doubling(Plan::new(
-        RunSpec { warmup: Some(1), runs: Some(8), ..RunSpec::new(vec![job]) },
-        out,
-    ))
+    Plan::new(WORKLOADS, RunSpec { warmup: Some(1), runs: Some(8), ..RunSpec::new(vec![job]) }, out)
 }
 
 #[test]
@@ -271,7 +265,7 @@ fn a_cancelled_run_resumes_without_repeating_itself() {
     assert!(stopped.can_resume());
     assert_eq!((stopped.cases.len(), stopped.pending().len()), (1, KERNELS.len() - 1));
 
-    try_run(with_doubling(Plan::resume(stopped.clone(), &path).unwrap())).unwrap();
+    try_run(Plan::resume(WORKLOADS, stopped.clone(), &path).unwrap()).unwrap();
     let finished = import::open(&path).unwrap();
     assert!(finished.complete && finished.pending().is_empty());
     assert_eq!(finished.cases[0].rounds()[0], stopped.cases[0].rounds()[0]);
@@ -296,9 +290,9 @@ fn extending_adds_rounds_to_the_named_cases_only() {
     let sandbox = Sandbox::new();
     let path = sandbox.path("extended");
     let report = try_run(plan(&["right"], Some(path.clone()))).unwrap();
-    let resumed = try_run(with_doubling(Plan::resume(report.clone(), &path).unwrap())).unwrap();
+    let resumed = try_run(Plan::resume(WORKLOADS, report.clone(), &path).unwrap()).unwrap();
     assert_eq!(resumed.cases[0].rounds().len(), 6);
-    let mut longer = with_doubling(Plan::resume(report.clone(), &path).unwrap());
+    let mut longer = Plan::resume(WORKLOADS, report.clone(), &path).unwrap();
     longer.extended.insert(report.cases[0].key.clone());
     try_run(longer).unwrap();
     assert_eq!(import::open(&path).unwrap().cases[0].rounds().len(), 18);

@@ -59,7 +59,11 @@ fn assert_transforms(n: usize, batch: usize, real: bool, direction: FftDirection
 }
 
 fn refusal(options: &[(&str, &str)]) -> String {
-    format!("{:#}", try_run(RunPlan::new(brief_spec(job("fft", options)), None)).unwrap_err())
+    format!(
+        "{:#}",
+        try_run(RunPlan::new(kernelscope::app::WORKLOADS, brief_spec(job("fft", options)), None))
+            .unwrap_err()
+    )
 }
 
 fn read_spectrum(path: &Path) -> (Vec<usize>, Vec<f32>) {

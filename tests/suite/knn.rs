@@ -278,7 +278,7 @@ fn bad_options_and_inputs_name_their_cause() {
         ("--input cut.npy", "truncated"),
         ("--input fine.csv --d 3", "clashes"),
         ("--input fine.csv --batch-sizes 3", "only 2 rows"),
-        ("--input fine.csv --out fine.csv", "named twice"),
+        ("--input fine.csv --out fine.csv", "it is an input"),
     ] {
         sandbox.expect_refusal(&format!("run knn --variant cpu {options}"), cause);
     }

@@ -15,6 +15,7 @@ mod images;
 mod import;
 mod inputs;
 mod knn;
+mod layers;
 mod limits;
 mod outputs;
 mod primitives;

@@ -179,7 +179,11 @@ fn a_long_sum_is_correct_in_f32_and_the_tolerance_that_a_mismatch_names_passes()
     npy::write(&sandbox.path("x.npy"), &[40, LENGTH], x).unwrap();
     assert!(cases_of(&sandbox, 0, RUN)[0].is_correct());
 
-    sandbox.write("kernel.wgsl", sum(&format!("unpack2x16float(pack2x16float(vec2({step}))).x")));
+    // Rounds to f16 by hand, since a driver may drop a conversion there and back.
+    sandbox.write(
+        "kernel.wgsl",
+        sum(&format!("bitcast<f32>((bitcast<u32>({step}) + 0x1000) & 0xffffe000)")),
+    );
     let reason = cases_of(&sandbox, 1, RUN)[0].reason.clone().unwrap();
     let named = reason.split("it would take ").nth(1).unwrap().trim_end_matches(" to pass");
     sandbox.write("kernel.toml", format!("{spec}{named}"));

@@ -154,8 +154,10 @@ fn the_tile_sweep_carries_its_tiles_as_parameters() {
     earlier.header.spec =
         Some(crate::support::brief_spec(crate::support::job("primitives", &options)));
     earlier.header.planned = light.iter().skip(1).step_by(7).cloned().collect();
-    let report =
-        crate::support::try_run(kernelscope::engine::Plan::rerun(&earlier, None).unwrap()).unwrap();
+    let report = crate::support::try_run(
+        kernelscope::engine::Plan::rerun(kernelscope::app::WORKLOADS, &earlier, None).unwrap(),
+    )
+    .unwrap();
     assert_all_ok(&report);
     assert!(report.cases.iter().all(|case| case.key.size("tile_m").is_ok()));
     assert!(figure::findings("primitives", &report.select_all()).contains("the best tile is"));

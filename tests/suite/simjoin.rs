@@ -188,7 +188,8 @@ fn the_pairs_are_the_same_on_any_number_of_threads() {
 fn bad_input_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
     let refusal = |options: &[(&str, &str)]| {
-        let plan = Plan::new(brief_spec(job("simjoin", options)), None);
+        let plan =
+            Plan::new(kernelscope::app::WORKLOADS, brief_spec(job("simjoin", options)), None);
         format!("{:#}", try_run(plan).expect_err(&format!("{options:?}")))
     };
     let good = binary(&vec![vec![(1, 1.0)], vec![(1, 2.0)]]);

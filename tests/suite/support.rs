@@ -39,7 +39,8 @@ pub fn try_run(plan: Plan) -> anyhow::Result<Report> {
 }
 
 pub fn run(workload: &str, options: &[(&str, &str)]) -> Report {
-    try_run(Plan::new(brief_spec(job(workload, options)), None)).unwrap()
+    try_run(Plan::new(kernelscope::app::WORKLOADS, brief_spec(job(workload, options)), None))
+        .unwrap()
 }
 
 #[track_caller]

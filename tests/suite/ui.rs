@@ -23,8 +23,9 @@ impl Window {
         let builder = Harness::builder().with_size(size).with_theme(egui::Theme::Dark);
         let harness = builder.wgpu_setup(ui::wgpu_setup(None, None));
         let mut window = Self {
-            harness: harness
-                .build_eframe(|creation| App::new(creation, home, Default::default()).unwrap()),
+            harness: harness.build_eframe(|creation| {
+                App::new(creation, kernelscope::app::Home::at(home), Default::default()).unwrap()
+            }),
         };
         window.settle();
         window

@@ -83,13 +83,3 @@ pub fn extension(path: &Path) -> String {
 pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
-
-/// Where runs, settings and the log are kept; `KERNELSCOPE_HOME` overrides the platform's choice.
-pub fn data_folder() -> Result<PathBuf> {
-    let platform =
-        || Some(directories::ProjectDirs::from("", "", "kernelscope")?.data_dir().into());
-    std::env::var_os("KERNELSCOPE_HOME")
-        .map(PathBuf::from)
-        .or_else(platform)
-        .context("no home folder is known; set KERNELSCOPE_HOME")
-}

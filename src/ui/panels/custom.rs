@@ -215,9 +215,8 @@ fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
             .on_hover_text("Writes its files to the data folder, for you to edit")
             .clicked()
         {
-            let folder = view.state.home.join("examples");
             view.remote.spawn(move |remote| {
-                let path = examples::write(&folder)?.swap_remove(index);
+                let path = examples::write(&remote.home.join("examples")?)?.swap_remove(index);
                 remote.send(Command::UseInput { workload: ID, option: "spec", path });
                 Ok(())
             });

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Extra, PanelView};
 use crate::analysis::figure::Ink;
+use crate::app::Home;
 use crate::base::outcome::{Cancel, guarded};
 use crate::base::{files, units};
 use crate::ui::figures::{Drawable, Gallery};
@@ -67,12 +68,17 @@ fn file_name(settings: &Settings) -> String {
     format!("{}-n{}.safetensors", if settings.pair { "pair" } else { "twiddles" }, settings.n)
 }
 
-fn train(settings: &Settings, cancel: &Cancel, news: &Mutex<News>) -> Result<Finished> {
+fn train(
+    settings: &Settings,
+    home: &Home,
+    cancel: &Cancel,
+    news: &Mutex<News>,
+) -> Result<Finished> {
     let trained = training::train(settings, cancel, |score| news.lock().scores.push(score))?;
     let Some(checkpoint) = &trained.checkpoint else {
         return Ok(Finished { trained, kept_at: None, deviations: None });
     };
-    let path = files::unused(&files::data_folder()?.join("checkpoints").join(file_name(settings)));
+    let path = files::unused(&home.join("checkpoints")?.join(file_name(settings)));
     checkpoint.save(&path)?;
     let encoder = checkpoint.network(rustfft::FftDirection::Forward);
     let deviations = deviation_map(&Deviations::of(encoder)).map(Drawable::from);
@@ -83,8 +89,8 @@ impl Run {
     fn start(settings: Settings, remote: &Remote) -> Self {
         let (cancel, news) = (Cancel::default(), Arc::<Mutex<News>>::default());
         let (stop, outbox) = (cancel.clone(), Arc::clone(&news));
-        remote.spawn(move |_| {
-            let end = guarded(|| train(&settings, &stop, &outbox));
+        remote.spawn(move |remote| {
+            let end = guarded(|| train(&settings, &remote.home, &stop, &outbox));
             outbox.lock().end = Some(end);
             Ok(())
         });

@@ -13,7 +13,6 @@ mod limits;
 mod outline;
 mod picture;
 mod protocol;
-mod search;
 mod serve;
 mod session;
 mod setup;
@@ -26,7 +25,6 @@ use anyhow::Result;
 pub use child::CHILD_PROGRAM;
 pub use draft::spec_for;
 use indexmap::IndexMap;
-pub use search::Search;
 pub use serve::serve;
 
 use super::primitives::roofline;

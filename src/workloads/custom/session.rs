@@ -10,12 +10,13 @@ use super::child::{Child, Process};
 use super::outline::Outline;
 use super::picture::Image;
 use super::protocol::{self, Prepared, SweepRequest};
-use super::search::Search;
 use super::{ID, VARIANT};
 use crate::analysis::figure::explorer::SIZES;
 use crate::base::files;
 use crate::base::outcome::{Cancelled, Skip};
-use crate::engine::{Exec, Request, Session, Span, Timing, Trial, Verification, sample_indices};
+use crate::engine::{
+    Exec, Order, Request, Session, Span, Timing, Trial, Verification, sample_indices,
+};
 use crate::gpu::picture::Picture;
 use crate::report::{CaseKey, Params, Report, Value, Work};
 
@@ -35,7 +36,7 @@ pub struct Sweep {
     sizes: Vec<String>,
     files: Vec<PathBuf>,
     sources_hash: String,
-    budget: Option<(f64, Search)>,
+    budget_seconds: Option<f64>,
     /// Problems, and whether the pictured output was wrong.
     pictured: HashSet<(Vec<Option<Value>>, bool)>,
     verified: HashSet<CaseKey>,
@@ -62,7 +63,7 @@ impl Sweep {
         let mut sweep = Self {
             child: Child::new(process, open, timeout_seconds, request.cancel)?,
             name,
-            budget: budget.map(|seconds| (seconds, Search::new(sizes.clone(), request.seed))),
+            budget_seconds: budget,
             configurations,
             sizes,
             files,
@@ -133,16 +134,9 @@ impl Session for Sweep {
         Ok(())
     }
 
-    fn time_budget(&self) -> Option<f64> {
-        self.budget.as_ref().map(|(seconds, _)| *seconds)
-    }
-
-    fn choose_next(&mut self, waiting: &[&CaseKey], report: &Report) -> usize {
-        self.budget.as_mut().map_or(0, |(_, search)| search.choose(waiting, &report.cases))
-    }
-
-    fn is_contender(&self, key: &CaseKey, report: &Report) -> bool {
-        self.budget.as_ref().is_none_or(|(_, search)| search.is_leader(key, &report.cases))
+    fn order(&self) -> Order {
+        let search = |seconds| Order::Search { seconds, sizes: self.sizes.clone() };
+        self.budget_seconds.map_or(Order::Listed, search)
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use super::exec::{Exec, Timing};
-use super::sampling::Policy;
+use super::sampling::{Sampled, SamplingPolicy};
 use super::wake::Waker;
 use crate::engine::{Session, Span, Trial};
 use crate::gpu::picture::Picture;
@@ -13,18 +13,16 @@ use crate::report::{Case, CaseKey, Clock, Job, Round};
 /// Larger than the last-level cache of current GPUs and most CPUs.
 const EVICTION_BYTES: usize = 256 << 20;
 
-const LONGER_THAN_COMPILING: f64 = 20.0;
-
-pub struct Visitor<'g> {
+pub(super) struct RoundRunner<'g> {
     pub exec: Exec<'g>,
-    pub policy: Policy,
+    pub policy: SamplingPolicy,
     waker: Waker,
     eviction_buffer: Option<wgpu::Buffer>,
     eviction_memory: Vec<u8>,
 }
 
-impl<'g> Visitor<'g> {
-    pub fn new(exec: Exec<'g>, policy: Policy) -> Self {
+impl<'g> RoundRunner<'g> {
+    pub fn new(exec: Exec<'g>, policy: SamplingPolicy) -> Self {
         Self {
             exec,
             policy,
@@ -50,8 +48,8 @@ impl<'g> Visitor<'g> {
         case.work = trial.work();
 
         // The verified run comes after the warm-up, so that state left by a run is caught too.
-        let headline = trial.spans()[0];
-        let (timing, counts) = self.warm_up(&mut *trial, headline)?;
+        let policy = self.policy;
+        let warm = policy.warm_up(&mut Running { runner: self, trial: &mut *trial })?;
         let start = self.exec.now();
         trial.verify(&mut self.exec)?.record(&mut case);
         case.set_metric("verify_seconds", self.exec.now() - start);
@@ -66,8 +64,12 @@ impl<'g> Visitor<'g> {
             case.thumbnails.push(self.exec.thumbnail(picture)?);
         }
         if case.is_ok() {
-            case.clock = Some(timing.clock);
-            case.push_round(self.sample(&mut *trial, 0, timing, counts)?);
+            case.clock = Some(warm.clock);
+            case.push_round(policy.sample(
+                &mut Running { runner: self, trial: &mut *trial },
+                0,
+                warm,
+            )?);
         }
         Ok((case, pictures))
     }
@@ -80,9 +82,9 @@ impl<'g> Visitor<'g> {
     ) -> Result<Round> {
         self.exec.begin_case();
         let mut trial = session.prepare(key, &mut self.exec)?;
-        let headline = trial.spans()[0];
-        let (timing, counts) = self.warm_up(&mut *trial, headline)?;
-        self.sample(&mut *trial, round, timing, counts)
+        let (policy, mut running) = (self.policy, Running { runner: self, trial: &mut *trial });
+        let warm = policy.warm_up(&mut running)?;
+        policy.sample(&mut running, round, warm)
     }
 
     /// Runs the case once more, verifies that very output, and writes it.
@@ -103,79 +105,8 @@ impl<'g> Visitor<'g> {
         trial.write_answers(job, &mut self.exec)
     }
 
-    /// Warms up, and ends with one run on freshly reset buffers. Returns that run's time, and
-    /// whether it was long enough to count as a sample.
-    fn warm_up(&mut self, trial: &mut dyn Trial, span: Span) -> Result<(Timing, bool)> {
-        self.wake_for(span)?;
-        let mut done = 0;
-        loop {
-            trial.reset(&mut self.exec)?;
-            let timing = self.time(trial, span, 1)?;
-            // A driver may compile on first use, and a software one counts that as device time.
-            let slow = self.policy.is_slow(timing.seconds);
-            let settled = done > 0 || span == Span::CPU || timing.seconds > LONGER_THAN_COMPILING;
-            if self.policy.warmup.map_or(done >= 2 || slow && settled, |wanted| done >= wanted) {
-                return Ok((timing, slow));
-            }
-            done += 1;
-        }
-    }
-
-    fn sample(
-        &mut self,
-        trial: &mut dyn Trial,
-        index: u32,
-        warm: Timing,
-        counts: bool,
-    ) -> Result<Round> {
-        let mut round = Round::default();
-        let headline_clock = warm.clock;
-        let mut warm = Some(warm);
-        for span in trial.spans() {
-            let headline = warm.is_some();
-            self.wake_for(span)?;
-            let first = match warm.take() {
-                Some(timing) => timing,
-                None => self.time(trial, span, 1)?,
-            };
-            let batch = if span.batchable { self.policy.batch_for(first.seconds) } else { 1 };
-            let counts = counts && self.policy.is_slow(first.seconds);
-            let head_start = if counts { first.seconds } else { 0.0 };
-            let mut next = counts.then_some(first);
-            let (mut samples, start) = (Vec::new(), self.exec.now() - head_start);
-            while next.is_some()
-                || !self.policy.is_enough(&samples, self.exec.now() - start, index, headline)
-            {
-                let timing = match next.take() {
-                    Some(timing) => timing,
-                    None => self.time(trial, span, batch)?,
-                };
-                samples.push(timing.seconds);
-                if headline {
-                    if timing.clock != headline_clock {
-                        bail!("the adapter's timestamps stopped working during the case");
-                    }
-                    for (stage, seconds) in timing.stages {
-                        round.spans.entry(stage.to_owned()).or_default().push(seconds);
-                    }
-                }
-            }
-            if headline {
-                (round.samples, round.batch) = (samples, (batch > 1).then_some(batch));
-            } else {
-                round.spans.insert(span.name.to_owned(), samples);
-            }
-        }
-        Ok(round)
-    }
-
     pub fn wake_gpu(&mut self) -> Result<()> {
         self.waker.wake(&mut self.exec)
-    }
-
-    fn wake_for(&mut self, span: Span) -> Result<()> {
-        let uses_gpu = span.clock == Clock::Device || self.exec.hashes().0.is_some();
-        if uses_gpu { self.wake_gpu() } else { Ok(()) }
     }
 
     /// The time of one run, averaged over `batch` of them.
@@ -205,5 +136,34 @@ impl<'g> Visitor<'g> {
             None => gpu.buffer(gpu.capabilities.max_buffer_bytes().min(EVICTION_BYTES as u64))?,
         };
         self.exec.fill(self.eviction_buffer.insert(buffer), 1)
+    }
+}
+
+/// A trial on the real clocks.
+struct Running<'r, 'g> {
+    runner: &'r mut RoundRunner<'g>,
+    trial: &'r mut dyn Trial,
+}
+
+impl Sampled for Running<'_, '_> {
+    fn spans(&self) -> Vec<Span> {
+        self.trial.spans()
+    }
+
+    fn now(&self) -> f64 {
+        self.runner.exec.now()
+    }
+
+    fn wake(&mut self, span: Span) -> Result<()> {
+        let uses_gpu = span.clock == Clock::Device || self.runner.exec.hashes().0.is_some();
+        if uses_gpu { self.runner.wake_gpu() } else { Ok(()) }
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.trial.reset(&mut self.runner.exec)
+    }
+
+    fn time(&mut self, span: Span, batch: u32) -> Result<Timing> {
+        self.runner.time(self.trial, span, batch)
     }
 }

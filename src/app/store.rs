@@ -1,25 +1,24 @@
 //! What belongs to results but must not travel with them, kept in the data folder.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Report;
 use crate::base::files;
+use crate::report::{Case, Report};
 
 const MAX_BYTES: u64 = 512 << 20;
 
 /// JSON values under hashes. Nothing in it is essential, so a failure to use it is only logged.
 #[derive(Clone, Debug)]
-pub struct Store(PathBuf);
+pub(super) struct Store(PathBuf);
 
 impl Store {
-    /// `home` is the data folder.
-    pub fn of(home: &Path) -> Self {
-        Self(home.join("store"))
+    pub fn at(folder: PathBuf) -> Self {
+        Self(folder)
     }
 
     /// Hashed again, because a key can come from a file and must not lead out of the folder.
@@ -42,6 +41,13 @@ impl Store {
 
     pub fn remove(&self, key: &str) {
         std::fs::remove_file(self.path(key)).ok();
+    }
+
+    /// Keeps those previews of the case that its result file leaves out.
+    pub fn keep_previews(&self, case: &Case) {
+        if let Some(hash) = &case.previews_hash {
+            case.clone().take_previews().inspect(|previews| self.put(hash, previews));
+        }
     }
 
     /// Gives the report's cases back their previews, where this machine has them.
@@ -85,7 +91,7 @@ mod tests {
     #[test]
     fn trimming_keeps_what_was_used_last() {
         let home = tempfile::tempdir().unwrap();
-        let store = Store::of(home.path());
+        let store = Store::at(home.path().to_owned());
         for (key, seconds) in [("a", 1), ("b", 2), ("../c", 3)] {
             store.put(key, &1234);
             let entry = File::options().write(true).open(store.path(key)).unwrap();
