@@ -1,43 +1,8 @@
 //! An adapter's measured ceilings, and how close a case comes to the one that binds it.
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
 use crate::base::units;
-use crate::engine::Verification;
-use crate::report::{Case, Report};
-use crate::workloads::primitives::Op;
-
-const DETAIL: &str = "arithmetic";
-
-/// The units that do a case's FLOPs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Arithmetic {
-    #[default]
-    F32,
-    F16,
-    F64,
-    /// Cooperative matrices of f16, with f32 sums.
-    Tensor,
-    /// Three of those products for each one that is counted.
-    TensorX3,
-}
-
-impl Arithmetic {
-    pub fn name(self) -> &'static str {
-        ["f32", "f16", "f64", "tensor", "tensor / 3"][self as usize]
-    }
-
-    /// Says that the case is to be judged against this arithmetic, and not f32.
-    pub fn declare(self, verification: &mut Verification) -> Result<()> {
-        if self == Self::F32 { Ok(()) } else { verification.detail(DETAIL, &self) }
-    }
-
-    pub fn of(case: &Case) -> Self {
-        case.detail(DETAIL).unwrap_or_default()
-    }
-}
+pub use crate::report::Arithmetic;
+use crate::report::{Case, Ceiling, Report};
 
 /// Which ceiling binds a case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +35,7 @@ impl std::fmt::Display for Share {
     }
 }
 
-/// The best rates seen on one adapter: in its primitives cases, and in the probes of every run.
+/// The best rates seen on one adapter: in the cases that measure them, and in the probes of every run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ceilings {
     /// Working sets, and the bytes per second seen with each.
@@ -100,15 +65,16 @@ impl Ceilings {
                     .extend(probes.cache_bytes.zip(probes.cache_bandwidth).filter(|_| is_warm));
                 ceilings.raise(Arithmetic::F32, probes.flop_rate);
             }
-            for case in report.cases.iter().filter(|case| ran_kernels(case)) {
-                match Op::of(case) {
-                    Some(Op::Fma) => ceilings.raise(Arithmetic::of(case), case.metric("flop_rate")),
-                    Some(op) if op.is_vector() => {
-                        ceilings.streams.extend(
-                            case.metric("bandwidth").map(|rate| (case.work.working_set, rate)),
-                        );
+            for case in &report.cases {
+                match case.measures {
+                    Some(Ceiling::FlopRate) => {
+                        ceilings.raise(case.arithmetic, case.metric("flop_rate"))
                     }
-                    _ => {}
+                    Some(Ceiling::Bandwidth) => {
+                        let rate = case.metric("bandwidth");
+                        ceilings.streams.extend(rate.map(|rate| (case.work.working_set, rate)));
+                    }
+                    None => {}
                 }
             }
         }
@@ -157,10 +123,10 @@ impl Ceilings {
     /// The case's share of its ceiling. Only an `ok` case that ran kernels and counted its work
     /// has one, and only if the ceilings that it needs were measured.
     pub fn share(&self, case: &Case) -> Option<Share> {
-        let (seconds, work) = (case.seconds().filter(|_| ran_kernels(case))?, case.work);
+        let (seconds, work) = (case.seconds().filter(|_| case.ran_kernels)?, case.work);
         let mut bounds = Vec::new();
         if work.flops > 0.0 {
-            let arithmetic = Arithmetic::of(case);
+            let arithmetic = case.arithmetic;
             bounds.push((work.flops / self.flop_rate(arithmetic)?, Limit::Arithmetic(arithmetic)));
         }
         if work.bytes > 0.0 {
@@ -178,11 +144,6 @@ impl Ceilings {
         Some(Share { fraction: least_seconds / seconds, limit })
             .filter(|share| share.fraction.is_finite())
     }
-}
-
-/// Whether the case is work on the GPU, and not on the CPU or the bus between them.
-pub fn ran_kernels(case: &Case) -> bool {
-    case.kernel_hash.is_some()
 }
 
 pub fn same_adapter(a: &Report, b: &Report) -> bool {

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::analysis::figure::noise;
 use crate::base::units;
-use crate::report::{Case, CaseKey, Report, Selection, Side, Value};
+use crate::report::{AxisRole, Case, CaseKey, Report, Roles, Selection, Side, Value};
 
-/// The time with upload and read-back, which is the fair match for the CPU's.
-pub const HOST_TO_HOST: &str = "host_seconds";
 /// A smaller lead is no win, however steady the samples: the next run may reverse it.
 const MIN_LEAD: f64 = 0.05;
 
-/// A case beside the `cpu` case with the same parameters. Both are `ok`.
+/// A case beside the CPU baseline's case with the same parameters. Both are `ok`.
 #[derive(Clone, Copy)]
 pub struct SpeedUp<'a> {
     /// The case's index in its report.
@@ -47,62 +45,80 @@ pub fn name(side: Side) -> &'static str {
 }
 
 /// Whether the report's GPU variants are known to have been timed on a GPU.
-pub fn has_real_gpu(report: &Report) -> bool {
+fn has_real_gpu(report: &Report) -> bool {
     report.header.imported_from.is_none() && !report.header.environment.software
 }
 
-/// Each case of `variant` that has the time `metric` and a `cpu` twin, in order of n.
-pub fn speed_ups<'a>(cases: &Selection<'a>, variant: &str, metric: &str) -> Vec<SpeedUp<'a>> {
-    let by_key: HashMap<_, _> = cases.variant("cpu").iter().map(|case| (&case.key, case)).collect();
+/// Each case of `variant` that has the time `metric` and a counterpart in the CPU baseline, in
+/// order of size.
+pub fn speed_ups<'a>(
+    roles: &Roles,
+    cases: &Selection<'a>,
+    variant: &str,
+    metric: &str,
+) -> Vec<SpeedUp<'a>> {
+    let Some(cpu) = roles.cpu_baseline else { return Vec::new() };
+    let by_key: HashMap<_, _> = cases.variant(cpu).iter().map(|case| (&case.key, case)).collect();
     let speed_up = |&(id, case): &(usize, &'a Case)| {
-        let twin = by_key.get(&CaseKey { variant: "cpu".to_owned(), ..case.key.clone() })?;
-        let ratio = twin.seconds()? / case.metric(metric).filter(|_| case.is_ok())?;
+        let on_cpu = by_key.get(&CaseKey { variant: cpu.to_owned(), ..case.key.clone() })?;
+        let ratio = on_cpu.seconds()? / case.metric(metric).filter(|_| case.is_ok())?;
         let noise = noise::measured_or_assumed(case, metric)
-            .hypot(noise::measured_or_assumed(twin, "seconds"));
+            .hypot(noise::measured_or_assumed(on_cpu, "seconds"));
         (ratio.is_finite() && ratio > 0.0).then_some(SpeedUp { id, case, ratio, noise })
     };
     let mut all: Vec<_> = cases.variant(variant).cases.iter().filter_map(speed_up).collect();
-    all.sort_by_key(|speed_up| speed_up.case.key.params.get("n"));
+    let axis = roles.first_axis(AxisRole::Size);
+    all.sort_by_key(|speed_up| axis.and_then(|axis| speed_up.case.key.params.get(axis)));
     all
 }
 
-/// The pairs from which to say who wins: none, unless `gpu` ran on a GPU.
-pub fn on_real_gpu<'a>(cases: &Selection<'a>, metric: &str) -> Vec<SpeedUp<'a>> {
-    if has_real_gpu(cases.report) { speed_ups(cases, "gpu", metric) } else { Vec::new() }
+/// The pairs from which to say who wins, on the declared basis: none, unless the main GPU variant
+/// ran on a GPU. The cases are of one job.
+pub fn on_real_gpu<'a>(roles: &Roles, cases: &Selection<'a>) -> Vec<SpeedUp<'a>> {
+    let basis = cases.iter().next().and_then(|case| roles.basis(&case.key));
+    match roles.main_gpu.zip(basis).filter(|_| has_real_gpu(cases.report)) {
+        Some((gpu, basis)) => speed_ups(roles, cases, gpu, basis.metric),
+        None => Vec::new(),
+    }
 }
 
-/// Whether the cases are one problem at several n. A parameter may follow n, as a square matrix's
-/// other sides do, or be cut to n - 1.
-pub fn differ_only_in_n(cases: &Selection<'_>) -> bool {
+/// Whether the cases are one problem at several sizes. A parameter may follow the size, as a square
+/// matrix's other sides do, or be cut to one less.
+pub fn differ_only_in_size(roles: &Roles, cases: &Selection<'_>) -> bool {
+    let axis = roles.first_axis(AxisRole::Size);
     let mut fixed = HashMap::<&String, &Value>::new();
     let count = cases.iter().next().map(|case| case.key.params.len());
     cases.iter().all(|case| {
-        let Some(n) = case.key.number("n") else { return false };
-        let follows_n = |value: &Value| value.as_f64().is_some_and(|it| it == n || it == n - 1.0);
-        let mut own = case.key.params.iter().filter(|(_, value)| !follows_n(value));
+        let Some(size) = axis.and_then(|axis| case.key.number(axis)) else { return false };
+        let follows =
+            |value: &Value| value.as_f64().is_some_and(|it| it == size || it == size - 1.0);
+        let mut own = case.key.params.iter().filter(|(_, value)| !follows(value));
         Some(case.key.params.len()) == count
             && own.all(|(name, value)| *fixed.entry(name).or_insert(value) == value)
     })
 }
 
-/// The first and last n of the unbroken run of sizes that the GPU wins, if that run has several
+/// The first and last of the unbroken run of sizes that the GPU wins, if that run has several
 /// sizes and ends at the largest that both sides ran.
-pub fn winning_sizes(cases: &Selection<'_>, metric: &str) -> Option<[usize; 2]> {
-    let size = |case: &Case| case.key.size("n").ok();
-    let mut winners: BTreeMap<_, _> = cases.iter().filter_map(size).map(|n| (n, None)).collect();
-    let pairs = on_real_gpu(cases, metric);
+pub fn winning_sizes(roles: &Roles, cases: &Selection<'_>) -> Option<[usize; 2]> {
+    let axis = roles.first_axis(AxisRole::Size).filter(|_| differ_only_in_size(roles, cases))?;
+    let size = |case: &Case| case.key.size(axis).ok();
+    let mut winners: BTreeMap<_, _> =
+        cases.iter().filter_map(size).map(|size| (size, None)).collect();
+    let pairs = on_real_gpu(roles, cases);
     winners.extend(pairs.iter().filter_map(|pair| Some((size(pair.case)?, pair.winner()))));
-    let last = size(pairs.last().filter(|_| differ_only_in_n(cases))?.case)?;
+    let last = size(pairs.last()?.case)?;
     let won = winners.range(..=last).rev().take_while(|(_, winner)| **winner == Some(Side::Gpu));
     won.last().map(|(&first, _)| [first, last]).filter(|[first, last]| first < last)
 }
 
 /// Who wins, in a few words, if any problem ran on both sides.
-pub fn summary(cases: &Selection<'_>, metric: &str) -> Option<String> {
-    if let Some([first, last]) = winning_sizes(cases, metric).map(|ends| ends.map(units::count)) {
-        return Some(format!("GPU wins at n = {first}–{last}"));
+pub fn summary(roles: &Roles, cases: &Selection<'_>) -> Option<String> {
+    if let Some((axis, ends)) = roles.first_axis(AxisRole::Size).zip(winning_sizes(roles, cases)) {
+        let [first, last] = ends.map(units::count);
+        return Some(format!("GPU wins at {axis} = {first}–{last}"));
     }
-    let pairs = on_real_gpu(cases, metric);
+    let pairs = on_real_gpu(roles, cases);
     let wins = |side| pairs.iter().filter(|pair| pair.winner() == Some(side)).count();
     Some(match (pairs.len(), wins(Side::Gpu), wins(Side::Cpu)) {
         (0, ..) => return None,

@@ -4,8 +4,9 @@ pub mod ceiling;
 pub mod compare;
 pub mod crossover;
 pub mod figure;
+mod guess;
 mod presenter;
 pub mod scorecard;
 pub mod table;
 
-pub use presenter::Presenter;
+pub use presenter::{Presenter, Presenters};

@@ -1,19 +1,18 @@
 //! One line of judgement for each workload of a suite.
 
 use crate::analysis::ceiling::{Ceilings, Limit, Share};
-use crate::analysis::crossover::{self, HOST_TO_HOST};
 use crate::analysis::figure::Ink;
 use crate::analysis::table::{Cell, Column, Row, Table};
-use crate::app;
+use crate::analysis::{Presenters, crossover};
 use crate::base::units;
-use crate::report::{Case, Declaration, Report, Selection, Status};
+use crate::report::{Case, Declaration, Report, Roles, Selection, Status};
 
 pub struct Score {
     pub workload: &'static str,
     pub title: &'static str,
     pub verdict: String,
     pub ink: Ink,
-    /// The rate of the `gpu` case that comes closest to its ceiling, and that case's parameters.
+    /// The rate of the main GPU variant's case that comes closest to its ceiling, and that case's parameters.
     pub best_rate: Option<String>,
     pub best_case: String,
     pub share: Option<Share>,
@@ -23,16 +22,18 @@ pub struct Score {
     pub crossover_basis: String,
 }
 
-pub fn of(report: &Report) -> Vec<Score> {
+pub fn of(presenters: Presenters<'_>, report: &Report) -> Vec<Score> {
     let (present, pending, ceilings) = (report.workloads(), report.pending(), Ceilings::of(report));
     let score = |declaration: &'static Declaration| {
         let cases = report.select(declaration.id);
         let (verdict, ink) =
             verdict(&cases, pending.iter().any(|key| key.workload == declaration.id));
-        let on_gpu = cases.variant("gpu").filter(|case| case.work.bytes > 0.0);
+        let roles = &declaration.roles;
+        let on_gpu =
+            cases.filter(|case| roles.main_gpu == Some(&case.key.variant) && case.work.bytes > 0.0);
         let shares = on_gpu.iter().filter_map(|case| Some((case, ceilings.share(case)?)));
         let best = shares.max_by(|a, b| a.1.fraction.total_cmp(&b.1.fraction));
-        let (crossover, crossover_basis) = cpu_or_gpu(&cases);
+        let (crossover, crossover_basis) = cpu_or_gpu(roles, &cases);
         Score {
             workload: declaration.id,
             title: declaration.title,
@@ -45,7 +46,7 @@ pub fn of(report: &Report) -> Vec<Score> {
             crossover_basis,
         }
     };
-    let declarations = app::declarations();
+    let declarations = presenters.iter().map(|presenter| presenter.declaration());
     declarations.filter(|declaration| present.contains(declaration.id)).map(score).collect()
 }
 
@@ -64,29 +65,20 @@ fn rate(report: &Report, case: &Case, share: Share) -> Option<String> {
 }
 
 /// Who wins, and at what. Where a workload does several things, that is the first that the CPU did.
-fn cpu_or_gpu(cases: &Selection<'_>) -> (String, String) {
+fn cpu_or_gpu(roles: &Roles, cases: &Selection<'_>) -> (String, String) {
     if cases.report.header.environment.software {
         return ("software adapter, not a GPU".to_owned(), String::new());
     }
-    let judge = |first: &Case| {
-        let job = |case: &Case| {
-            ["op", "step"].iter().find_map(|name| case.key.text(name).ok()).map(String::from)
-        };
+    let compare = |first: &Case| {
+        let job = roles.job(&first.key);
         let has_same_names = |case: &Case| case.key.params.keys().eq(first.key.params.keys());
-        let rivals = cases.filter(|case| job(case) == job(first) && has_same_names(case));
-        let (metric, basis) = match job(first).as_deref() {
-            None if first.key.params.contains_key("strategy") => {
-                (HOST_TO_HOST, "the selector's picks, host to host".to_owned())
-            }
-            None => (HOST_TO_HOST, "host to host".to_owned()),
-            Some("join") => ("seconds", "the join, host to host".to_owned()),
-            Some("verify") => ("seconds", "the verify step, without transfers".to_owned()),
-            Some(op) => ("wall_seconds", format!("{op}, without transfers")),
-        };
-        Some((crossover::summary(&rivals, metric)?, basis))
+        let alike = cases.filter(|case| roles.job(&case.key) == job && has_same_names(case));
+        Some((crossover::summary(roles, &alike)?, roles.basis(&first.key)?.describe(job)))
     };
-    let judged = cases.variant("cpu").iter().next().and_then(judge);
-    judged.unwrap_or_else(|| ("no like pair of CPU and GPU times".to_owned(), String::new()))
+    let first = cases.iter().find(|case| roles.cpu_baseline == Some(&case.key.variant));
+    first
+        .and_then(compare)
+        .unwrap_or_else(|| ("no like pair of CPU and GPU times".to_owned(), String::new()))
 }
 
 fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::{Format, Verdict, open, open_with_previews, print};
 use crate::analysis::compare::images::{self, ImageComparison};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
+use crate::app::PRESENTERS;
 use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
@@ -63,7 +64,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
             arguments.threshold / 100.0,
         )?;
         comparison.allow_missing = allow_missing;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures(embed)))
+        (comparison.document(title), html.as_ref().map(|_| comparison.figures(PRESENTERS, embed)))
     };
     if let Some((path, figures)) = html.as_ref().zip(figures) {
         files::replace(path, document.to_html(&figures)?.as_bytes())?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::{Verdict, print};
 use crate::analysis::compare::history::History;
 use crate::analysis::figure::{export, palette};
+use crate::app::saved_runs;
 use crate::base::files::Guard;
 
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<Verdict> {
-    let history = History::read(&arguments.folder, &arguments.case)?;
+    let history = History::read(&arguments.folder, &arguments.case, saved_runs::title)?;
     arguments.out.as_ref().map(|out| Guard::new(history.files()).check(out)).transpose()?;
     print(&history.table().to_text())?;
     if let Some(out) = &arguments.out {

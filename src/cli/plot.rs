@@ -10,6 +10,7 @@ use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
 use crate::analysis::figure::slice::{Reduce, VARIANT, value_of};
 use crate::analysis::figure::{self, Figure, export, palette};
 use crate::analysis::table::one_line;
+use crate::app::PRESENTERS;
 use crate::base::files::Guard;
 use crate::report::{Report, RunSpec, Selection, Value};
 
@@ -83,7 +84,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         ensure!(shared, "the baseline has no workload in common with this result");
     }
     let figures = match arguments.choices == Choices::default() {
-        true => figure::of_report(&report, baseline.as_ref()),
+        true => figure::of_report(PRESENTERS, &report, baseline.as_ref()),
         false => arguments.choices.figures(&report, baseline.as_ref())?,
     };
     ensure!(!figures.is_empty(), "{} has no ok case to plot", arguments.file.display());
@@ -148,7 +149,7 @@ impl Choices {
                     .all(|(name, value)| value_of(&case.key, name).as_deref() == Some(value))
             };
             let cases = report.select(workload).filter(has_fixed);
-            let families = Family::all_of(&cases);
+            let families = Family::all_of(crate::app::declaration(workload), &cases);
             if let Some(family) = families.iter().find(|f| named.iter().all(|name| f.knows(name))) {
                 let mut view = self.view(family)?;
                 view.layout.fixed = fixed;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Format, Verdict, open, print};
 use crate::analysis::figure;
 use crate::analysis::table::{self, Table, markdown_text, one_line};
+use crate::app::PRESENTERS;
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -46,10 +47,12 @@ fn sections(report: &Report, escape: fn(&str) -> String, tabulate: fn(&Table) ->
         if !cases.cases.is_empty() {
             sections.push(tabulate(&table::of_cases(&cases)));
         }
-        sections
-            .push(escape(&format!("{workload}: {}", figure::findings(workload, &cases))) + "\n");
+        sections.push(
+            escape(&format!("{workload}: {}", figure::findings(PRESENTERS, workload, &cases)))
+                + "\n",
+        );
     }
-    let scores = crate::analysis::scorecard::of(report);
+    let scores = crate::analysis::scorecard::of(PRESENTERS, report);
     sections
         .extend((scores.len() > 1).then(|| tabulate(&crate::analysis::scorecard::table(&scores))));
     let machine = report.header.environment.summary();

@@ -367,6 +367,10 @@ impl<'g> Exec<'g> {
         self.buffer_bytes
     }
 
+    pub(super) fn ran_kernels(&self) -> bool {
+        !self.kernel_hashes.is_empty()
+    }
+
     /// The hashes of the case's kernels together, and of its input.
     pub(super) fn hashes(&self) -> (Option<String>, Option<String>) {
         let kernels: String = self.kernel_hashes.iter().map(String::as_str).collect();

@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Case, Check, Fingerprints, Offender, Status};
+use crate::report::{Arithmetic, Case, Ceiling, Check, Fingerprints, Offender, Status};
 
 pub const OFFENDERS_KEPT: usize = 8;
 
@@ -19,6 +19,10 @@ pub struct Verification {
     details: Vec<(String, serde_json::Value)>,
     preview_details: Vec<String>,
     pub fingerprints: Option<Box<Fingerprints>>,
+    /// These three go to the [`Case`]'s fields of the same names.
+    pub arithmetic: Arithmetic,
+    pub measures: Option<Ceiling>,
+    pub sizes: Vec<String>,
 }
 
 impl Verification {
@@ -100,6 +104,7 @@ impl Verification {
         case.details.extend(self.details);
         case.preview_details = self.preview_details;
         case.fingerprints = self.fingerprints;
+        (case.arithmetic, case.measures, case.sizes) = (self.arithmetic, self.measures, self.sizes);
         for (name, value) in self.metrics {
             case.set_metric(&name, value);
         }

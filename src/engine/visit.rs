@@ -57,7 +57,8 @@ impl<'g> Visitor<'g> {
         case.set_metric("verify_seconds", self.exec.now() - start);
         case.set_metric("setup_seconds", setup);
         (case.kernel_hash, case.input_hash) = self.exec.hashes();
-        if case.kernel_hash.is_some() {
+        case.ran_kernels = self.exec.ran_kernels();
+        if case.ran_kernels {
             case.set_metric("compile_seconds", compiling);
             case.set_metric("gpu_memory", buffer_bytes as f64);
         }
@@ -174,7 +175,7 @@ impl<'g> Visitor<'g> {
     }
 
     fn wake_for(&mut self, span: Span) -> Result<()> {
-        let uses_gpu = span.clock == Clock::Device || self.exec.hashes().0.is_some();
+        let uses_gpu = span.clock == Clock::Device || self.exec.ran_kernels();
         if uses_gpu { self.wake_gpu() } else { Ok(()) }
     }
 

@@ -7,13 +7,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::{CaseKey, Check, Evidence, Fingerprints};
 use crate::base::files;
 use crate::base::stats::Summary;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Wrong,
     Failed,
@@ -23,12 +27,7 @@ pub enum Status {
 
 impl Status {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Wrong => "wrong",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Ok => "ok",
-        }
+        self.into()
     }
 
     /// Whether this outcome makes `run` exit with 1.
@@ -37,8 +36,9 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Clock {
     /// GPU timestamps, with the inputs resident.
     Device,
@@ -48,10 +48,7 @@ pub enum Clock {
 
 impl Clock {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Device => "device",
-            Self::Wall => "wall",
-        }
+        self.into()
     }
 }
 
@@ -77,6 +74,42 @@ pub struct Work {
     pub items: f64,
     /// Bytes touched, which decide whether the job fits the cache.
     pub working_set: f64,
+}
+
+/// The units that do a case's FLOPs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Arithmetic {
+    #[default]
+    F32,
+    F16,
+    F64,
+    /// Cooperative matrices of f16, with f32 sums.
+    Tensor,
+    /// Three of those products for each one that is counted.
+    #[strum(serialize = "tensor / 3")]
+    TensorX3,
+}
+
+impl Arithmetic {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A limit of the adapter that a case is built to reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ceiling {
+    /// At the case's working set.
+    Bandwidth,
+    /// Of the case's [`Arithmetic`].
+    FlopRate,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// A headline time and noise that another tool worked out itself.
@@ -131,6 +164,18 @@ pub struct Case {
     pub reported: Option<Reported>,
     #[serde(default)]
     pub work: Work,
+    /// Whether it is work on the GPU, and not on the CPU or the bus between them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ran_kernels: bool,
+    /// The units whose peak its FLOPs are judged against.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arithmetic: Arithmetic,
+    /// The ceiling that its rate sets for other cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measures: Option<Ceiling>,
+    /// The parameters that are sizes, where a user's spec declares them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<String>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     metrics: IndexMap<String, f64>,
     /// Absent where the output was not verified.
@@ -168,6 +213,10 @@ impl Case {
             rounds: Vec::new(),
             reported: None,
             work: Work::default(),
+            ran_kernels: false,
+            arithmetic: Arithmetic::F32,
+            measures: None,
+            sizes: Vec::new(),
             metrics: IndexMap::new(),
             check: None,
             fingerprints: None,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{InputFile, Job, Metric};
+use super::{InputFile, Job, Metric, Roles};
 
 pub trait Declared: Sync {
     fn declaration(&self) -> &'static Declaration;
@@ -18,6 +18,7 @@ pub struct Declaration {
     pub summary: &'static str,
     pub options: &'static [WorkloadOption],
     pub variants: &'static [Variant],
+    pub roles: Roles,
     /// Metrics beyond the times and rates that every case has.
     pub metrics: &'static [Metric],
     /// Whether `run all` includes it.

@@ -65,7 +65,7 @@ impl Metric {
 
 const COMMON: &[Metric] = &[
     Metric::new("seconds", "time", "s", Better::Lower),
-    Metric::new("host_seconds", "host to host", "s", Better::Lower),
+    Metric::new(super::HOST_SECONDS, "host to host", "s", Better::Lower),
     Metric::new("flop_rate", "arithmetic", "FLOP/s", Better::Higher),
     Metric::new("bandwidth", "bandwidth", "B/s", Better::Higher),
     Metric::new("item_rate", "items", "/s", Better::Higher),

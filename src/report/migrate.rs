@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Reference, Report};
+use super::{Case, Ceiling, Reference, Report};
 
 /// Version 1 gave users' kernels no name, did not say what they were checked against or which
 /// details show users' data, and let paths into messages.
@@ -32,5 +32,20 @@ pub(super) fn from_version_1(report: &mut Report) {
         let previews = PREVIEW_DETAILS.into_iter().filter(|name| case.details.contains_key(*name));
         case.preview_details = previews.map(String::from).collect();
         case.redact_paths();
+        set_roles(case);
+    }
+}
+
+/// Version 1 left these to be read from a case's hash, details and parameters.
+fn set_roles(case: &mut Case) {
+    case.ran_kernels = case.kernel_hash.is_some();
+    case.arithmetic = case.detail("arithmetic").unwrap_or_default();
+    case.sizes = case.detail("sizes").unwrap_or_default();
+    if case.ran_kernels && case.key.workload == "primitives" {
+        case.measures = match case.key.text("op") {
+            Ok("fma") => Some(Ceiling::FlopRate),
+            Ok("copy" | "vadd" | "saxpy" | "sum" | "scan") => Some(Ceiling::Bandwidth),
+            _ => None,
+        };
     }
 }

@@ -8,6 +8,7 @@ pub mod file;
 mod fingerprint;
 mod metric;
 mod migrate;
+mod roles;
 mod spec;
 mod store;
 mod value;
@@ -15,13 +16,16 @@ mod value;
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-pub use case::{Case, Clock, Previews, Reported, Round, Status, Thumbnail, Work};
+pub use case::{
+    Arithmetic, Case, Ceiling, Clock, Previews, Reported, Round, Status, Thumbnail, Work,
+};
 pub use check::{Check, Evidence, Offender, Reference};
 pub use declaration::{Declaration, Declared, OptionKind, Side, Variant, WorkloadOption};
 pub use environment::{Environment, Probes};
 pub use fingerprint::{Element, Fingerprint, Fingerprints};
 use indexmap::{IndexMap, IndexSet};
 pub use metric::{Better, Metric, OVERHEAD_METRICS};
+pub use roles::{AxisRole, Basis, HOST_SECONDS, Roles};
 use serde::{Deserialize, Serialize};
 pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
 pub use store::Store;
@@ -189,7 +193,7 @@ impl Report {
     /// Whether the case's working set fits the GPU's cache, where both sizes are known.
     pub fn fits_cache(&self, case: &Case) -> Option<bool> {
         let cache = self.probes.iter().find_map(|probes| probes.cache_bytes)?;
-        let on_gpu = case.kernel_hash.is_some() && case.work.working_set > 0.0;
+        let on_gpu = case.ran_kernels && case.work.working_set > 0.0;
         on_gpu.then_some(case.work.working_set <= cache)
     }
 }

@@ -11,6 +11,7 @@ use super::state::{OpenResult, Version};
 use super::widgets;
 use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
 use crate::analysis::figure::slice::Reduce;
+use crate::app;
 
 const NONE: &str = "none";
 /// Longer lists are cut short; the command line reaches the rest.
@@ -37,7 +38,12 @@ impl Extra for Explorer {
         let source = || (panel.workload.to_owned(), Arc::clone(&result.report));
         let families = self.families.get(panel.remote, result.version(), || {
             let (workload, report) = source();
-            move || Family::all_of(&report.select(&workload)).into_iter().map(Arc::new).collect()
+            move || {
+                Family::all_of(app::declaration(&workload), &report.select(&workload))
+                    .into_iter()
+                    .map(Arc::new)
+                    .collect()
+            }
         });
         let Some((_, families)) =
             families.filter(|((id, _), all)| *id == result.id && !all.is_empty())

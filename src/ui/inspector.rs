@@ -31,7 +31,11 @@ impl Inspector {
         let charts = self.charts.get(remote, (result.version(), index), || {
             let (case, ink) = (
                 case.clone(),
-                Ink::of_variant(&result.report.select(&case.key.workload), &case.key.variant),
+                Ink::of_variant(
+                    crate::app::declaration(&case.key.workload),
+                    &result.report.select(&case.key.workload),
+                    &case.key.variant,
+                ),
             );
             move || samples::figures(&[("", &case, ink)]).into_iter().map(Drawable::from).collect()
         });

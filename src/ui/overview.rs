@@ -52,7 +52,7 @@ impl Overview {
         };
         let scores = self.scores.get(remote, result.version(), || {
             let report = Arc::clone(&result.report);
-            move || scorecard::of(&report)
+            move || scorecard::of(app::PRESENTERS, &report)
         });
         ui.horizontal_wrapped(|ui| {
             ui.label(strong("Scorecard", 15.0));

@@ -33,12 +33,17 @@ impl Digest {
         let (figures, (findings, table)) = rayon::join(
             || {
                 if draws {
-                    figure::of_cases(workload, &cases, baseline.as_ref())
+                    figure::of_cases(app::PRESENTERS, workload, &cases, baseline.as_ref())
                 } else {
                     Vec::new()
                 }
             },
-            || rayon::join(|| figure::findings(workload, &cases), || table::of_cases(&cases)),
+            || {
+                rayon::join(
+                    || figure::findings(app::PRESENTERS, workload, &cases),
+                    || table::of_cases(&cases),
+                )
+            },
         );
         Self {
             findings,

@@ -184,6 +184,7 @@ fn the_command_matches_by_key_and_sets_its_status() {
 fn the_machine_is_blamed_only_where_it_could_be_the_cause() {
     let run = |seconds, kernel: &str, bandwidth, cpu_seconds| {
         let mut report = report([noisy(0, seconds, [0.002; 2], 1)]);
+        report.cases[0].ran_kernels = true;
         report.cases[0].kernel_hash = Some(kernel.to_owned());
         let (bandwidth, cpu_seconds) = (Some(bandwidth), Some(cpu_seconds));
         report.probes = vec![Probes { bandwidth, cpu_seconds, ..Probes::default() }];

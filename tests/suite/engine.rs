@@ -45,6 +45,7 @@ static DECLARATION: Declaration = Declaration {
     options: &[],
     variants: &[on_gpu("right"), on_gpu("wants-too-much"), on_gpu("loses-the-device")],
     metrics: &[],
+    roles: kernelscope::report::Roles::NONE,
     in_suite: false,
 };
 
@@ -216,7 +217,7 @@ fn a_case_records_rounds_spans_hashes_and_probes() {
     for metric in ["seconds", "host_seconds", "double_seconds", "bandwidth", "setup_seconds"] {
         assert!(case.metric(metric).unwrap() > 0.0, "{metric}");
     }
-    assert!(case.kernel_hash.is_some() && case.input_hash.is_some());
+    assert!(case.ran_kernels && case.kernel_hash.is_some() && case.input_hash.is_some());
     assert_eq!(report.probes.len(), 2);
     assert!(
         report

@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 use std::path::Path;
 
 use kernelscope::analysis::figure::{self, Body};
+use kernelscope::app::PRESENTERS;
 use kernelscope::base::outcome::Cancel;
 use kernelscope::engine::{Exec, Plan as RunPlan, Verification};
 use kernelscope::input::{Array, npy};
@@ -174,7 +175,8 @@ fn every_variant_is_right_on_every_signal_in_both_directions() {
         }
         assert!(case.metric("max_error").is_some());
     }
-    let names: Vec<_> = figure::of_report(&report, None).into_iter().map(|it| it.name).collect();
+    let names: Vec<_> =
+        figure::of_report(PRESENTERS, &report, None).into_iter().map(|it| it.name).collect();
     for name in ["error", "time", "bandwidth", "speed-accuracy", "spectrum", "signals", "error-map"]
     {
         assert!(names.iter().any(|found| found == name), "{name} is not among {names:?}");
@@ -276,7 +278,7 @@ fn learned_twiddles_are_judged_against_the_same_network() {
         assert!(case.metric("network_error").unwrap() < 5e-7);
         assert!((0.05..0.3).contains(&case.metric("relative_error").unwrap()));
     }
-    let figures = figure::of_report(&report, None);
+    let figures = figure::of_report(PRESENTERS, &report, None);
     let map = figures.iter().find(|figure| figure.name == "twiddles").unwrap();
     assert!(matches!(&map.body, Body::Heatmap(map) if map.cells().count() == 5 * 16));
 }
@@ -450,10 +452,13 @@ fn figures_cope_with_foreign_variants_and_missing_metrics() {
         report.cases.push(case);
     }
     report.cases.push(Case::new(CaseKey::new("fft", "bare")));
-    let figures = figure::of_report(&report, None);
+    let figures = figure::of_report(PRESENTERS, &report, None);
     let time = figures.iter().find(|figure| figure.name == "time").unwrap();
     let Body::Chart(chart) = &time.body else { panic!("not a chart") };
     let names: Vec<_> = chart.series.iter().map(|series| series.name.as_str()).collect();
     assert_eq!(names, ["their_fft, cpu", "their_fft, metal"]);
-    assert!(figure::findings("fft", &report.select("fft")).starts_with("their_fft reaches 4 M"));
+    assert!(
+        figure::findings(PRESENTERS, "fft", &report.select("fft"))
+            .starts_with("their_fft reaches 4 M")
+    );
 }

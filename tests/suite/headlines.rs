@@ -4,7 +4,7 @@ use kernelscope::analysis::ceiling::{Ceilings, Limit};
 use kernelscope::analysis::figure::heatmap::Standing;
 use kernelscope::analysis::figure::{self, Body, Chart, Figure};
 use kernelscope::analysis::scorecard;
-use kernelscope::app::recorded;
+use kernelscope::app::{PRESENTERS, recorded};
 use kernelscope::report::{Case, CaseKey, Report, Round, Status, Thumbnail, file};
 use kernelscope::ui::Command;
 
@@ -27,11 +27,14 @@ fn with_wrong(name: &str) -> Report {
 }
 
 fn findings(workload: &str, report: &Report) -> String {
-    figure::findings(workload, &report.select(workload))
+    figure::findings(PRESENTERS, workload, &report.select(workload))
 }
 
 fn winner(workload: &str, report: &Report) -> [String; 2] {
-    let score = scorecard::of(report).into_iter().find(|score| score.workload == workload).unwrap();
+    let score = scorecard::of(PRESENTERS, report)
+        .into_iter()
+        .find(|score| score.workload == workload)
+        .unwrap();
     [score.crossover, score.crossover_basis]
 }
 
@@ -91,7 +94,7 @@ fn the_scorecard_pairs_only_like_problems_and_says_what_was_timed() {
     ] {
         assert_eq!(winner(workload, &report), expected);
     }
-    assert_says(&scorecard::of(&report)[1].best_case, "step=verify");
+    assert_says(&scorecard::of(PRESENTERS, &report)[1].best_case, "step=verify");
 
     let on_gpu = report.select("tiles").iter().next().unwrap().clone();
     let twin = CaseKey { variant: "cpu".to_owned(), ..on_gpu.key.clone() };
@@ -118,7 +121,7 @@ fn several_values_of_d_make_no_sweep_of_n() {
     let report = report_of([(100, 8), (200, 8), (100, 512), (400, 512)].into_iter().flat_map(pair));
     assert_omits(&findings("knn", &report), "wins");
     assert_eq!(winner("knn", &report)[0], "GPU wins 4 of 4 problems");
-    let figures = figure::of_report(&report, None);
+    let figures = figure::of_report(PRESENTERS, &report, None);
     assert!(!figures.is_empty() && figures.iter().all(|figure| figure.name != "time"));
 }
 
@@ -149,12 +152,12 @@ fn a_software_adapter_and_another_tool_say_nothing_of_a_gpu() {
         assert_eq!(winner(workload, &software)[0], "software adapter, not a GPU");
     }
     assert_says(&findings("primitives", &software), "measured on a software adapter");
-    assert!(chart(figure::of_report(&software, None), "knn-time").guides.is_empty());
+    assert!(chart(figure::of_report(PRESENTERS, &software, None), "knn-time").guides.is_empty());
     assert_omits(&findings("knn", &imported), "wins");
 
     imported.header.planned.clear();
     imported.cases.retain(|case| case.key.workload == "knn" && case.key.number("n") == Some(64.0));
-    let spans = chart(figure::of_report(&imported, None), "variants").x.scale;
+    let spans = chart(figure::of_report(PRESENTERS, &imported, None), "variants").x.scale;
     assert_eq!(spans, figure::Scale::Categories(vec!["end to end".to_owned()]));
 }
 
@@ -163,7 +166,10 @@ fn a_wrong_case_voids_a_bound_and_is_counted_under_each_chart() {
     assert_says(&findings("fft", &suite()), "gpu error at most 1.69e-7");
     let report = with_wrong("fft n=64 batch=32768 direction=forward signal=noise gpu");
     assert_omits(&findings("fft", &report), "at most");
-    assert_says(&named(figure::of_report(&report, None), "fft-error").caption, "of which 1 wrong");
+    assert_says(
+        &named(figure::of_report(PRESENTERS, &report, None), "fft-error").caption,
+        "of which 1 wrong",
+    );
     let report = with_wrong("fft n=64 batch=32768 direction=forward signal=noise gpu-sincos");
     assert_omits(&findings("fft", &report), "sin and cos");
 }
@@ -219,7 +225,7 @@ fn a_cold_run_is_not_judged_against_the_cache() {
 fn a_baseline_of_another_problem_is_not_overlaid() {
     let sweep = |d| report_of([100, 200].map(|n| steady(knn("cpu", n, d), 1.0)));
     let is_overlaid = |d| {
-        let chart = chart(figure::of_report(&sweep(8), Some(&sweep(d))), "time");
+        let chart = chart(figure::of_report(PRESENTERS, &sweep(8), Some(&sweep(d))), "time");
         chart.series.iter().any(|series| series.faded)
     };
     assert_eq!([8, 512].map(is_overlaid), [true, false]);
@@ -229,7 +235,8 @@ fn a_baseline_of_another_problem_is_not_overlaid() {
             [1, 2].map(|tile| steady(CaseKey::new("w", "").with("tile", tile).with("n", n), 1.0)),
         )
     };
-    let series = |n| chart(figure::of_report(&other(8), Some(&other(n))), "chart").series.len();
+    let series =
+        |n| chart(figure::of_report(PRESENTERS, &other(8), Some(&other(n))), "chart").series.len();
     assert_eq!([8, 512].map(series), [2, 1]);
 }
 
@@ -239,7 +246,7 @@ fn a_heatmap_ranks_no_time_across_sizes_and_admits_unknown_noise() {
         let key = |i: i32| CaseKey::new("w", "").with("tile", i % 3).with(second, i / 3);
         let report = report_of((0..6).map(|i| sampled(key(i), 1.0 + f64::from(i) / 5.0, &[1.0])));
         let cases = report.select_all();
-        let family = figure::explorer::Family::all_of(&cases).remove(0);
+        let family = figure::explorer::Family::all_of(None, &cases).remove(0);
         let figures = family.view(figure::explorer::Kind::Heatmap).figures(&family, &cases, None);
         let Body::Heatmap(heatmap) = named(figures, "heatmap").body else { panic!("no heatmap") };
         heatmap
@@ -272,11 +279,11 @@ fn pictured() -> Report {
 #[test]
 fn the_featured_picture_is_the_wrong_case_s_own() {
     let mut report = pictured();
-    let picture = named(figure::of_report(&report, None), "output");
+    let picture = named(figure::of_report(PRESENTERS, &report, None), "output");
     assert_eq!(picture.body, Body::Image(report.cases[1].thumbnails[0].clone()));
     assert_eq!(picture.caption, "Of knn n=200 d=8 k=15 gpu, which is wrong.");
     report.cases[1].thumbnails.clear();
-    let caption = named(figure::of_report(&report, None), "output").caption;
+    let caption = named(figure::of_report(PRESENTERS, &report, None), "output").caption;
     assert_eq!(caption, "Of knn n=300 d=8 k=15 gpu. No wrong case kept a picture.");
 }
 

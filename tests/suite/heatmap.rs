@@ -5,6 +5,7 @@ use std::path::Path;
 use kernelscope::analysis::figure::explorer::{Family, Kind};
 use kernelscope::analysis::figure::heatmap::{Cell, Heatmap, Layout, Reduce, Standing, State};
 use kernelscope::analysis::figure::{self, Body, Figure, Scale, palette, svg};
+use kernelscope::app::PRESENTERS;
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -105,7 +106,7 @@ fn a_ratio_matches_cases_by_key_and_prices_the_old_best() {
     let now = sweep(|a, b, c| 10 * (5 - a) + b + c);
     let mut before = sweep(|a, b, c| 10 * a + b + c);
     before.cases.reverse();
-    let figures = figure::of_report(&now, Some(&before));
+    let figures = figure::of_report(PRESENTERS, &now, Some(&before));
     let ratios = heatmap_of(&figures[0]);
     assert_eq!((figures[0].name.as_str(), figures[1].name.as_str()), ("heatmap-ratio", "heatmap"));
     assert_eq!(cell(ratios, 0, 0).state, State::Value(42.0 / 12.0));
@@ -125,7 +126,9 @@ fn a_baseline_s_series_are_faded_and_follow_their_categories() {
     };
     let (now, before) =
         (named([("sort", 1.0), ("hash", 2.0)]), named([("hash", 3.0), ("sort", 4.0)]));
-    let Body::Chart(chart) = &figure::of_report(&now, Some(&before))[0].body else { panic!() };
+    let Body::Chart(chart) = &figure::of_report(PRESENTERS, &now, Some(&before))[0].body else {
+        panic!()
+    };
     assert_eq!(chart.x.scale, Scale::Categories(vec!["sort".into(), "hash".into()]));
     let faded = chart.series.iter().find(|series| series.faded).unwrap();
     let points: Vec<_> = faded.points.iter().map(|point| (point.x, point.y, point.case)).collect();
@@ -136,7 +139,7 @@ fn a_baseline_s_series_are_faded_and_follow_their_categories() {
 fn the_first_view_suits_the_parameters() {
     let first = |keys: Vec<CaseKey>| {
         let report = report_of(keys.into_iter().map(|key| timed(key, &[1.0])));
-        let view = Family::all_of(&report.select_all())[0].suggestions().remove(0);
+        let view = Family::all_of(None, &report.select_all())[0].suggestions().remove(0);
         (view.kind, format!("{} {} {}", view.layout.x, view.layout.y, view.layout.facets.join(" ")))
     };
     let keys = |make: fn(i64) -> CaseKey| (0..24).map(make).collect();
@@ -185,7 +188,7 @@ fn names_from_files_stay_text() {
         CaseKey::new("w", "").with("<script>", i % 2).with("b", format!("</text>&{}", i / 2))
     };
     let report = report_of((0..4).map(|i| timed(hostile(i), &[1.0])));
-    for figure in figure::of_report(&report, None) {
+    for figure in figure::of_report(PRESENTERS, &report, None) {
         let drawn = svg::render(&figure, &palette::LIGHT);
         assert!(!drawn.contains("<script") && drawn.contains("&lt;/text&gt;&amp;1"));
         figure::export::rasterise(&drawn, 0.1).unwrap();
@@ -221,7 +224,7 @@ fn the_convolution_pair_shows_ratios_failures_and_the_old_best_s_cost() {
     let [now, before] = ["A4000", "A100"].map(|card| {
         kernelscope::import::open(&folder.join(format!("convolution_{card}.json.gz"))).unwrap()
     });
-    let figures = figure::of_report(&now, Some(&before));
+    let figures = figure::of_report(PRESENTERS, &now, Some(&before));
     let ratios = heatmap_of(&figures[0]);
     assert_eq!([&ratios.layout.x, &ratios.layout.y], ["block_size_x", "block_size_y"]);
     assert_eq!(ratios.cells().map(|cell| cell.tally.failures()).sum::<usize>(), 161);

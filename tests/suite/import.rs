@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kernelscope::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
 use kernelscope::analysis::{figure, table};
+use kernelscope::app::PRESENTERS;
 use kernelscope::import;
 use kernelscope::report::{Better, Report, Status, file};
 use proptest::prelude::*;
@@ -159,7 +160,7 @@ fn the_rlx_sweeps_open_in_our_own_panels() {
     );
     assert_eq!(umap.cases[1].metric("pairwise_seconds"), Some(0.25e-3));
     assert_eq!(umap.cases[2].reason.as_deref(), Some("err: shapes [16, 64] and \"x differ"));
-    assert!(!figure::of_report(&umap, None).is_empty());
+    assert!(!figure::of_report(PRESENTERS, &umap, None).is_empty());
 }
 
 fn write_criterion(sandbox: &Sandbox, folder: &str, value: &str, sample: &[u8]) {
@@ -649,9 +650,9 @@ fn assert_sound(report: &Report) {
     }
     table::of_cases(&report.select_all()).to_text();
     for workload in report.workloads() {
-        figure::findings(workload, &report.select(workload));
+        figure::findings(PRESENTERS, workload, &report.select(workload));
     }
-    figure::of_report(report, None);
+    figure::of_report(PRESENTERS, report, None);
 }
 
 proptest! {

@@ -2,7 +2,8 @@
 
 use kernelscope::analysis::ceiling::{Arithmetic, Ceilings, Limit};
 use kernelscope::analysis::figure::{self, Body};
-use kernelscope::report::{Case, CaseKey, Probes, Report, Round, Status, Work};
+use kernelscope::app::PRESENTERS;
+use kernelscope::report::{Case, CaseKey, Ceiling, Probes, Report, Round, Status, Work};
 use kernelscope::workloads::generate;
 use kernelscope::workloads::primitives::matmul::{self, Data, Inputs, Shape};
 use kernelscope::workloads::primitives::{Op, roofline, vector};
@@ -25,8 +26,10 @@ fn a_quick_run_measures_and_draws_everything() {
         let measured = |case: &Case| case.is_ok() && case.key.to_string().contains(op.name());
         assert!(report.cases.iter().any(measured), "{op:?}");
     }
-    let figures: Vec<_> =
-        figure::of_report(&report, None).into_iter().map(|figure| figure.name).collect();
+    let figures: Vec<_> = figure::of_report(PRESENTERS, &report, None)
+        .into_iter()
+        .map(|figure| figure.name)
+        .collect();
     for name in
         ["bandwidth", "matmul", "roofline", "latency", "batching", "transfers", "matmul-error"]
     {
@@ -158,8 +161,11 @@ fn the_tile_sweep_carries_its_tiles_as_parameters() {
         crate::support::try_run(kernelscope::engine::Plan::rerun(&earlier, None).unwrap()).unwrap();
     assert_all_ok(&report);
     assert!(report.cases.iter().all(|case| case.key.size("tile_m").is_ok()));
-    assert!(figure::findings("primitives", &report.select_all()).contains("the best tile is"));
-    assert_eq!(figure::of_report(&report, None)[0].name, "tiles");
+    assert!(
+        figure::findings(PRESENTERS, "primitives", &report.select_all())
+            .contains("the best tile is")
+    );
+    assert_eq!(figure::of_report(PRESENTERS, &report, None)[0].name, "tiles");
 }
 
 #[test]
@@ -190,7 +196,7 @@ fn timed(key: CaseKey, seconds: f64, flops: f64, bytes: f64) -> Case {
     let mut case = Case::new(key);
     case.push_round(Round { samples: vec![seconds], ..Round::default() });
     case.work = Work { flops, bytes, working_set: bytes, items: 0.0 };
-    case.kernel_hash = Some(String::new());
+    case.ran_kernels = true;
     case
 }
 
@@ -203,14 +209,18 @@ fn probed(adapter: &str, cases: Vec<Case>) -> Report {
 
 #[test]
 fn ceilings_come_from_primitives_or_else_from_probes() {
-    let primitive = |op: &str| CaseKey::new("primitives", "gpu").with("op", op);
+    let measuring = |ceiling, seconds, flops, bytes| {
+        let mut case = timed(CaseKey::new("primitives", "gpu"), seconds, flops, bytes);
+        case.measures = Some(ceiling);
+        case
+    };
     let other = |seconds, flops, bytes| timed(CaseKey::new("fft", "gpu"), seconds, flops, bytes);
     let plain =
         probed("A", vec![other(4.0, 1e9, 1e9), other(2.0, 1e10, 1e3), other(1e-3, 1.0, 1e6)]);
     let measured = vec![
-        timed(primitive("copy"), 0.5, 0.0, 1e9),
-        timed(primitive("copy"), 1e-4, 0.0, 1e6),
-        timed(primitive("fma"), 1.0, 4e10, 0.0),
+        measuring(Ceiling::Bandwidth, 0.5, 0.0, 1e9),
+        measuring(Ceiling::Bandwidth, 1e-4, 0.0, 1e6),
+        measuring(Ceiling::FlopRate, 1.0, 4e10, 0.0),
     ];
     let shares = |ceilings: Ceilings| -> Vec<_> {
         plain
@@ -230,7 +240,7 @@ fn ceilings_come_from_primitives_or_else_from_probes() {
     );
 
     let mut on_cpu = plain.cases[0].clone();
-    on_cpu.kernel_hash = None;
+    on_cpu.ran_kernels = false;
     assert_eq!(Ceilings::of(&plain).share(&on_cpu), None);
 
     let Body::Chart(chart) =

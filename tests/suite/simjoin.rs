@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use kernelscope::analysis::figure;
+use kernelscope::app::PRESENTERS;
 use kernelscope::base::outcome::Cancel;
 use kernelscope::engine::{Plan, Verification};
 use kernelscope::report::{Case, Report};
@@ -68,13 +69,15 @@ fn the_default_run_is_verified_and_has_every_figure() {
     assert_eq!(report.cases.len(), 2 * 3 + 4);
     assert!(case(&report, "gpu").metric("pairs").unwrap() > 20.0);
     assert!(case(&report, "gpu-upload").metric("cpu_difference").unwrap() < 1e-6);
-    let names: Vec<_> =
-        figure::of_report(&report, None).into_iter().map(|figure| figure.name).collect();
+    let names: Vec<_> = figure::of_report(PRESENTERS, &report, None)
+        .into_iter()
+        .map(|figure| figure.name)
+        .collect();
     assert_eq!(
         names,
         ["time", "stages", "throughput", "funnel", "f32-error", "near-threshold", "parity"]
     );
-    let findings = figure::findings("simjoin", &report.select_all());
+    let findings = figure::findings(PRESENTERS, "simjoin", &report.select_all());
     assert!(findings.contains("identical pairs at every threshold"), "{findings}");
 }
 

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use image::{DynamicImage, ImageFormat};
 use kernelscope::analysis::figure::heatmap::{Standing, State};
 use kernelscope::analysis::figure::{self, Body};
+use kernelscope::app::PRESENTERS;
 use kernelscope::base::outcome::{Cancel, Skip};
 use kernelscope::engine::{Exec, Request, Verification, Workload};
 use kernelscope::gpu::Gpu;
@@ -314,7 +315,7 @@ fn made_up_sweep() -> Report {
 #[test]
 fn the_sweep_names_the_best_the_selector_s_loss_and_the_tiers() {
     let report = made_up_sweep();
-    let figures = figure::of_report(&report, None);
+    let figures = figure::of_report(PRESENTERS, &report, None);
     let Body::Heatmap(heatmap) = &figures[0].body else { panic!("the sweep comes first") };
     let notes = heatmap.notes.join("\n");
     for expected in [

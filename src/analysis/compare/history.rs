@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use crate::analysis::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
 use crate::analysis::table::{Cell, Column, Row, Table};
-use crate::app::saved_runs;
 use crate::base::units;
 use crate::import;
 use crate::report::Case;
@@ -27,7 +26,8 @@ pub struct History {
 
 impl History {
     /// Finds the case named `name` in every result in `folder`. Other files are passed over.
-    pub fn read(folder: &Path, name: &str) -> Result<Self> {
+    /// `title` says what to call a result.
+    pub fn read(folder: &Path, name: &str, title: fn(&Path) -> String) -> Result<Self> {
         let listing =
             folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))?;
         let paths: Vec<_> = listing.flatten().map(|entry| entry.path()).collect();
@@ -38,7 +38,7 @@ impl History {
             let case = report.cases.into_iter().find(|case| case.key.to_string() == name)?;
             Some(Entry {
                 path: path.clone(),
-                title: saved_runs::title(path),
+                title: title(path),
                 when: report.header.started.or_else(modified)?,
                 case,
             })

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Comparison, Counts, Outcome, Overall, Row, Verdict};
+use crate::analysis::Presenters;
 use crate::analysis::figure::palette::LIGHT;
 use crate::analysis::figure::{self, Axis, Chart, Figure, Guide, Point, Scale, Series, Style, svg};
 use crate::analysis::table::{self, Cell, Column, Table, markdown_text, one_line};
@@ -137,14 +138,14 @@ impl Comparison {
 
     /// The ratios, then the candidate's own figures with the baseline overlaid. `embed` includes
     /// pictures and spectra of the user's own data.
-    pub fn figures(&self, embed: bool) -> Vec<Figure> {
+    pub fn figures(&self, presenters: Presenters<'_>, embed: bool) -> Vec<Figure> {
         let [baseline, candidate] = self.reports.each_ref().map(|report| match embed {
             true => Cow::Borrowed(&**report),
             false => report.shareable(),
         });
         self.ratio_figure()
             .into_iter()
-            .chain(figure::of_report(&candidate, Some(&baseline)))
+            .chain(figure::of_report(presenters, &candidate, Some(&baseline)))
             .collect()
     }
 }

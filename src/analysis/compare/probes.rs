@@ -13,22 +13,18 @@ struct Probe {
     affects: fn(&Case, &Report) -> bool,
 }
 
-fn uses_gpu(case: &Case, _: &Report) -> bool {
-    case.kernel_hash.is_some()
-}
-
 const PROBES: [Probe; 4] = [
     Probe {
         name: "GPU arithmetic",
         speed: |probes| probes.flop_rate,
         usual: 0.04,
-        affects: uses_gpu,
+        affects: |case, _| case.ran_kernels,
     },
     Probe {
         name: "GPU bandwidth",
         speed: |probes| probes.bandwidth,
         usual: 0.04,
-        affects: uses_gpu,
+        affects: |case, _| case.ran_kernels,
     },
     Probe {
         name: "dispatch",
@@ -37,14 +33,14 @@ const PROBES: [Probe; 4] = [
         affects: |case, report| {
             let latency = report.probes.iter().find_map(|probes| probes.latency_seconds);
             let is_short = case.seconds().zip(latency).is_some_and(|(time, one)| time < 4.0 * one);
-            uses_gpu(case, report) && is_short
+            case.ran_kernels && is_short
         },
     },
     Probe {
         name: "the CPU",
         speed: |probes| probes.cpu_seconds.map(f64::recip),
         usual: 0.15,
-        affects: |case, report| !uses_gpu(case, report) || report.header.environment.software,
+        affects: |case, report| !case.ran_kernels || report.header.environment.software,
     },
 ];
 

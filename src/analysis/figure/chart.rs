@@ -1,7 +1,7 @@
 //! A chart as data.
 
 use super::{Axis, Ink, Scale};
-use crate::report::{Case, Selection};
+use crate::report::{Case, Declaration, Selection};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chart {
@@ -86,11 +86,22 @@ impl Chart {
     }
 
     /// Adds a line for each variant: `metric` against the parameter `x`.
-    pub fn add_variants(&mut self, cases: &Selection<'_>, x: &str, metric: &str) {
+    pub fn add_variants(
+        &mut self,
+        declaration: &Declaration,
+        cases: &Selection<'_>,
+        x: &str,
+        metric: &str,
+    ) {
         for variant in cases.variants() {
             let points =
                 Point::of_cases(&cases.variant(variant), |case| case.key.number(x), metric);
-            self.add(Series::new(variant, Ink::of_variant(cases, variant), Style::Line, points));
+            self.add(Series::new(
+                variant,
+                Ink::of_variant(declaration, cases, variant),
+                Style::Line,
+                points,
+            ));
         }
     }
 }

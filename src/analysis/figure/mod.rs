@@ -20,8 +20,7 @@ pub use chart::{Chart, Guide, Point, Series, Style};
 pub use palette::Ink;
 
 use self::slice::Tally;
-use crate::analysis::ceiling;
-use crate::app;
+use crate::analysis::{Presenters, presenter};
 use crate::report::{CaseKey, Report, Selection, Status, Thumbnail};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,15 +68,16 @@ impl Figure {
 
 /// The figures of one workload's cases: its own or else the explorer's, then the stored pictures.
 pub fn of_cases(
+    presenters: Presenters<'_>,
     workload: &str,
     cases: &Selection<'_>,
     baseline: Option<&Selection<'_>>,
 ) -> Vec<Figure> {
     let baseline = baseline.filter(|baseline| !baseline.cases.is_empty());
-    let found = app::PRESENTERS.iter().find(|found| found.declaration().id == workload);
+    let found = presenter::find(presenters, workload);
     let mut figures = found.map(|found| found.figures(cases)).unwrap_or_default();
     if figures.is_empty() {
-        figures = explorer::figures(cases, baseline);
+        figures = explorer::figures(found.map(|found| found.declaration()), cases, baseline);
     } else if let Some((found, baseline)) = found.zip(baseline) {
         let earlier = found.figures(&overlay::of_same_problems(baseline, cases, &[slice::VARIANT]));
         figures = overlay::with_baseline(figures, &earlier, cases, baseline);
@@ -105,7 +105,7 @@ fn add_caveats(figures: &mut [Figure], cases: &Selection<'_>) {
 }
 
 fn ran_in_software(cases: &Selection<'_>) -> bool {
-    cases.report.header.environment.software && cases.iter().any(ceiling::ran_kernels)
+    cases.report.header.environment.software && cases.iter().any(|case| case.ran_kernels)
 }
 
 pub(crate) fn is_imported(cases: &Selection<'_>) -> bool {
@@ -119,11 +119,16 @@ pub(crate) fn has_pending(cases: &Selection<'_>) -> bool {
 }
 
 /// Every figure of a report. With several workloads, a name starts with its workload's.
-pub fn of_report(report: &Report, baseline: Option<&Report>) -> Vec<Figure> {
+pub fn of_report(
+    presenters: Presenters<'_>,
+    report: &Report,
+    baseline: Option<&Report>,
+) -> Vec<Figure> {
     let workloads = report.workloads();
     let mut all = Vec::new();
     for workload in &workloads {
         for mut figure in of_cases(
+            presenters,
             workload,
             &report.select(workload),
             baseline.map(|b| b.select(workload)).as_ref(),
@@ -138,10 +143,8 @@ pub fn of_report(report: &Report, baseline: Option<&Report>) -> Vec<Figure> {
 }
 
 /// One sentence on what a workload's cases show.
-pub fn findings(workload: &str, cases: &Selection<'_>) -> String {
-    let mut clauses = app::PRESENTERS
-        .iter()
-        .find(|found| found.declaration().id == workload)
+pub fn findings(presenters: Presenters<'_>, workload: &str, cases: &Selection<'_>) -> String {
+    let mut clauses = presenter::find(presenters, workload)
         .map(|found| found.findings(cases))
         .unwrap_or_default();
     if ran_in_software(cases) {

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::heatmap::State;
 use super::slice::VARIANT;
 use super::{Axis, Body, Chart, Figure, Scale, Series};
+use crate::analysis::guess;
 use crate::report::{Better, Case, Selection};
 
 /// The baseline's cases that match one of `cases` in every parameter but those `ignored`. Two
@@ -22,7 +23,7 @@ pub fn of_same_problems<'a>(
         value.hash(&mut hasher);
         hasher.finish()
     }
-    let counts = |name: &str| name != "device" && !ignored.contains(&name);
+    let counts = |name: &str| !guess::is_device(name) && !ignored.contains(&name);
     let problem = |case: &Case| {
         let variant = hash(counts(VARIANT).then_some(&case.key.variant));
         let params = case.key.params.iter().filter(|(name, _)| counts(name));

@@ -1,8 +1,7 @@
 //! Every colour in the window and in exported figures, named by role.
 
-use crate::app;
 pub use crate::base::colormap::{Rgb, sequential};
-use crate::report::Selection;
+use crate::report::{Declaration, Selection};
 
 /// A colour's role in a figure; a [`Palette`] makes it a colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,14 +15,18 @@ pub enum Ink {
 }
 
 impl Ink {
-    /// A variant has one colour everywhere: `gpu` is the first, `cpu` the second, and the rest
-    /// follow in the order their workload declares them.
-    pub fn of_variant(cases: &Selection<'_>, variant: &str) -> Self {
-        let workload = cases.iter().next().and_then(|case| app::declaration(&case.key.workload));
-        let declared = workload.into_iter().flat_map(|declared| declared.variants);
-        let mut order: indexmap::IndexSet<_> =
-            workload.iter().flat_map(|_| ["gpu", "cpu"]).collect();
-        order.extend(declared.map(|variant| variant.name));
+    /// A variant has one colour everywhere: the main GPU one has the first, the CPU baseline the
+    /// second, and the rest follow in the order that their workload declares them.
+    pub fn of_variant<'d>(
+        declaration: impl Into<Option<&'d Declaration>>,
+        cases: &Selection<'_>,
+        variant: &str,
+    ) -> Self {
+        let mut order = indexmap::IndexSet::new();
+        if let Some(Declaration { roles, variants, .. }) = declaration.into() {
+            order.extend(roles.main_gpu.into_iter().chain(roles.cpu_baseline));
+            order.extend(variants.iter().map(|variant| variant.name));
+        }
         let place = order.get_index_of(variant).or_else(|| {
             order.extend(cases.report.select_all().variants());
             order.get_index_of(variant)

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use crate::analysis::compare::history::History;
 use crate::analysis::compare::{Comparison, Row};
 use crate::analysis::figure::{Ink, samples};
+use crate::app::saved_runs;
 use crate::base::units;
 use crate::report::Case;
 use crate::ui::derived::Derived;
@@ -81,7 +82,7 @@ impl Detail {
             let history =
                 self.history.get(remote, (folder.clone(), name.clone(), selected.0), || {
                     move || {
-                        Ok(History::read(&folder, &name)
+                        Ok(History::read(&folder, &name, saved_runs::title)
                             .map_err(|error| format!("{error:#}"))?
                             .figure()
                             .map(Drawable::from))

@@ -17,6 +17,7 @@ use super::{Command, Remote, State, dialogs, theme};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
 use crate::analysis::figure::{Figure, Ink};
 use crate::analysis::table::Table;
+use crate::app::PRESENTERS;
 use crate::base::files;
 use crate::report::RunSpec;
 
@@ -158,7 +159,12 @@ impl ComparePage {
                 longer_button(ui, candidate, digest, state, remote);
                 let comparison = Arc::clone(&digest.comparison);
                 let embed = self.embed;
-                export_buttons(ui, &digest.document, move || Ok(comparison.figures(embed)), remote);
+                export_buttons(
+                    ui,
+                    &digest.document,
+                    move || Ok(comparison.figures(PRESENTERS, embed)),
+                    remote,
+                );
                 let specs = digest.comparison.reports.iter().flat_map(|report| &report.header.spec);
                 if specs.flat_map(RunSpec::input_paths).next().is_some() {
                     ui.checkbox(&mut self.embed, "Embed pictures").on_hover_text(

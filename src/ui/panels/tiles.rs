@@ -76,7 +76,8 @@ impl Panel {
         let built = self.matmul.get(view.remote, result.version(), || {
             let report = Arc::clone(&result.report);
             move || {
-                let mut figures = figure::of_cases(workload, &report.select(workload), None);
+                let mut figures =
+                    figure::of_cases(app::PRESENTERS, workload, &report.select(workload), None);
                 figures.retain(|figure| matches!(figure.body, Body::Heatmap(_)));
                 figures.into_iter().map(Drawable::from).collect()
             }

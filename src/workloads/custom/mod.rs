@@ -37,7 +37,7 @@ use crate::analysis::figure::{Figure, slice};
 use crate::base::units;
 use crate::engine::{Request, Session, Workload};
 use crate::report::{
-    Better, CaseKey, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant,
+    Better, CaseKey, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side, Variant,
     WorkloadOption,
 };
 use crate::shader::Shader;
@@ -83,6 +83,8 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("largest_error", "largest error", "", Better::Lower),
         Metric::new("written", "output written", "%", Better::Higher).of_accuracy(),
     ],
+    // Each spec has its own parameters, and its cases say which of them are sizes.
+    roles: Roles { main_gpu: Some(VARIANT), ..Roles::NONE },
     in_suite: false,
 };
 
@@ -104,7 +106,7 @@ impl Workload for Custom {
 
 impl Presenter for Custom {
     fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        let mut figures = explorer::figures(cases, None);
+        let mut figures = explorer::figures(Some(&DECLARATION), cases, None);
         figures.extend(roofline::of(&[cases.report]));
         figures
     }
@@ -122,7 +124,7 @@ impl Presenter for Custom {
 
 /// The timed cases of the last problem that has any, which is usually the largest.
 pub fn ranking<'a>(cases: &Selection<'a>) -> Option<Ranking<'a>> {
-    let family = Family::all_of(cases).into_iter().next()?;
+    let family = Family::all_of(Some(&DECLARATION), cases).into_iter().next()?;
     let mut problems = IndexMap::<Vec<_>, Vec<_>>::new();
     for &(id, case) in &cases.cases {
         let sizes = case.key.params.iter().filter(|(name, _)| family.sets_apart(name));

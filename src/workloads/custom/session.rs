@@ -12,7 +12,6 @@ use super::picture::Image;
 use super::protocol::{self, Prepared, SweepRequest};
 use super::search::Search;
 use super::{ID, VARIANT};
-use crate::analysis::figure::explorer::SIZES;
 use crate::base::files;
 use crate::base::outcome::{Cancelled, Skip};
 use crate::engine::{Exec, Request, Session, Span, Timing, Trial, Verification, sample_indices};
@@ -182,7 +181,7 @@ impl Trial for Configuration<'_> {
         let Sweep { child, pictured, sizes, sources_hash, .. } = &mut *self.sweep;
         let mut verification: Verification = child.ask(&SweepRequest::Verify, None)?;
         verification.detail(SOURCES, sources_hash)?;
-        verification.detail(SIZES, sizes)?;
+        verification.sizes.clone_from(sizes);
         let is_wrong = verification.wrong().is_some();
         if pictured.len() < MOST_PICTURED && pictured.insert((self.problem.clone(), is_wrong)) {
             for image in

@@ -4,12 +4,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::accuracy::{Deviations, Spectrum, typical_error};
 use super::signal::NOISE;
-use super::{MAX_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
-use crate::analysis::ceiling;
+use super::{DECLARATION, MAX_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
 use crate::analysis::figure::heatmap::Heatmap;
 use crate::analysis::figure::{self, Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
 use crate::base::units;
-use crate::report::{Better, Case, Metric, Selection};
+use crate::report::{Better, Case, HOST_SECONDS, Metric, Selection};
 
 /// The parameters that figures spread along an axis, or choose among.
 const SWEPT: [&str; 4] = ["n", "batch", "direction", "signal"];
@@ -86,7 +85,7 @@ fn inked<'a>(cases: &Selection<'a>) -> Vec<(String, Ink, Selection<'a>)> {
     let families = families(cases);
     let is_one_each = families.len() == cases.variants().len();
     let ink = |index, family: &Selection<'_>| match family.variants().first() {
-        Some(variant) if is_one_each => Ink::of_variant(cases, variant),
+        Some(variant) if is_one_each => Ink::of_variant(&DECLARATION, cases, variant),
         _ => Ink::Series(index),
     };
     let families = families.into_iter().enumerate();
@@ -145,7 +144,7 @@ fn keyed(caption: &str, chart: &Chart) -> String {
 
 /// The caption of a chart of times or rates, with what they leave out.
 fn timed(caption: &str, cases: &Selection<'_>) -> String {
-    let on_gpu = cases.iter().any(ceiling::ran_kernels);
+    let on_gpu = cases.iter().any(|case| case.ran_kernels);
     format!("{caption}{}", if on_gpu { " GPU times leave out transfers." } else { "" })
 }
 
@@ -235,7 +234,7 @@ fn time_by_batch(cases: &Selection<'_>) -> Option<Figure> {
         let points = |metric| Point::of_cases(&family, |case| case.key.number("batch"), metric);
         chart.add(Series::new(&name, ink, Style::Line, points("seconds")));
         if name == "gpu" {
-            chart.add(Series::new("gpu, host to host", ink, Style::Dashed, points("host_seconds")));
+            chart.add(Series::new("gpu, host to host", ink, Style::Dashed, points(HOST_SECONDS)));
         }
     }
     chart.setting = format!("n = {}", units::count(n));

@@ -2,8 +2,9 @@
 
 use super::figures::{batch, length, length_sweep};
 use super::sweep::Method;
-use super::{NETWORK_ERROR, RELATIVE_ERROR};
-use crate::analysis::{crossover, figure};
+use super::{NETWORK_ERROR, RELATIVE_ERROR, ROLES};
+use crate::analysis::crossover::{self, SpeedUp};
+use crate::analysis::figure;
 use crate::base::{stats, units};
 use crate::report::{Case, CaseKey, Selection, Status};
 
@@ -42,11 +43,11 @@ fn speed(cases: &Selection<'_>) -> Option<String> {
 
 fn transfers(cases: &Selection<'_>) -> Option<String> {
     let sweep = length_sweep(cases);
-    let median = |metric| {
-        let pairs = crossover::on_real_gpu(&sweep, metric);
+    let median = |pairs: Vec<SpeedUp<'_>>| {
         Some(units::quantity(stats::median(pairs.iter().map(|pair| pair.ratio))?, "x"))
     };
-    let (resident, moved) = (median("seconds")?, median(crossover::HOST_TO_HOST)?);
+    let moved = median(crossover::on_real_gpu(&ROLES, &sweep))?;
+    let resident = median(crossover::speed_ups(&ROLES, &sweep, Method::Gpu.name(), "seconds"))?;
     Some(format!("typically {resident} the CPU's speed, or {moved} with transfers"))
 }
 

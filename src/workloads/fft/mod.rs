@@ -26,7 +26,8 @@ use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, picture_shader};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    AxisRole, Basis, Better, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side,
+    Variant, WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -134,7 +135,22 @@ static DECLARATION: Declaration = Declaration {
         error(ROUND_TRIP_ERROR, "round trip"),
         error(NETWORK_ERROR, "from f64 network"),
     ],
+    roles: ROLES,
     in_suite: true,
+};
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("n", AxisRole::Size),
+        ("batch", AxisRole::Size),
+        ("direction", AxisRole::Problem),
+        ("signal", AxisRole::Problem),
+        ("samples", AxisRole::Problem),
+        ("twiddles", AxisRole::Problem),
+    ],
+    main_gpu: Some(Method::Gpu.name()),
+    cpu_baseline: Some(Method::Cpu.name()),
+    bases: &[Basis::HOST_TO_HOST],
 };
 
 impl Declared for Fft {

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::{CPU, FUSED};
-use crate::analysis::crossover::{self, HOST_TO_HOST, SpeedUp};
+use super::{CPU, DECLARATION, FUSED, ROLES};
+use crate::analysis::crossover::{self, SpeedUp};
 use crate::analysis::figure::{
     Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, is_imported,
 };
 use crate::base::units;
-use crate::report::{Case, Selection};
+use crate::report::{Case, HOST_SECONDS, Selection};
 
 fn size_axis() -> Axis {
     Axis::new("rows, n", "", Scale::Log2)
@@ -23,7 +23,7 @@ const IMPORTED: &str = "The times that the other tool reported, from end to end.
 
 /// None where d or k vary too, which leaves such cases to the explorer.
 pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
-    if !crossover::differ_only_in_n(cases) {
+    if !crossover::differ_only_in_size(&ROLES, cases) {
         return Vec::new();
     }
     let sizes: HashSet<_> = cases
@@ -53,14 +53,14 @@ fn one_size(cases: &Selection<'_>) -> Option<Figure> {
     let mut chart = Chart::new(x, Axis::new("time", "s", Scale::Log10));
     for &(id, case) in cases.cases.iter().filter(|(_, case)| case.is_ok()) {
         let whole =
-            if case.key.variant == CPU { case.seconds() } else { case.metric(HOST_TO_HOST) };
+            if case.key.variant == CPU { case.seconds() } else { case.metric(HOST_SECONDS) };
         let times = [case.seconds(), whole].into_iter().zip([0.0, 1.0]).take(spans.len());
         let bars =
             times.filter_map(|(time, x)| Some(Point { case: Some(id), ..Point::new(x, time?) }));
         let variant = &case.key.variant;
         chart.add(Series::new(
             variant,
-            Ink::of_variant(cases, variant),
+            Ink::of_variant(&DECLARATION, cases, variant),
             Style::Bars,
             bars.collect(),
         ));
@@ -70,15 +70,15 @@ fn one_size(cases: &Selection<'_>) -> Option<Figure> {
 
 fn time(cases: &Selection<'_>) -> Option<Figure> {
     let mut chart = Chart::new(size_axis(), Axis::new("time", "s", Scale::Log10));
-    chart.add_variants(cases, "n", "seconds");
-    let with_transfers = Point::of_cases(&cases.variant(FUSED), size, HOST_TO_HOST);
+    chart.add_variants(&DECLARATION, cases, "n", "seconds");
+    let with_transfers = Point::of_cases(&cases.variant(FUSED), size, HOST_SECONDS);
     chart.add(Series::new(
         "gpu, host to host",
-        Ink::of_variant(cases, FUSED),
+        Ink::of_variant(&DECLARATION, cases, FUSED),
         Style::Dashed,
         with_transfers,
     ));
-    chart.guides.extend(crossover::winning_sizes(cases, HOST_TO_HOST).map(|[first, _]| {
+    chart.guides.extend(crossover::winning_sizes(&ROLES, cases).map(|[first, _]| {
         Guide::Vertical { x: first as f64, label: format!("GPU wins from {}", units::count(first)) }
     }));
     let caption = match is_imported(cases) {
@@ -97,20 +97,20 @@ fn speed_up(cases: &Selection<'_>) -> Option<Figure> {
         let point = |SpeedUp { id, case, ratio, .. }| {
             Some(Point { case: Some(id), ..Point::new(size(case)?, ratio) })
         };
-        crossover::speed_ups(cases, variant, metric).into_iter().filter_map(point).collect()
+        crossover::speed_ups(&ROLES, cases, variant, metric).into_iter().filter_map(point).collect()
     };
     for variant in cases.variants().into_iter().filter(|variant| *variant != CPU) {
         chart.add(Series::new(
             variant,
-            Ink::of_variant(cases, variant),
+            Ink::of_variant(&DECLARATION, cases, variant),
             Style::Line,
             points(variant, "seconds"),
         ));
     }
-    let with_transfers = points(FUSED, HOST_TO_HOST);
+    let with_transfers = points(FUSED, HOST_SECONDS);
     chart.add(Series::new(
         "gpu, host to host",
-        Ink::of_variant(cases, FUSED),
+        Ink::of_variant(&DECLARATION, cases, FUSED),
         Style::Dashed,
         with_transfers,
     ));

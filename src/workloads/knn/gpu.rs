@@ -150,7 +150,7 @@ impl<S: Search> Trial for GpuTrial<'_, S> {
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         self.read_answer(exec)?;
         let mut verification = verify(&self.problem, &self.answer, self.seed, exec.cancel())?;
-        self.search.arithmetic().declare(&mut verification)?;
+        verification.arithmetic = self.search.arithmetic();
         Ok(verification)
     }
 

@@ -22,7 +22,8 @@ use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::report::OptionKind::{Choice, Input, Output, Value};
 use crate::report::{
-    Better, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Opt,
+    AxisRole, Basis, Better, Declaration, Declared, Metric, Roles, Selection, Side, Variant,
+    WorkloadOption as Opt,
 };
 use crate::shader::Shader;
 
@@ -109,7 +110,20 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("max_relative_distance_error", "relative error", "", Better::Lower)
             .of_accuracy(),
     ],
+    roles: ROLES,
     in_suite: true,
+};
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("n", AxisRole::Size),
+        ("d", AxisRole::Size),
+        ("k", AxisRole::Problem),
+        ("data", AxisRole::Problem),
+    ],
+    main_gpu: Some(FUSED),
+    cpu_baseline: Some(CPU),
+    bases: &[Basis::HOST_TO_HOST],
 };
 
 impl Declared for Knn {

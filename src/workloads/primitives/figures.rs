@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::matmul::{Data, Shape, TILE_PARAMETERS};
-use super::{Op, roofline};
+use super::{DECLARATION, Op, roofline};
 use crate::analysis::ceiling::{Arithmetic, Ceilings};
 use crate::analysis::figure::heatmap::{Heatmap, Layout};
 use crate::analysis::figure::{
@@ -79,12 +79,12 @@ fn cpu_and_gpu(cases: &Selection<'_>) -> Option<Figure> {
     let mut chart =
         Chart::new(Axis::new("elements", "", Scale::Log2), Axis::new("time", "s", Scale::Log10));
     let cases = single(op);
-    chart.add_variants(&cases, "n", "seconds");
+    chart.add_variants(&DECLARATION, &cases, "n", "seconds");
     let waited =
         Point::of_cases(&cases.variant("gpu"), |case| case.key.number("n"), "wall_seconds");
     chart.add(Series::new(
         "gpu, submit to done",
-        Ink::of_variant(&cases, "gpu"),
+        Ink::of_variant(&DECLARATION, &cases, "gpu"),
         Style::Dashed,
         waited,
     ));
@@ -199,13 +199,17 @@ fn matmul_rate(cases: &Selection<'_>) -> Option<Figure> {
     for variant in matmuls.variants() {
         let points = Point::of_cases(&matmuls.variant(variant), place, "flop_rate");
         let style = if squares { Style::Line } else { Style::Bars };
-        chart.add(Series::new(variant, Ink::of_variant(cases, variant), style, points));
+        chart.add(Series::new(
+            variant,
+            Ink::of_variant(&DECLARATION, cases, variant),
+            style,
+            points,
+        ));
     }
     let ceilings = Ceilings::of(cases.report);
     for kind in [Arithmetic::F32, Arithmetic::Tensor] {
-        if let Some(y) = ceilings
-            .flop_rate(kind)
-            .filter(|_| matmuls.iter().any(|case| Arithmetic::of(case) == kind))
+        if let Some(y) =
+            ceilings.flop_rate(kind).filter(|_| matmuls.iter().any(|case| case.arithmetic == kind))
         {
             chart.guides.push(Guide::Horizontal { y, label: format!("{} peak", kind.name()) });
         }
@@ -231,7 +235,12 @@ fn matmul_error(cases: &Selection<'_>) -> Option<Figure> {
     for variant in matmuls.variants() {
         let place = |case: &Case| Some(problems.get_index_of(&name(case)?)? as f64);
         let points = Point::of_cases(&matmuls.variant(variant), place, "rms_error");
-        chart.add(Series::new(variant, Ink::of_variant(cases, variant), Style::Bars, points));
+        chart.add(Series::new(
+            variant,
+            Ink::of_variant(&DECLARATION, cases, variant),
+            Style::Bars,
+            points,
+        ));
     }
     let caption =
         "Against f64, relative to the sum of each element's terms' magnitudes. Lower is better.";

@@ -24,7 +24,8 @@ use crate::analysis::figure::Figure;
 use crate::base::files;
 use crate::engine::{Request, Session, Span, Workload};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    AxisRole, Basis, Better, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side,
+    Variant, WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -90,7 +91,30 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("rms_error", "rms error", "", Better::Lower).of_accuracy(),
         Metric::new("max_error", "max error", "", Better::Lower).of_accuracy(),
     ],
+    roles: ROLES,
     in_suite: true,
+};
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("op", AxisRole::Job),
+        ("n", AxisRole::Size),
+        ("batch", AxisRole::Size),
+        ("m", AxisRole::Problem),
+        ("k", AxisRole::Problem),
+        ("bytes", AxisRole::Problem),
+        ("data", AxisRole::Problem),
+        ("kind", AxisRole::Problem),
+        ("threads", AxisRole::Problem),
+        (matmul::TILE_PARAMETERS[0], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[1], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[2], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[3], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[4], AxisRole::Tunable),
+    ],
+    main_gpu: Some("gpu"),
+    cpu_baseline: Some("cpu"),
+    bases: &[Basis::new("wall_seconds", "without transfers")],
 };
 
 impl Declared for Primitives {

@@ -8,7 +8,7 @@ use super::program::{Loaded, Program};
 use crate::analysis::ceiling::Arithmetic;
 use crate::engine::{Exec, Span, Trial, Verification};
 use crate::gpu::Capabilities;
-use crate::report::Work;
+use crate::report::{Ceiling, Work};
 use crate::shader::Shader;
 use crate::skip;
 
@@ -134,7 +134,8 @@ impl Trial for PeakTrial {
         if let Some(i) = (0..outputs.len()).find(|&i| outputs[i] != expected[i % 256]) {
             verification.offend(format_args!("sum {i}"), expected[i % 256], outputs[i]);
         }
-        self.peak.arithmetic.declare(&mut verification)?;
+        verification.arithmetic = self.peak.arithmetic;
+        verification.measures = Some(Ceiling::FlopRate);
         Ok(verification)
     }
 }

@@ -15,9 +15,7 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
     let mut kinds = vec![Arithmetic::F32];
     let alike = reports.iter().filter(|report| ceiling::same_adapter(report, reports[0]));
     for (index, report) in alike.enumerate() {
-        for (id, case) in
-            report.cases.iter().enumerate().filter(|(_, case)| ceiling::ran_kernels(case))
-        {
+        for (id, case) in report.cases.iter().enumerate().filter(|(_, case)| case.ran_kernels) {
             let (Some(rate), true) = (case.metric("flop_rate"), case.work.bytes > 0.0) else {
                 continue;
             };
@@ -32,7 +30,7 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
                 note: Some(format!("{}{}", case.key, share.unwrap_or_default())),
                 ..Point::new(case.work.flops / case.work.bytes, rate)
             });
-            if matches!(Arithmetic::of(case), Arithmetic::Tensor | Arithmetic::TensorX3)
+            if matches!(case.arithmetic, Arithmetic::Tensor | Arithmetic::TensorX3)
                 && !kinds.contains(&Arithmetic::Tensor)
             {
                 kinds.push(Arithmetic::Tensor);

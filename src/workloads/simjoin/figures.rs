@@ -2,7 +2,7 @@
 
 use super::join::STAGES;
 use super::parity::{BINS_PER_STEP, Badge, Drift, NearPair};
-use super::{by_threshold, verify_step};
+use super::{DECLARATION, by_threshold, verify_step};
 use crate::analysis::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
 use crate::base::units;
 use crate::report::{Case, Selection};
@@ -39,7 +39,7 @@ fn point(x: usize, y: f64, case: usize) -> Point {
 fn time(cases: &Selection<'_>, joins: &Joins<'_>) -> Option<Figure> {
     let x = Axis::new("threshold", "", Scale::Linear);
     let mut chart = Chart::new(x, Axis::new("time", "s", Scale::Log10));
-    chart.add_variants(cases, "threshold", "seconds");
+    chart.add_variants(&DECLARATION, cases, "threshold", "seconds");
     let caption = "From rows in memory to pairs, with every transfer. Lower is faster.";
     Figure::of_chart("time", "Join time against threshold", caption, chart)
         .filter(|_| joins.len() > 1)
@@ -91,7 +91,12 @@ fn throughput(cases: &Selection<'_>) -> Option<Figure> {
             let gathered = bar.case.and_then(|id| cases.report.cases[id].metric("bandwidth"));
             bar.note = gathered.map(|rate| format!("gathers {}", units::quantity(rate, "B/s")));
         }
-        chart.add(Series::new("", Ink::of_variant(cases, variant), Style::Stacked, bars));
+        chart.add(Series::new(
+            "",
+            Ink::of_variant(&DECLARATION, cases, variant),
+            Style::Stacked,
+            bars,
+        ));
     }
     let caption = "Sparse f32 dot products over random pairs of rows. gpu leaves out transfers. Higher is faster.";
     Figure::of_chart("throughput", "Verify step", caption, chart)
@@ -180,7 +185,12 @@ fn parity(cases: &Selection<'_>, joins: &Joins<'_>) -> Option<Figure> {
             Some(Point { note, ..point(x, case.metric("pairs").filter(|_| case.is_ok())?, id) })
         };
         let bars = joins.iter().rev().enumerate().filter_map(bar).collect();
-        chart.add(Series::new(variant, Ink::of_variant(cases, variant), Style::Bars, bars));
+        chart.add(Series::new(
+            variant,
+            Ink::of_variant(&DECLARATION, cases, variant),
+            Style::Bars,
+            bars,
+        ));
     }
     let caption = "Identical means the same pairs with the same score bits.";
     Figure::of_chart("parity", "Parity with the CPU", caption, chart)

@@ -1,6 +1,6 @@
 //! Is the GPU faster here, and does it give the same answer?
 
-use super::{by_threshold, verify_step};
+use super::{ROLES, by_threshold, verify_step};
 use crate::analysis::crossover::{self, SpeedUp};
 use crate::base::units;
 use crate::report::{Case, CaseKey, Selection};
@@ -48,8 +48,8 @@ fn rounding(cases: &Selection<'_>) -> Option<String> {
 fn verifying(cases: &Selection<'_>) -> Option<String> {
     let cases = verify_step(cases);
     let ratio = |pairs: Vec<SpeedUp<'_>>| Some(units::quantity(pairs.first()?.ratio, "x"));
-    let resident = ratio(crossover::on_real_gpu(&cases, "seconds"))?;
-    let uploaded = ratio(crossover::speed_ups(&cases, "gpu-upload", "seconds"));
+    let resident = ratio(crossover::on_real_gpu(&ROLES, &cases))?;
+    let uploaded = ratio(crossover::speed_ups(&ROLES, &cases, "gpu-upload", "seconds"));
     let uploaded =
         uploaded.map(|ratio| format!(" ({ratio} with the pairs' upload)")).unwrap_or_default();
     Some(format!("GPU verifies at {resident} the speed of all cores without transfers{uploaded}"))
@@ -57,10 +57,8 @@ fn verifying(cases: &Selection<'_>) -> Option<String> {
 
 /// Who wins the join, and by how much, at which thresholds. A range spans no unmeasured one.
 fn winners(joins: &[(f64, Selection<'_>)]) -> Vec<String> {
-    let pairs: Vec<_> = joins
-        .iter()
-        .map(|(t, cases)| (*t, crossover::on_real_gpu(cases, "seconds").pop()))
-        .collect();
+    let pairs: Vec<_> =
+        joins.iter().map(|(t, cases)| (*t, crossover::on_real_gpu(&ROLES, cases).pop())).collect();
     let outcome = |(_, pair): &(f64, Option<SpeedUp<'_>>)| pair.map(|pair| pair.winner());
     let clause = |run: &[(f64, Option<SpeedUp<'_>>)]| {
         let (high, low) = (run[0].0, run[run.len() - 1].0);

@@ -27,7 +27,8 @@ use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::report::OptionKind::{Choice, Input, Output, Value};
 use crate::report::{
-    Better, Declaration, Declared, Metric, Selection, Side, Variant, WorkloadOption as Flag,
+    AxisRole, Basis, Better, Declaration, Declared, Metric, Roles, Selection, Side, Variant,
+    WorkloadOption as Flag,
 };
 use crate::shader::Shader;
 
@@ -91,7 +92,23 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("dot_error", "error", "", Better::Lower).of_accuracy(),
         Metric::new("cpu_difference", "from CPU", "", Better::Neither),
     ],
+    roles: ROLES,
     in_suite: true,
+};
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("step", AxisRole::Job),
+        ("rows", AxisRole::Size),
+        ("npairs", AxisRole::Size),
+        ("threshold", AxisRole::Problem),
+    ],
+    main_gpu: Some("gpu"),
+    cpu_baseline: Some("cpu"),
+    bases: &[
+        Basis::new("seconds", "host to host").for_job(JOIN).of("the join"),
+        Basis::new("seconds", "without transfers").for_job(VERIFY).of("the verify step"),
+    ],
 };
 
 impl Declared for Simjoin {

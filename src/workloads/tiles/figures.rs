@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::DECLARATION;
 use super::catalogue::{Goal, Strategy};
 use super::standings::{Loss, Standings, all_rounders, best_all_rounder};
 use crate::analysis::figure::heatmap::{Heatmap, Layout, Pick};
@@ -165,7 +166,7 @@ impl Sweep<'_> {
                 .map(|(y, entry)| Point::new(factor(entry) - 1.0, y as f64))
                 .collect()
         };
-        let ink = Ink::of_variant(&self.cases, self.variant);
+        let ink = Ink::of_variant(&DECLARATION, &self.cases, self.variant);
         chart.add(Series::new("geometric mean", ink, Style::Points, points(|entry| entry.mean)));
         chart.add(Series::new(
             "worst problem",
@@ -230,7 +231,7 @@ fn bandwidth(sweeps: &[Sweep<'_>]) -> Option<Figure> {
             })
         };
         let points = sweep.problems.iter().filter_map(point).collect();
-        let ink = Ink::of_variant(&sweep.cases, sweep.variant);
+        let ink = Ink::of_variant(&DECLARATION, &sweep.cases, sweep.variant);
         all.push(Series::new(sweep.variant, ink, Style::Points, points));
     }
     let mut chart =

@@ -27,7 +27,8 @@ use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, image_source, picture_shader};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    AxisRole, Basis, Better, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side,
+    Variant, WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -110,12 +111,29 @@ static DECLARATION: Declaration = Declaration {
         },
     ],
     metrics: &[Metric::new("max_error", "max error", "", Better::Lower).of_accuracy()],
+    roles: ROLES,
     in_suite: true,
 };
 
 fn side_of(variant: &str) -> Result<Side> {
     Ok(DECLARATION.variant(variant)?.side)
 }
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("problem", AxisRole::Size),
+        ("mode", AxisRole::Problem),
+        ("align_corners", AxisRole::Problem),
+        ("strategy", AxisRole::Tunable),
+        ("staging", AxisRole::Tunable),
+        ("planes", AxisRole::Tunable),
+        ("rows", AxisRole::Tunable),
+        ("cols", AxisRole::Tunable),
+    ],
+    main_gpu: Some("gpu"),
+    cpu_baseline: Some("cpu"),
+    bases: &[Basis::HOST_TO_HOST.of("the selector's picks")],
+};
 
 impl Declared for Tiles {
     fn declaration(&self) -> &'static Declaration {

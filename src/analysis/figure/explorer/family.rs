@@ -8,14 +8,13 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use crate::analysis::figure::slice::{Steps, VARIANT, value_of, varying};
-use crate::report::{Case, CaseKey, Metric, OVERHEAD_METRICS, Selection, Value};
+use crate::analysis::guess;
+use crate::report::{
+    AxisRole, Case, CaseKey, Declaration, Metric, OVERHEAD_METRICS, Roles, Selection, Value,
+};
 
 /// How many cases are looked at to learn a family's metrics and shape.
 const CASES_SAMPLED: usize = 512;
-const USUAL_SIZES: &[&str] =
-    &["n", "size", "elements", "length", "count", "batch", "problem", "problem_size", "shape"];
-/// Other tools often record no work, so more names are taken to set their problems apart.
-const IMPORTED_SIZES: &[&str] = &["m", "k", "d", "bytes", "t", "type", "dtype", "precision"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dimension {
@@ -37,11 +36,14 @@ pub struct Family {
     pub(super) aliases: Vec<String>,
     /// Parameters that change how much work a case is, so that their values are no rivals.
     pub(super) sizes: Vec<String>,
+    /// Those, with the sizes that are fixed here but may differ in a baseline, and the numbered
+    /// arguments of which an imported file says nothing.
+    pub(super) possible_sizes: Vec<String>,
 }
 
 impl Family {
-    /// The largest first.
-    pub fn all_of(cases: &Selection<'_>) -> Vec<Self> {
+    /// The largest first. `declaration` is that of the cases' workload, if it has one.
+    pub fn all_of(declaration: Option<&Declaration>, cases: &Selection<'_>) -> Vec<Self> {
         let mut groups = IndexMap::<Vec<&String>, Vec<&Case>>::new();
         let mut last = 0;
         for case in cases.iter() {
@@ -57,12 +59,13 @@ impl Family {
             groups[last].push(case);
         }
         let groups: Vec<_> = groups.into_values().collect();
-        let mut families: Vec<_> = groups.par_iter().map(|group| Self::of(cases, group)).collect();
+        let mut families: Vec<_> =
+            groups.par_iter().map(|group| Self::of(declaration, cases, group)).collect();
         families.sort_by_key(|family| Reverse(family.count));
         families
     }
 
-    fn of(all: &Selection<'_>, cases: &[&Case]) -> Self {
+    fn of(declaration: Option<&Declaration>, all: &Selection<'_>, cases: &[&Case]) -> Self {
         let keys = || cases.iter().map(|case| &case.key);
         let dimension = |name: String| Dimension {
             values: Steps::of(keys(), &name).values.into_iter().flatten().collect(),
@@ -80,42 +83,41 @@ impl Family {
         metrics.sort_by_key(|metric| OVERHEAD_METRICS.contains(&metric.name.as_ref()));
         metrics.extend(metrics.is_empty().then(|| all.report.metric("seconds")));
 
-        let declared = sample.first().and_then(|case| case.detail::<Vec<String>>(super::SIZES));
-        let declared = declared.filter(|sizes| !sizes.is_empty());
         let first = &cases[0].key;
+        let roles = declaration.map_or(&Roles::NONE, |declaration| &declaration.roles);
         let is_import = all.report.header.imported_from.is_some();
         // The only variant of a built-in workload goes without saying.
         let is_named = !first.variant.is_empty()
-            && crate::app::declaration(&first.workload).is_none()
+            && declaration.is_none()
             && dimensions.iter().all(|d| d.name != VARIANT);
-        let named = |keep: &dyn Fn(&Dimension) -> bool| {
+        let named = |keep: &dyn Fn(&Dimension) -> bool| -> Vec<_> {
             dimensions.iter().filter(|dimension| keep(dimension)).map(|d| d.name.clone()).collect()
+        };
+        let sizes = match sample.first() {
+            Some(case) if !case.sizes.is_empty() => case.sizes.clone(),
+            _ => named(&|Dimension { name, .. }| {
+                is_size_by_name(roles, name)
+                    || is_import && guess::is_imported_size(name)
+                    || roles.of_axis(name) != Some(AxisRole::Tunable)
+                        && determines_work(name, &sample)
+            }),
+        };
+        let may_be_size = |name: &&String| {
+            let is_fixed = dimensions.iter().all(|dimension| dimension.name != **name);
+            sizes.contains(name)
+                || is_fixed && is_size_by_name(roles, name)
+                || guess::is_unnamed(name)
         };
         Self {
             variant: is_named.then(|| first.variant.clone()),
             parameters: first.params.keys().cloned().collect(),
             aliases: named(&|dimension| is_alias(dimension, &dimensions, cases)),
-            sizes: declared.unwrap_or_else(|| {
-                named(&|dimension| {
-                    is_import && has_name(&dimension.name, IMPORTED_SIZES)
-                        || is_size(dimension, &sample)
-                })
-            }),
+            possible_sizes: first.params.keys().filter(may_be_size).cloned().collect(),
+            sizes,
             dimensions,
             metrics,
             count: cases.len(),
         }
-    }
-
-    /// Its sizes, with those that are fixed here but may differ in a baseline, and the numbered
-    /// arguments of which an imported file says nothing.
-    pub(super) fn all_sizes(&self) -> Vec<String> {
-        let is_size = |name: &&String| {
-            self.sizes.contains(name)
-                || self.dimension(name).is_none() && has_name(name, USUAL_SIZES)
-                || name.strip_prefix("arg").is_some_and(|place| place.parse::<u8>().is_ok())
-        };
-        self.parameters.iter().filter(is_size).cloned().collect()
     }
 
     pub fn has(&self, key: &CaseKey) -> bool {
@@ -170,17 +172,17 @@ fn is_alias(dimension: &Dimension, all: &[Dimension], cases: &[&Case]) -> bool {
         })
 }
 
-fn has_name(parameter: &str, names: &[&str]) -> bool {
-    names.iter().any(|name| parameter.eq_ignore_ascii_case(name))
+/// Whether the parameter is declared a size or, where no axis is declared, is named like one.
+fn is_size_by_name(roles: &Roles, name: &str) -> bool {
+    roles.of_axis(name) == Some(AxisRole::Size) || roles.axes.is_empty() && guess::is_size(name)
 }
 
-/// Whether its name is a usual one for a size, or the work that cases record follows from it.
-fn is_size(dimension: &Dimension, sample: &[&Case]) -> bool {
+/// Whether the work that the cases record varies, and follows from this parameter alone.
+fn determines_work(name: &str, sample: &[&Case]) -> bool {
     let work = |case: &Case| [case.work.flops, case.work.bytes, case.work.items];
     let mut by_value = IndexMap::new();
-    let follows = sample.iter().all(|case| {
-        *by_value.entry(value_of(&case.key, &dimension.name)).or_insert(work(case)) == work(case)
-    });
-    let differs = by_value.values().any(|amounts| *amounts != by_value[0]);
-    has_name(&dimension.name, USUAL_SIZES) || follows && differs
+    let follows = sample
+        .iter()
+        .all(|case| *by_value.entry(value_of(&case.key, name)).or_insert(work(case)) == work(case));
+    follows && by_value.values().any(|amounts| *amounts != by_value[0])
 }

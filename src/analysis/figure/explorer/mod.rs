@@ -12,12 +12,10 @@ pub use family::{Dimension, Family};
 use super::heatmap::{Heatmap, Layout};
 use super::slice::setting_text;
 use super::{Figure, overlay};
-use crate::report::{Better, Case, Selection};
+use crate::report::{Better, Case, Declaration, Selection};
 
 /// As a chart's `x`, this lists the best cases one by one.
 pub const CASE: &str = "case";
-/// The detail in which a case may list the parameters that set problems apart.
-pub const SIZES: &str = "sizes";
 /// Families past this many get no figure unless they are asked for.
 const MOST_FAMILIES: usize = 12;
 
@@ -35,8 +33,12 @@ pub struct View {
 }
 
 /// The suggested figures of each family, the largest family first.
-pub fn figures(cases: &Selection<'_>, baseline: Option<&Selection<'_>>) -> Vec<Figure> {
-    let families = Family::all_of(cases);
+pub fn figures(
+    declaration: Option<&Declaration>,
+    cases: &Selection<'_>,
+    baseline: Option<&Selection<'_>>,
+) -> Vec<Figure> {
+    let families = Family::all_of(declaration, cases);
     let mut figures = Vec::new();
     for (index, family) in families.iter().enumerate().take(MOST_FAMILIES) {
         for view in family.suggestions() {

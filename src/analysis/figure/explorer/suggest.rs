@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::{CASE, Dimension, Family, Kind, View};
 use crate::analysis::figure::heatmap::Layout;
 use crate::analysis::figure::slice::VARIANT;
+use crate::analysis::guess;
 
 /// More values than this make poor panels or series.
 const MOST_APART: usize = 12;
@@ -64,7 +65,7 @@ impl Family {
 
     /// Whether a parameter's values are different problems, rather than rivals at one.
     pub fn sets_apart(&self, name: &str) -> bool {
-        [VARIANT, "device"].contains(&name) || self.sizes.iter().any(|size| size == name)
+        name == VARIANT || guess::is_device(name) || self.sizes.iter().any(|size| size == name)
     }
 
     /// The parameters to tune, those with most values first; and those that set problems apart,
@@ -81,7 +82,7 @@ impl Family {
     fn layout(&self, x: &str, y: &str) -> Layout {
         Layout {
             aliases: self.aliases.clone(),
-            sizes: self.all_sizes(),
+            sizes: self.possible_sizes.clone(),
             ..Layout::new(x, y).metric(&self.metrics[0].name)
         }
     }

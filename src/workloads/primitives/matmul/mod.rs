@@ -158,7 +158,7 @@ impl Trial for MatmulTrial<'_> {
         } else {
             check(*shape, originals, None, c, self.seed)
         };
-        self.method.arithmetic().declare(&mut verification)?;
+        verification.arithmetic = self.method.arithmetic();
         Ok(verification)
     }
 }

@@ -12,7 +12,7 @@ use super::program::Loaded;
 use super::{Op, SUBMIT_TO_DONE};
 use crate::base::host;
 use crate::engine::{Exec, Pace, Span, Trial, Verification};
-use crate::report::Work;
+use crate::report::{Ceiling, Work};
 use crate::workloads::generate;
 
 /// saxpy's factor.
@@ -142,6 +142,8 @@ impl Trial for VectorTrial<'_> {
             Side::Cpu(output) => output,
             Side::Gpu(loaded, _) => &exec.read(loaded.output(), self.problem.outputs())?,
         };
-        Ok(verify::check(self.problem.op, self.inputs, output))
+        let mut verification = verify::check(self.problem.op, self.inputs, output);
+        verification.measures = matches!(self.side, Side::Gpu(..)).then_some(Ceiling::Bandwidth);
+        Ok(verification)
     }
 }
