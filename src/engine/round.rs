@@ -55,7 +55,8 @@ impl<'g> RoundRunner<'g> {
         case.set_metric("verify_seconds", self.exec.now() - start);
         case.set_metric("setup_seconds", setup);
         (case.kernel_hash, case.input_hash) = self.exec.hashes();
-        if case.kernel_hash.is_some() {
+        case.ran_kernels = self.exec.ran_kernels();
+        if case.ran_kernels {
             case.set_metric("compile_seconds", compiling);
             case.set_metric("gpu_memory", buffer_bytes as f64);
         }
@@ -155,7 +156,7 @@ impl Sampled for Running<'_, '_> {
     }
 
     fn wake(&mut self, span: Span) -> Result<()> {
-        let uses_gpu = span.clock == Clock::Device || self.runner.exec.hashes().0.is_some();
+        let uses_gpu = span.clock == Clock::Device || self.runner.exec.ran_kernels();
         if uses_gpu { self.runner.wake_gpu() } else { Ok(()) }
     }
 
