@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Format, Verdict, open, print};
+use super::{Exit, Format, open, print};
 use crate::analysis::figure;
 use crate::analysis::table::{self, Table, markdown_text, one_line};
+use crate::app::PRESENTERS;
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -17,16 +18,16 @@ pub struct Arguments {
     format: Format,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let report = open(&arguments.file)?;
     if report.can_resume() {
         let (done, planned) = (report.cases.len(), report.header.planned.len());
-        tell!(
+        message!(
             "note: this run has not finished ({done} of {planned} cases); `run --resume` continues it"
         );
     }
     print(&render(&report, arguments.format)?)?;
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }
 
 pub fn render(report: &Report, format: Format) -> Result<String> {
@@ -46,10 +47,12 @@ fn sections(report: &Report, escape: fn(&str) -> String, tabulate: fn(&Table) ->
         if !cases.cases.is_empty() {
             sections.push(tabulate(&table::of_cases(&cases)));
         }
-        sections
-            .push(escape(&format!("{workload}: {}", figure::findings(workload, &cases))) + "\n");
+        sections.push(
+            escape(&format!("{workload}: {}", figure::findings(PRESENTERS, workload, &cases)))
+                + "\n",
+        );
     }
-    let scores = crate::analysis::scorecard::of(report);
+    let scores = crate::analysis::scorecard::of(PRESENTERS, report);
     sections
         .extend((scores.len() > 1).then(|| tabulate(&crate::analysis::scorecard::table(&scores))));
     let machine = report.header.environment.summary();

@@ -29,8 +29,8 @@ use crate::engine::{Request, Session, Workload};
 use crate::report::OptionDefault::{self, Described, Real, ScaledSizes, Size};
 use crate::report::OptionKind::{Choice, Input, Output, Value};
 use crate::report::{
-    Better, ByScale, Declaration, Declared, Metric, Selection, Side, Variant,
-    WorkloadOption as Flag,
+    AxisRole, Basis, Better, ByScale, Declaration, Declared, Metric, Roles, Selection, Side,
+    Variant, WorkloadOption as Flag,
 };
 use crate::shader::Shader;
 
@@ -108,7 +108,23 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("dot_error", "error", "", Better::Lower).of_accuracy(),
         Metric::new("cpu_difference", "from CPU", "", Better::Neither),
     ],
+    roles: ROLES,
     in_suite: true,
+};
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("step", AxisRole::Job),
+        ("rows", AxisRole::Size),
+        ("npairs", AxisRole::Size),
+        ("threshold", AxisRole::Problem),
+    ],
+    main_gpu: Some("gpu"),
+    cpu_baseline: Some("cpu"),
+    bases: &[
+        Basis::new("seconds", "host to host").for_job(JOIN).of("the join"),
+        Basis::new("seconds", "without transfers").for_job(VERIFY).of("the verify step"),
+    ],
 };
 
 impl Declared for Simjoin {
