@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Format, Verdict, open, open_with_previews, print};
+use super::{Exit, Format, open, print};
 use crate::analysis::compare::images::{self, ImageComparison};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
+use crate::app::PRESENTERS;
 use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ fn percent(text: &str) -> Result<f64, std::num::ParseFloatError> {
     text.trim_end_matches('%').parse()
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref baseline, ref candidate, ref html, embed, allow_missing, .. } = *arguments;
     if let Some(html) = html {
         // Anything in a folder may be read, except a page such as an earlier one of these.
@@ -55,7 +56,6 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         comparison.allow_missing = allow_missing;
         (comparison.document(title), html.as_ref().map(|_| comparison.figures()).transpose()?)
     } else {
-        let open = if embed { open_with_previews } else { open };
         let (baseline, candidate) = rayon::join(|| open(baseline), || open(candidate));
         let mut comparison = Comparison::new(
             Arc::new(baseline?),
@@ -63,7 +63,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
             arguments.threshold / 100.0,
         )?;
         comparison.allow_missing = allow_missing;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures(embed)))
+        (comparison.document(title), html.as_ref().map(|_| comparison.figures(PRESENTERS, embed)))
     };
     if let Some((path, figures)) = html.as_ref().zip(figures) {
         files::replace(path, document.to_html(&figures)?.as_bytes())?;
@@ -75,12 +75,12 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         Format::Markdown => document.to_markdown(),
     })?;
     match document.outcome {
-        Outcome::Pass => Ok(Verdict::Fine),
+        Outcome::Pass => Ok(Exit::Success),
         Outcome::Fail(_) => {
             if arguments.format == Format::Csv {
-                tell!("{}", document.outcome);
+                message!("{}", document.outcome);
             }
-            Ok(Verdict::Finding)
+            Ok(Exit::Finding)
         }
         Outcome::Inconclusive => bail!("nothing could be judged"),
     }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Verdict, open_with_previews, print};
+use super::{Exit, open, print};
 use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
 use crate::analysis::figure::slice::{Reduce, VARIANT, value_of};
 use crate::analysis::figure::{self, Figure, export, palette};
 use crate::analysis::table::one_line;
+use crate::app::PRESENTERS;
 use crate::base::files::Guard;
 use crate::report::{Report, RunSpec, Selection, Value};
 
@@ -75,15 +76,15 @@ struct Choices {
     workload: Option<String>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
-    let report = open_with_previews(&arguments.file)?;
-    let baseline = arguments.baseline.as_deref().map(open_with_previews).transpose()?;
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
+    let report = open(&arguments.file)?;
+    let baseline = arguments.baseline.as_deref().map(open).transpose()?;
     if let Some(baseline) = &baseline {
         let shared = !report.workloads().is_disjoint(&baseline.workloads());
         ensure!(shared, "the baseline has no workload in common with this result");
     }
     let figures = match arguments.choices == Choices::default() {
-        true => figure::of_report(&report, baseline.as_ref()),
+        true => figure::of_report(PRESENTERS, &report, baseline.as_ref()),
         false => arguments.choices.figures(&report, baseline.as_ref())?,
     };
     ensure!(!figures.is_empty(), "{} has no ok case to plot", arguments.file.display());
@@ -120,7 +121,7 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
     let mut guard = Guard::new(results.chain(specs.flat_map(RunSpec::input_paths)));
     exports.keys().try_for_each(|path| guard.check(path))?;
     exports.iter().try_for_each(|(path, figure)| export::save(figure, palette, path))?;
-    Ok(Verdict::Fine)
+    Ok(Exit::Success)
 }
 
 const NONE: &str = "none";
@@ -148,7 +149,7 @@ impl Choices {
                     .all(|(name, value)| value_of(&case.key, name).as_deref() == Some(value))
             };
             let cases = report.select(workload).filter(has_fixed);
-            let families = Family::all_of(&cases);
+            let families = Family::all_of(crate::app::declaration(workload), &cases);
             if let Some(family) = families.iter().find(|f| named.iter().all(|name| f.knows(name))) {
                 let mut view = self.view(family)?;
                 view.layout.fixed = fixed;

@@ -12,7 +12,7 @@ use crate::base::outcome::Cancel;
 use crate::engine::{Exec, Timing};
 use crate::gpu::Capabilities;
 use crate::gpu::picture::Picture;
-use crate::report::{CaseKey, Clock, Declared, Job, Report, Work};
+use crate::report::{CaseKey, Clock, Declaration, Declared, Job, Options, Report, Scale, Work};
 use crate::shader::Shader;
 
 pub trait Workload: Declared {
@@ -41,6 +41,15 @@ impl Request<'_> {
         }
     }
 
+    pub fn scale(&self) -> Scale {
+        Scale { quick: self.quick, software: self.lacks_real_gpu() }
+    }
+
+    /// The job's options, or else the defaults that `declaration` gives at this run's scale.
+    pub fn options(&self, declaration: &Declaration) -> Options {
+        Options::new(declaration, self.job, self.scale())
+    }
+
     /// Whether default sizes should be small enough for a CPU.
     pub fn lacks_real_gpu(&self) -> bool {
         self.gpu.is_none_or(|gpu| gpu.software)
@@ -55,6 +64,16 @@ pub struct Cost {
     /// Whether to skip the case if it would pass the time limit: true of default sizes, and false
     /// of sizes that the user named.
     pub optional: bool,
+}
+
+/// How the scheduler goes through a job's cases.
+#[derive(Clone, Debug)]
+pub enum Order {
+    /// All of them, as [`Session::cases`] lists them.
+    Listed,
+    /// A search for the fastest, for so many seconds. Cases that it does not reach stay pending.
+    /// `sizes` are the parameters that set problems apart.
+    Search { seconds: f64, sizes: Vec<String> },
 }
 
 pub trait Session {
@@ -91,19 +110,8 @@ pub trait Session {
         Ok(())
     }
 
-    /// The seconds that the run may take. Cases that it does not reach stay pending.
-    fn time_budget(&self) -> Option<f64> {
-        None
-    }
-
-    /// Picks which of the `waiting` cases runs next, from the results so far.
-    fn choose_next(&mut self, _waiting: &[&CaseKey], _report: &Report) -> usize {
-        0
-    }
-
-    /// Whether a case is worth further rounds, when the time budget left others unreached.
-    fn is_contender(&self, _key: &CaseKey, _report: &Report) -> bool {
-        true
+    fn order(&self) -> Order {
+        Order::Listed
     }
 }
 

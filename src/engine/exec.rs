@@ -233,7 +233,8 @@ impl<'g> Exec<'g> {
         section: SectionId,
         arguments: &[u32],
     ) -> Result<()> {
-        let on_stage = &mut |executor: &mut Executor<'g>, name| self.wall.mark_stage(name, executor);
+        let on_stage =
+            &mut |executor: &mut Executor<'g>, name| self.wall.mark_stage(name, executor);
         required(&mut self.executor)?.run(loaded, section, arguments, on_stage)
     }
 
@@ -345,6 +346,10 @@ impl<'g> Exec<'g> {
 
     pub(super) fn buffer_bytes(&self) -> u64 {
         self.buffer_bytes
+    }
+
+    pub(super) fn ran_kernels(&self) -> bool {
+        !self.kernel_hashes.is_empty()
     }
 
     /// The hashes of the case's kernels together, and of its input.

@@ -77,7 +77,8 @@ pub fn take(exec: &mut Exec<'_>) -> Result<Probes> {
     let vectors = 1 << (bytes / 16).ilog2();
     let buffers = ProbeBuffers::new([bytes; 2], 0.7, exec)?;
 
-    let (arithmetic, groups) = (buffers.load("arithmetic", exec)?, if software { 16 } else { 4096 });
+    let (arithmetic, groups) =
+        (buffers.load("arithmetic", exec)?, if software { 16 } else { 4096 });
     let wall = arithmetic.time(Clock::Wall, 1, groups, exec)?;
     let iterations = (2e-3 / wall).clamp(1.0, 64.0) as u32;
     let wall = arithmetic.time(Clock::Wall, iterations, groups, exec)?;

@@ -57,8 +57,8 @@ impl Spin {
             };
             best = best.min(exec.measure(Clock::Device, spin)?.seconds / f64::from(spins));
             // A slow GPU, on which even one iteration is long, must still leave room for frames.
-            spins =
-                ((SPIN_SECONDS / best * f64::from(SPINS_PER_SUBMISSION)) as u32).clamp(2, SPINS_PER_SUBMISSION);
+            spins = ((SPIN_SECONDS / best * f64::from(SPINS_PER_SUBMISSION)) as u32)
+                .clamp(2, SPINS_PER_SUBMISSION);
         }
         Ok(best)
     }

@@ -124,7 +124,9 @@ fn layout_entry((binding, variable): (u32, &Variable)) -> Result<wgpu::BindGroup
         |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
     let ty = match variable.kind {
         VariableKind::Uniform => buffer(wgpu::BufferBindingType::Uniform),
-        VariableKind::Storage { read_only } => buffer(wgpu::BufferBindingType::Storage { read_only }),
+        VariableKind::Storage { read_only } => {
+            buffer(wgpu::BufferBindingType::Storage { read_only })
+        }
         VariableKind::Texture {
             dimension: ImageDimension::D2,
             class: ImageClass::Storage { format: StorageFormat::Rgba8Unorm, access },

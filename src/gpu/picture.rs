@@ -3,7 +3,9 @@
 use anyhow::{Context, Result};
 use minijinja::context;
 
-use super::list::{DispatchList, Extent, GpuCommand, Grid, ResourceId, ResourceRole, SectionId, Word};
+use super::list::{
+    DispatchList, Extent, GpuCommand, Grid, ResourceId, ResourceRole, SectionId, Word,
+};
 use super::{Executor, Gpu, Imports, LoadedList};
 use crate::shader::Shader;
 
@@ -119,6 +121,10 @@ pub fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> Result<
 }
 
 impl Canvas {
+    pub fn size(&self) -> [u32; 2] {
+        [self.view.texture().width(), self.view.texture().height()]
+    }
+
     fn record(&self, executor: &mut Executor<'_>, viewport: Viewport) -> Result<()> {
         let arguments: [u32; 4] = bytemuck::cast(viewport);
         executor.run(&self.list, SectionId::MAIN, &arguments, &mut |_, _| Ok(()))

@@ -182,7 +182,8 @@ impl<'g> Submitter<'g> {
         let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
         let mut padded = vec![0; pitch as usize * texture.height() as usize];
         let buffer = self.gpu.buffer(padded.len() as u64)?;
-        let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
+        let layout =
+            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
         self.encoder().copy_texture_to_buffer(
             texture.as_image_copy(),
             wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },

@@ -8,7 +8,7 @@ use jiter::JsonValue;
 use crate::input;
 use crate::report::Value;
 
-pub trait Json<'j> {
+pub trait JsonExt<'j> {
     fn value(&self) -> &JsonValue<'j>;
 
     /// An object's fields; none for anything else.
@@ -31,7 +31,7 @@ pub trait Json<'j> {
 
     /// The items of an array field; none if there is no such array.
     fn items(&self, name: &str) -> &[JsonValue<'j>] {
-        self.get(name).map_or(&[], Json::as_items)
+        self.get(name).map_or(&[], JsonExt::as_items)
     }
 
     fn as_items(&self) -> &[JsonValue<'j>] {
@@ -107,7 +107,7 @@ pub trait Json<'j> {
     }
 }
 
-impl<'j> Json<'j> for JsonValue<'j> {
+impl<'j> JsonExt<'j> for JsonValue<'j> {
     fn value(&self) -> &JsonValue<'j> {
         self
     }
@@ -162,4 +162,20 @@ pub fn with_standard_non_finites(text: &str) -> Cow<'_, str> {
         }
     }
     if copied == 0 { text.into() } else { (respelt + &text[copied..]).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_a_number_only_as_a_program_prints_it() {
+        assert_eq!(
+            ["7", "7.0", "0.500000"].map(text_parameter),
+            [Value::Int(7), Value::Int(7), Value::Float(0.5)]
+        );
+        for name in ["007", "1.10"] {
+            assert_eq!(text_parameter(name), Value::Text(name.to_owned()));
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{InputFile, Job, Metric};
+use super::{InputFile, Job, Metric, OptionDefault, Roles};
 
 pub trait Declared: Sync {
     fn declaration(&self) -> &'static Declaration;
@@ -18,6 +18,7 @@ pub struct Declaration {
     pub summary: &'static str,
     pub options: &'static [WorkloadOption],
     pub variants: &'static [Variant],
+    pub roles: Roles,
     /// Metrics beyond the times and rates that every case has.
     pub metrics: &'static [Metric],
     /// Whether `run all` includes it.
@@ -52,8 +53,7 @@ pub struct WorkloadOption {
     pub name: &'static str,
     pub label: &'static str,
     pub kind: OptionKind,
-    /// What happens when it is not given, in a word or two.
-    pub default: &'static str,
+    pub default: OptionDefault,
     pub help: &'static str,
     /// Whether the form shows it without "More options" being opened.
     pub prominent: bool,
@@ -64,7 +64,7 @@ impl WorkloadOption {
         name: &'static str,
         label: &'static str,
         kind: OptionKind,
-        default: &'static str,
+        default: OptionDefault,
         help: &'static str,
     ) -> Self {
         Self { name, label, kind, default, help, prominent: false }

@@ -30,8 +30,13 @@ pub(crate) struct Variable {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum VariableKind {
     Uniform,
-    Storage { read_only: bool },
-    Texture { dimension: naga::ImageDimension, class: naga::ImageClass },
+    Storage {
+        read_only: bool,
+    },
+    Texture {
+        dimension: naga::ImageDimension,
+        class: naga::ImageClass,
+    },
     /// A sampler, or another handle that is not a texture.
     Opaque,
     Immediate,
@@ -129,7 +134,8 @@ fn bytes_of(module: &naga::Module, global: &GlobalVariable) -> u32 {
 
 fn variables(module: &naga::Module) -> Vec<Variable> {
     let mut globals: Vec<_> = module.global_variables.iter().collect();
-    globals.retain(|(_, global)| global.binding.is_some() || global.space == AddressSpace::Immediate);
+    globals
+        .retain(|(_, global)| global.binding.is_some() || global.space == AddressSpace::Immediate);
     globals.sort_by_key(|(_, global)| (global.binding.is_none(), global.binding));
     let describe = |(handle, global): (_, &GlobalVariable)| Variable {
         name: global.name.clone().unwrap_or_default(),

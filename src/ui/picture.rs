@@ -76,10 +76,8 @@ impl PictureView {
         }
         let pixels = (view.size() * ui.pixels_per_point()).round().max(egui::Vec2::splat(1.0));
         let size = [pixels.x as u32, pixels.y as u32];
-        let fits = |shared: &Shared| {
-            shared.buffers == picture.buffers
-                && [shared.canvas.texture.width(), shared.canvas.texture.height()] == size
-        };
+        let fits =
+            |shared: &Shared| shared.buffers == picture.buffers && shared.canvas.size() == size;
         let shared = match self.shared.take().filter(fits) {
             Some(shared) => shared,
             None => Shared::new(picture, size, state)?,

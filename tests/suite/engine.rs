@@ -4,9 +4,10 @@ use anyhow::{Result, bail};
 use kernelscope::base::files;
 use kernelscope::base::outcome::Cancel;
 use kernelscope::engine::{
-    self, Event, Exec, Pace, Plan, Request, Session, Span, Trial, Verification, Workload,
+    self, Event, Exec, Plan, Request, Session, Span, Trial, Verification, Workload,
 };
-use kernelscope::gpu::{Bound, Gpu};
+use kernelscope::gpu::list::{DispatchList, GpuCommand, Grid, ResourceId, Slicing, Word};
+use kernelscope::gpu::{Gpu, LoadedList};
 use kernelscope::import;
 use kernelscope::report::{
     CaseKey, Clock, Declaration, Declared, Job, Record, Report, RunSpec, Side, Status, Variant,
@@ -45,6 +46,7 @@ static DECLARATION: Declaration = Declaration {
     options: &[],
     variants: &[on_gpu("right"), on_gpu("wants-too-much"), on_gpu("loses-the-device")],
     metrics: &[],
+    roles: kernelscope::report::Roles::NONE,
     in_suite: false,
 };
 
@@ -83,10 +85,11 @@ impl Session for DoublingSession {
         key: &CaseKey,
         exec: &mut Exec<'_>,
     ) -> Result<Box<dyn Trial + 's>> {
+        let mut list = DispatchList::default();
         match key.variant.as_str() {
             "panics" => panic!("a bug"),
             "errs" => bail!("a fault"),
-            "wants-too-much" => drop(exec.buffer::<f32>(1 << 40)?),
+            "wants-too-much" => _ = list.scratch::<f32>("too much", 1 << 40),
             "loses-the-device" => exec.gpu()?.device.destroy(),
             _ => {}
         }
@@ -104,24 +107,25 @@ impl Session for DoublingSession {
              }}"
         );
         exec.set_input_hash(files::hash(bytemuck::cast_slice(&self.input)));
-        let (resident, output) = (exec.buffer_from(&self.input)?, exec.buffer::<f32>(COUNT)?);
-        let bound = exec.bind(&Shader::new("doubling", source), &[&resident, &output])?;
-        Ok(Box::new(DoublingTrial {
-            input: &self.input,
-            resident,
-            output,
-            bound,
-            pace: Pace::default(),
-        }))
+        let (resident, output) =
+            (list.input::<f32>("input", COUNT), list.output::<f32>("output", COUNT));
+        let pass = list.pass(Shader::new("doubling", source), &[resident, output]);
+        let dispatch =
+            GpuCommand::dispatch(pass, [Word::SliceStart], Grid::new(Word::slice_len(), 1, 1));
+        let slicing = Slicing::new(list.estimate(), (COUNT as u32).div_ceil(GROUP), 1);
+        list.push(GpuCommand::Stage("double"));
+        list.push(slicing.over([dispatch]));
+        let loaded = exec.load(list)?;
+        exec.initialise(&loaded, resident, &self.input)?;
+        Ok(Box::new(DoublingTrial { input: &self.input, resident, output, loaded }))
     }
 }
 
 struct DoublingTrial<'s> {
     input: &'s [f32],
-    resident: wgpu::Buffer,
-    output: wgpu::Buffer,
-    bound: Bound,
-    pace: Pace,
+    resident: ResourceId,
+    output: ResourceId,
+    loaded: LoadedList,
 }
 
 impl Trial for DoublingTrial<'_> {
@@ -134,26 +138,25 @@ impl Trial for DoublingTrial<'_> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        exec.poison(&self.output)
+        exec.reset(&self.loaded)
     }
 
     fn run(&mut self, span: Span, exec: &mut Exec<'_>) -> Result<()> {
         if span == Span::HOST {
-            exec.upload(&self.resident, 0, self.input)?;
+            exec.upload(&self.loaded, self.resident, self.input)?;
         }
-        exec.stage("double")?;
-        exec.sliced(&mut self.pace, (COUNT as u32).div_ceil(GROUP), |exec, groups| {
-            exec.dispatch(&self.bound, &groups.start, [groups.len() as u32, 1, 1])
-        })?;
+        exec.run(&self.loaded)?;
         if span == Span::HOST {
-            exec.read::<f32>(&self.output, COUNT)?;
+            exec.read::<f32>(&self.loaded, self.output, COUNT)?;
         }
         Ok(())
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         let mut verification = Verification::new(COUNT, COUNT, "elements");
-        for (i, actual) in exec.read::<f32>(&self.output, COUNT)?.into_iter().enumerate() {
+        for (i, actual) in
+            exec.read::<f32>(&self.loaded, self.output, COUNT)?.into_iter().enumerate()
+        {
             let expected = 2.0 * f64::from(self.input[i]);
             verification.expect_close(format_args!("element {i}"), expected, actual.into(), 1e-6);
         }
@@ -161,20 +164,14 @@ impl Trial for DoublingTrial<'_> {
     }
 }
 
-fn with_doubling(mut plan: Plan) -> Plan {
-    plan.workloads = &[&Doubling];
-    plan
-}
+const WORKLOADS: &[&dyn Workload] = &[&Doubling];
 
 fn plan(variants: &[&str], out: Option<std::path::PathBuf>) -> Plan {
     let job = Job {
         variants: variants.iter().map(|&name| name.to_owned()).collect(),
         ..Job::new("doubling")
     };
-    with_doubling(Plan::new(
-        RunSpec { warmup: Some(1), runs: Some(8), ..RunSpec::new(vec![job]) },
-        out,
-    ))
+    Plan::new(WORKLOADS, RunSpec { warmup: Some(1), runs: Some(8), ..RunSpec::new(vec![job]) }, out)
 }
 
 #[test]
@@ -216,7 +213,7 @@ fn a_case_records_rounds_spans_hashes_and_probes() {
     for metric in ["seconds", "host_seconds", "double_seconds", "bandwidth", "setup_seconds"] {
         assert!(case.metric(metric).unwrap() > 0.0, "{metric}");
     }
-    assert!(case.kernel_hash.is_some() && case.input_hash.is_some());
+    assert!(case.ran_kernels && case.kernel_hash.is_some() && case.input_hash.is_some());
     assert_eq!(report.probes.len(), 2);
     assert!(
         report
@@ -271,7 +268,7 @@ fn a_cancelled_run_resumes_without_repeating_itself() {
     assert!(stopped.can_resume());
     assert_eq!((stopped.cases.len(), stopped.pending().len()), (1, KERNELS.len() - 1));
 
-    try_run(with_doubling(Plan::resume(stopped.clone(), &path).unwrap())).unwrap();
+    try_run(Plan::resume(WORKLOADS, stopped.clone(), &path).unwrap()).unwrap();
     let finished = import::open(&path).unwrap();
     assert!(finished.complete && finished.pending().is_empty());
     assert_eq!(finished.cases[0].rounds()[0], stopped.cases[0].rounds()[0]);
@@ -296,9 +293,9 @@ fn extending_adds_rounds_to_the_named_cases_only() {
     let sandbox = Sandbox::new();
     let path = sandbox.path("extended");
     let report = try_run(plan(&["right"], Some(path.clone()))).unwrap();
-    let resumed = try_run(with_doubling(Plan::resume(report.clone(), &path).unwrap())).unwrap();
+    let resumed = try_run(Plan::resume(WORKLOADS, report.clone(), &path).unwrap()).unwrap();
     assert_eq!(resumed.cases[0].rounds().len(), 6);
-    let mut longer = with_doubling(Plan::resume(report.clone(), &path).unwrap());
+    let mut longer = Plan::resume(WORKLOADS, report.clone(), &path).unwrap();
     longer.extended.insert(report.cases[0].key.clone());
     try_run(longer).unwrap();
     assert_eq!(import::open(&path).unwrap().cases[0].rounds().len(), 18);

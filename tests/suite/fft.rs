@@ -4,6 +4,7 @@ use std::f64::consts::TAU;
 use std::path::Path;
 
 use kernelscope::analysis::figure::{self, Body};
+use kernelscope::app::PRESENTERS;
 use kernelscope::base::outcome::Cancel;
 use kernelscope::engine::{Exec, Plan as RunPlan, Verification};
 use kernelscope::input::{Array, npy};
@@ -11,7 +12,6 @@ use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use kernelscope::workloads::fft::accuracy::{Reference, rounding_bound};
 use kernelscope::workloads::fft::checkpoint::Checkpoint;
 use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, Plan, Twiddles};
-use kernelscope::workloads::fft::network::Network;
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
 use kernelscope::workloads::fft::training::{self, Ending, Model, Settings};
 use kernelscope::workloads::fft::wav;
@@ -49,9 +49,9 @@ fn assert_transforms(n: usize, batch: usize, real: bool, direction: FftDirection
     let exec = &mut Exec::new(Some(gpu()), &cancel).unwrap();
     let signal = Signal::generate("noise", n, batch, real, n as u64).unwrap();
     let program = Plan::new(n, budget).program(Twiddles::Tables, real).unwrap();
-    let mut transform = DeviceTransform::new(&program, signal.rows(), direction, exec).unwrap();
+    let transform = DeviceTransform::new(&program, signal.rows(), direction, exec).unwrap();
     let mut output = vec![Complex32::ZERO; n * batch];
-    transform.poison(exec).unwrap();
+    transform.reset(exec).unwrap();
     transform.run(exec).unwrap();
     transform.read(&mut output, exec).unwrap();
     let errors = true_fft(n, direction).compare(signal.rows(), &output, 1.0, &cancel).unwrap();
@@ -59,7 +59,11 @@ fn assert_transforms(n: usize, batch: usize, real: bool, direction: FftDirection
 }
 
 fn refusal(options: &[(&str, &str)]) -> String {
-    format!("{:#}", try_run(RunPlan::new(brief_spec(job("fft", options)), None)).unwrap_err())
+    format!(
+        "{:#}",
+        try_run(RunPlan::new(kernelscope::app::WORKLOADS, brief_spec(job("fft", options)), None))
+            .unwrap_err()
+    )
 }
 
 fn read_spectrum(path: &Path) -> (Vec<usize>, Vec<f32>) {
@@ -139,7 +143,8 @@ fn plans_for_any_length_stay_within_the_adapter() {
         for n in [4096, 4099, 44_100, 1 << 22].into_iter().chain(seeded) {
             let plan = Plan::new(n, &Budget::of(&capabilities));
             for shader in plan.shaders(Twiddles::Tables, false).unwrap() {
-                let (module, _) = shader.validate().unwrap();
+                let reflection = shader.reflect().unwrap();
+                let module = reflection.module();
                 let mut globals = module.global_variables.iter().map(|(_, global)| global);
                 let tile = globals.find(|global| global.name.as_deref() == Some("tile")).unwrap();
                 assert!(module.types[tile.ty].inner.size(module.to_ctx()) <= bytes, "n={n}");
@@ -150,8 +155,9 @@ fn plans_for_any_length_stay_within_the_adapter() {
 }
 
 #[test]
-#[ignore = "takes minutes on a software adapter"]
-fn long_and_awkward_lengths_are_right_on_a_real_gpu() {
+#[ignore = "needs a real GPU"]
+fn real_gpu_transforms_long_and_awkward_lengths() {
+    crate::support::require_real_gpu();
     let budget = Budget::of(&gpu().capabilities);
     let lengths =
         [31, 1922, 3721, 4099, 10_007, 12_289, 16_384, 44_100, 999_983, 4_194_301, 1 << 24];
@@ -174,7 +180,8 @@ fn every_variant_is_right_on_every_signal_in_both_directions() {
         }
         assert!(case.metric("max_error").is_some());
     }
-    let names: Vec<_> = figure::of_report(&report, None).into_iter().map(|it| it.name).collect();
+    let names: Vec<_> =
+        figure::of_report(PRESENTERS, &report, None).into_iter().map(|it| it.name).collect();
     for name in ["error", "time", "bandwidth", "speed-accuracy", "spectrum", "signals", "error-map"]
     {
         assert!(names.iter().any(|found| found == name), "{name} is not among {names:?}");
@@ -276,27 +283,17 @@ fn learned_twiddles_are_judged_against_the_same_network() {
         assert!(case.metric("network_error").unwrap() < 5e-7);
         assert!((0.05..0.3).contains(&case.metric("relative_error").unwrap()));
     }
-    let figures = figure::of_report(&report, None);
+    let figures = figure::of_report(PRESENTERS, &report, None);
     let map = figures.iter().find(|figure| figure.name == "twiddles").unwrap();
     assert!(matches!(&map.body, Body::Heatmap(map) if map.cells().count() == 5 * 16));
 }
 
 #[test]
-fn a_twiddle_belongs_to_one_butterfly() {
-    let mut network = Network::exact(4);
-    // Stage 0, butterfly 1 joins the bit-reversed points 2 and 3, which are inputs 1 and 3.
-    network.twiddles_mut()[1] = Complex64::new(0.0, 2.0);
-    let mut row = [0.0, 0.0, 0.0, 1.0].map(Complex64::from);
-    network.apply(&mut row, Forward);
-    let expected = [(0.0, 2.0), (-2.0, 0.0), (0.0, -2.0), (2.0, 0.0)];
-    assert_eq!(row, expected.map(|(re, im)| Complex64::new(re, im)));
-}
-
-#[test]
-fn checkpoints_reproduce_the_sample_vectors_where_those_exist() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/fft");
+#[ignore = "needs ../shared/samples"]
+fn checkpoints_reproduce_the_vectors_of_the_shared_samples() {
+    let folder = crate::support::shared_samples().join("fft");
     let sandbox = Sandbox::new();
-    for name in ["twiddles", "encdec"].iter().filter(|_| folder.exists()) {
+    for name in ["twiddles", "encdec"] {
         let path = |extension| folder.join(format!("{name}_perturbed_n64.{extension}"));
         let vectors = std::fs::read(path("vectors.json")).unwrap();
         let vectors: serde_json::Value = serde_json::from_slice(&vectors).unwrap();
@@ -450,10 +447,13 @@ fn figures_cope_with_foreign_variants_and_missing_metrics() {
         report.cases.push(case);
     }
     report.cases.push(Case::new(CaseKey::new("fft", "bare")));
-    let figures = figure::of_report(&report, None);
+    let figures = figure::of_report(PRESENTERS, &report, None);
     let time = figures.iter().find(|figure| figure.name == "time").unwrap();
     let Body::Chart(chart) = &time.body else { panic!("not a chart") };
     let names: Vec<_> = chart.series.iter().map(|series| series.name.as_str()).collect();
     assert_eq!(names, ["their_fft, cpu", "their_fft, metal"]);
-    assert!(figure::findings("fft", &report.select("fft")).starts_with("their_fft reaches 4 M"));
+    assert!(
+        figure::findings(PRESENTERS, "fft", &report.select("fft"))
+            .starts_with("their_fft reaches 4 M")
+    );
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kernelscope::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
 use kernelscope::analysis::{figure, table};
+use kernelscope::app::PRESENTERS;
 use kernelscope::import;
 use kernelscope::report::{Better, Report, Status, file};
 use proptest::prelude::*;
@@ -159,7 +160,7 @@ fn the_rlx_sweeps_open_in_our_own_panels() {
     );
     assert_eq!(umap.cases[1].metric("pairwise_seconds"), Some(0.25e-3));
     assert_eq!(umap.cases[2].reason.as_deref(), Some("err: shapes [16, 64] and \"x differ"));
-    assert!(!figure::of_report(&umap, None).is_empty());
+    assert!(!figure::of_report(PRESENTERS, &umap, None).is_empty());
 }
 
 fn write_criterion(sandbox: &Sandbox, folder: &str, value: &str, sample: &[u8]) {
@@ -582,9 +583,10 @@ fn what_is_no_result_is_refused_with_its_cause() {
 }
 
 #[test]
+#[ignore = "needs ../shared/samples"]
 fn the_shared_samples_give_their_right_answers() {
-    let folder = in_project("../shared/samples");
-    let Ok(answers) = std::fs::read_to_string(folder.join("README.md")) else { return };
+    let folder = crate::support::shared_samples();
+    let answers = std::fs::read_to_string(folder.join("README.md")).unwrap();
     let open = |name: &str| import::open(&folder.join("results").join(name)).unwrap();
     let mut checked = 0;
     for line in answers.lines() {
@@ -649,9 +651,9 @@ fn assert_sound(report: &Report) {
     }
     table::of_cases(&report.select_all()).to_text();
     for workload in report.workloads() {
-        figure::findings(workload, &report.select(workload));
+        figure::findings(PRESENTERS, workload, &report.select(workload));
     }
-    figure::of_report(report, None);
+    figure::of_report(PRESENTERS, report, None);
 }
 
 proptest! {

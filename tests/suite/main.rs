@@ -3,6 +3,7 @@
 mod cli;
 mod compare;
 mod custom;
+mod dispatch;
 mod engine;
 #[cfg(unix)]
 mod faults;
@@ -15,6 +16,7 @@ mod images;
 mod import;
 mod inputs;
 mod knn;
+mod layers;
 mod limits;
 mod outputs;
 mod primitives;

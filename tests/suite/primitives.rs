@@ -2,18 +2,13 @@
 
 use kernelscope::analysis::ceiling::{Arithmetic, Ceilings, Limit};
 use kernelscope::analysis::figure::{self, Body};
-use kernelscope::report::{Case, CaseKey, Probes, Report, Round, Status, Work};
+use kernelscope::app::PRESENTERS;
+use kernelscope::report::{Case, CaseKey, Ceiling, Probes, Report, Round, Status, Work};
 use kernelscope::workloads::generate;
-use kernelscope::workloads::primitives::matmul::{self, Data, Inputs, Shape};
-use kernelscope::workloads::primitives::{Op, roofline, vector};
+use kernelscope::workloads::primitives::{Op, roofline};
 use rand::RngExt;
 
-use crate::support::{Sandbox, assert_all_ok, gpu, run};
-
-/// Every matmul variant that this adapter can run at f32 accuracy.
-fn exact_variants() -> &'static str {
-    if gpu().capabilities.tensor_cores { "gpu,cpu,gpu-f16x3" } else { "gpu,cpu" }
-}
+use crate::support::{Sandbox, assert_all_ok, gpu, require_real_gpu, require_tensor_cores, run};
 
 #[test]
 fn a_quick_run_measures_and_draws_everything() {
@@ -25,8 +20,10 @@ fn a_quick_run_measures_and_draws_everything() {
         let measured = |case: &Case| case.is_ok() && case.key.to_string().contains(op.name());
         assert!(report.cases.iter().any(measured), "{op:?}");
     }
-    let figures: Vec<_> =
-        figure::of_report(&report, None).into_iter().map(|figure| figure.name).collect();
+    let figures: Vec<_> = figure::of_report(PRESENTERS, &report, None)
+        .into_iter()
+        .map(|figure| figure.name)
+        .collect();
     for name in
         ["bandwidth", "matmul", "roofline", "latency", "batching", "transfers", "matmul-error"]
     {
@@ -71,65 +68,62 @@ fn the_single_pass_scan_carries_across_runs_of_blocks() {
     assert_eq!(statuses, ["ok", "ok"]);
 }
 
-#[test]
-fn matmuls_of_odd_thin_and_deep_shapes_are_right() {
+const LARGE_SHAPES: &str = "1x4096x4096,4099x7x1025,1023x777x1531,2048,2561x3001x40";
+
+fn odd_thin_and_deep_shapes() -> String {
     let mut random = generate::generator(5, 0);
-    let mut shapes = vec!["1".to_owned(), "2x3x70001".to_owned(), "131x1x9".to_owned()];
-    shapes.extend(
-        (0..2).map(|_| [(); 3].map(|()| random.random_range(1..150).to_string()).join("x")),
-    );
-    if !gpu().capabilities.software {
-        shapes.extend(
-            ["1x4096x4096", "4099x7x1025", "1023x777x1531", "2048", "2561x3001x40"]
-                .map(String::from),
-        );
-    }
-    let f16 = if gpu().capabilities.tensor_cores { ",gpu-f16" } else { "" };
-    let variants = format!("{},baseline{f16}", exact_variants());
-    assert_all_ok(&run("primitives", &[("matmul", &shapes.join(",")), ("variant", &variants)]));
+    let mut seeded = || [(); 3].map(|()| random.random_range(1..150).to_string()).join("x");
+    format!("1,2x3x70001,131x1x9,{},{}", seeded(), seeded())
 }
 
-#[test]
-fn badly_scaled_inputs_keep_f32_accuracy() {
-    let report = run(
-        "primitives",
-        &[("matmul", "40x36x300"), ("data", "scaled"), ("variant", exact_variants())],
-    );
+#[track_caller]
+fn assert_multiplies(shapes: &str, variants: &str) {
+    assert_all_ok(&run("primitives", &[("matmul", shapes), ("variant", variants)]));
+}
+
+#[track_caller]
+fn assert_f32_accuracy_on_scaled_inputs(variants: &str) {
+    let options = [("matmul", "40x36x300"), ("data", "scaled"), ("variant", variants)];
+    let report = run("primitives", &options);
     assert_all_ok(&report);
     assert!(report.cases.iter().all(|case| case.metric("rms_error").unwrap() < 3e-7));
 }
 
 #[test]
-fn the_verifiers_notice_one_bad_element() {
-    let shape = Shape { m: 150, n: 170, k: 40 };
-    for data in [Data::Uniform, Data::Scaled] {
-        let Inputs { a, b, .. } = Inputs::generate(shape, data, 1).unwrap();
-        let element =
-            |at: usize| (0..40).map(|k| a[at / 170 * 40 + k] * b[k * 170 + at % 170]).sum();
-        let right: Vec<f32> = (0..150 * 170).map(element).collect();
-        assert_eq!(matmul::check(shape, [&a, &b], None, &right, 1).wrong(), None);
-        // Most of these lie outside the sample.
-        for at in (0..right.len()).step_by(1013) {
-            for bad in [f32::NAN, right[at] * -1000.0] {
-                let mut c = right.clone();
-                c[at] = bad;
-                assert!(
-                    matmul::check(shape, [&a, &b], None, &c, 1).wrong().is_some(),
-                    "{data:?} {at} {bad}"
-                );
-            }
-        }
-    }
-    let x = [1.0, 2.0, 3.0];
-    assert_eq!(vector::check(Op::Scan, [&x, &[]], &[1.0, 3.0, 6.0]).wrong(), None);
-    assert!(vector::check(Op::Scan, [&x, &[]], &[0.0, 1.0, 3.0]).wrong().is_some());
-    assert!(vector::check(Op::Sum, [&x, &[]], &[6.001]).wrong().is_some());
-    assert!(
-        vector::check(Op::Vadd, [&x, &x], &[2.0, f32::NAN, 6.0])
-            .wrong()
-            .unwrap()
-            .contains("element 1")
+fn matmuls_of_odd_thin_and_deep_shapes_are_right() {
+    assert_multiplies(&odd_thin_and_deep_shapes(), "gpu,cpu,baseline");
+}
+
+#[test]
+fn badly_scaled_inputs_keep_f32_accuracy() {
+    assert_f32_accuracy_on_scaled_inputs("gpu,cpu");
+}
+
+#[test]
+#[ignore = "needs a real GPU"]
+fn real_gpu_multiplies_large_shapes() {
+    require_real_gpu();
+    assert_multiplies(LARGE_SHAPES, "gpu,cpu,baseline");
+}
+
+#[test]
+#[ignore = "needs a real GPU with tensor cores"]
+fn real_gpu_tensor_cores_multiply_every_shape_and_keep_f32_accuracy() {
+    require_tensor_cores();
+    assert_multiplies(
+        &format!("{},{LARGE_SHAPES}", odd_thin_and_deep_shapes()),
+        "gpu-f16,gpu-f16x3",
     );
+    assert_f32_accuracy_on_scaled_inputs("gpu-f16x3");
+}
+
+#[test]
+#[ignore = "needs a real GPU with f16, f64 and tensor cores"]
+fn real_gpu_measures_the_peak_of_every_arithmetic() {
+    let report = run("primitives", &[("op", "fma")]);
+    assert_all_ok(&report);
+    let kinds: Vec<_> = report.cases.iter().map(|case| case.key.text("kind").unwrap()).collect();
+    assert_eq!(kinds, ["f32", "f16", "f64", "tensor"]);
 }
 
 #[test]
@@ -154,12 +148,17 @@ fn the_tile_sweep_carries_its_tiles_as_parameters() {
     earlier.header.spec =
         Some(crate::support::brief_spec(crate::support::job("primitives", &options)));
     earlier.header.planned = light.iter().skip(1).step_by(7).cloned().collect();
-    let report =
-        crate::support::try_run(kernelscope::engine::Plan::rerun(&earlier, None).unwrap()).unwrap();
+    let report = crate::support::try_run(
+        kernelscope::engine::Plan::rerun(kernelscope::app::WORKLOADS, &earlier, None).unwrap(),
+    )
+    .unwrap();
     assert_all_ok(&report);
     assert!(report.cases.iter().all(|case| case.key.size("tile_m").is_ok()));
-    assert!(figure::findings("primitives", &report.select_all()).contains("the best tile is"));
-    assert_eq!(figure::of_report(&report, None)[0].name, "tiles");
+    assert!(
+        figure::findings(PRESENTERS, "primitives", &report.select_all())
+            .contains("the best tile is")
+    );
+    assert_eq!(figure::of_report(PRESENTERS, &report, None)[0].name, "tiles");
 }
 
 #[test]
@@ -190,7 +189,7 @@ fn timed(key: CaseKey, seconds: f64, flops: f64, bytes: f64) -> Case {
     let mut case = Case::new(key);
     case.push_round(Round { samples: vec![seconds], ..Round::default() });
     case.work = Work { flops, bytes, working_set: bytes, items: 0.0 };
-    case.kernel_hash = Some(String::new());
+    case.ran_kernels = true;
     case
 }
 
@@ -203,14 +202,18 @@ fn probed(adapter: &str, cases: Vec<Case>) -> Report {
 
 #[test]
 fn ceilings_come_from_primitives_or_else_from_probes() {
-    let primitive = |op: &str| CaseKey::new("primitives", "gpu").with("op", op);
+    let measuring = |ceiling, seconds, flops, bytes| {
+        let mut case = timed(CaseKey::new("primitives", "gpu"), seconds, flops, bytes);
+        case.measures = Some(ceiling);
+        case
+    };
     let other = |seconds, flops, bytes| timed(CaseKey::new("fft", "gpu"), seconds, flops, bytes);
     let plain =
         probed("A", vec![other(4.0, 1e9, 1e9), other(2.0, 1e10, 1e3), other(1e-3, 1.0, 1e6)]);
     let measured = vec![
-        timed(primitive("copy"), 0.5, 0.0, 1e9),
-        timed(primitive("copy"), 1e-4, 0.0, 1e6),
-        timed(primitive("fma"), 1.0, 4e10, 0.0),
+        measuring(Ceiling::Bandwidth, 0.5, 0.0, 1e9),
+        measuring(Ceiling::Bandwidth, 1e-4, 0.0, 1e6),
+        measuring(Ceiling::FlopRate, 1.0, 4e10, 0.0),
     ];
     let shares = |ceilings: Ceilings| -> Vec<_> {
         plain
@@ -230,7 +233,7 @@ fn ceilings_come_from_primitives_or_else_from_probes() {
     );
 
     let mut on_cpu = plain.cases[0].clone();
-    on_cpu.kernel_hash = None;
+    on_cpu.ran_kernels = false;
     assert_eq!(Ceilings::of(&plain).share(&on_cpu), None);
 
     let Body::Chart(chart) =

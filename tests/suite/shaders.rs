@@ -13,8 +13,8 @@ fn every_template_is_valid_wgsl() {
         shaders.extend(workload.shaders().unwrap());
     }
     for shader in &shaders {
-        let (module, _) = shader.validate().unwrap_or_else(|error| panic!("{error}"));
-        assert!(!module.entry_points.is_empty(), "{} has no entry point", shader.name);
+        let reflection = shader.reflect().unwrap_or_else(|error| panic!("{error}"));
+        assert!(!reflection.entry_points.is_empty(), "{} has no entry point", shader.name);
     }
 
     let validated: BTreeSet<_> = shaders.iter().map(|shader| shader.name.as_str()).collect();

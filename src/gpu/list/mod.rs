@@ -42,8 +42,13 @@ pub enum ResourceRole {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     /// A shader sees exactly this many bytes.
-    Buffer { bytes: u64 },
-    Texture { size: [u32; 2], format: wgpu::TextureFormat },
+    Buffer {
+        bytes: u64,
+    },
+    Texture {
+        size: [u32; 2],
+        format: wgpu::TextureFormat,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -4,17 +4,16 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use wgpu::naga::AddressSpace;
-use wgpu::naga::valid::GlobalUse;
 
 use super::child::Process;
 use super::layout::{Field, Layout};
 use super::protocol::{Request, parsing};
-use super::source::{self, Program};
+use super::source::{self, UserShader};
 use super::spec::{Spec, Text};
 use crate::base::files;
 use crate::base::outcome::Cancel;
 use crate::report::{Params, Value};
+use crate::shader::Variable;
 
 /// The value of a parameter that the shader gives none.
 const GUESS: i64 = 16;
@@ -51,19 +50,17 @@ fn parameters(text: &Text) -> Result<Params> {
     let words: Vec<_> = sizes.flat_map(source::words).collect();
     for found in source::declarations(&text.content) {
         let value = found.value.map_or(Some(GUESS.into()), |text| Some(source::literal(text)?.0));
-        let is_knob = found.is_override || words.contains(&found.name);
-        params.extend(value.filter(|_| is_knob).map(|value| (found.name.to_owned(), value)));
+        let is_tunable = found.is_override || words.contains(&found.name);
+        params.extend(value.filter(|_| is_tunable).map(|value| (found.name.to_owned(), value)));
     }
     Ok(params)
 }
 
 fn draft(text: &Text) -> Result<String> {
     let params = parameters(text)?;
-    let program = Program::build(text, &params)?;
-    let entry = program.entries().min_by_key(|(_, entry)| entry.name != "main");
-    let (index, entry) =
-        entry.with_context(|| format!("{} has no compute entry point", text.name))?;
-    let (module, usage) = (&program.module, program.info.get_entry_point(index));
+    let reflection = UserShader::build(text, &params)?.reflection;
+    let entry = reflection.entry_points.iter().min_by_key(|entry| entry.name != "main");
+    let entry = entry.with_context(|| format!("{} has no compute entry point", text.name))?;
     let dimensions = 1 + entry.workgroup_size.iter().rposition(|side| *side > 1).unwrap_or(0);
     let side =
         ["n", "side", "extent"].into_iter().find(|name| !params.contains_key(*name)).unwrap_or("n");
@@ -77,7 +74,7 @@ fn draft(text: &Text) -> Result<String> {
     // Any adapter takes 65,535 workgroups along an axis, and the sweep may halve their size.
     let extent = [262_144, 512, 64][dimensions - 1].min(16_384 * entry.workgroup_size[0].max(1));
     writeln!(spec, "\n[sizes]\n{side} = {extent}\n\n[parameters]")?;
-    let used = Program::parameters_used(text, &params);
+    let used = UserShader::parameters_used(text, &params);
     for (name, value) in params.iter().filter(|(name, _)| used.contains(*name)) {
         let values = match *value {
             Value::Int(int @ 2..=1024) => format!("{}, {int}, {}", int / 2, int * 2),
@@ -87,17 +84,15 @@ fn draft(text: &Text) -> Result<String> {
         };
         writeln!(spec, "{name} = [{values}]")?;
     }
-    for (handle, global) in module.global_variables.iter() {
-        let is_bound = global.binding.is_some() || global.space == AddressSpace::Immediate;
-        let Some(name) = global.name.as_ref().filter(|_| is_bound && !usage[handle].is_empty())
-        else {
-            continue;
-        };
-        let layout =
-            Layout::of(module, global.ty).with_context(|| format!("{}: {name}", text.name))?;
+    let mut variables: Vec<_> =
+        reflection.accesses(entry).filter(|(_, access)| access.is_used()).collect();
+    variables.sort_by_key(|(variable, _)| variable.handle);
+    for (Variable { name, ty, .. }, access) in variables {
+        let layout = Layout::of(reflection.module(), *ty)
+            .with_context(|| format!("{}: {name}", text.name))?;
         let is_bare = name.is_ascii();
         writeln!(spec, "\n[bindings.{}]", if is_bare { name.clone() } else { quoted(name) })?;
-        let is_written = usage[handle].intersects(GlobalUse::WRITE | GlobalUse::ATOMIC);
+        let is_written = access.writes();
         if layout.element.is_empty() && !is_written {
             spec += "values = [\n";
             for Field { path, number, .. } in &layout.head {
@@ -115,9 +110,8 @@ fn draft(text: &Text) -> Result<String> {
                 writeln!(spec, "shape = {}, {numbers}]", sides.trim_end_matches(']'))?
             }
         }
-        if usage[handle].contains(GlobalUse::READ) {
-            let is_sum = is_written
-                && (layout.element.is_empty() || usage[handle].contains(GlobalUse::ATOMIC));
+        if access.reads() {
+            let is_sum = is_written && (layout.element.is_empty() || access.is_atomic());
             spec += if is_sum { "fill = 0\n" } else { "fill = \"random\"\n" };
         }
     }

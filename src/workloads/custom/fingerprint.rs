@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::bench::Outputs;
 use super::contents::Recent;
+use super::device::Outputs;
 use super::layout::Numbers;
 use super::setup::{Output, Setup};
 use super::tolerance::{Given, Magnitudes, Tolerance, round_up};

@@ -5,12 +5,16 @@ use bytemuck::pod_read_unaligned as read;
 use half::f16;
 use rayon::prelude::*;
 use serde::Deserialize;
+use strum::VariantArray;
 use wgpu::naga::{self, ArraySize, Handle, ScalarKind, TypeInner};
 
 /// The most numbers in a type, apart from the array at its end.
-const MOST_FIELDS: usize = 65_536;
+const MAX_FIELDS: usize = 65_536;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum Number {
     F16,
@@ -28,10 +32,7 @@ pub enum Number {
 
 impl Number {
     /// In the order of the variants.
-    pub const ALL: [Self; 11] = {
-        use Number::*;
-        [F16, F32, F64, I8, U8, I16, U16, I32, U32, I64, U64]
-    };
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
 
     fn of(scalar: naga::Scalar) -> Result<Self> {
         Ok(match (scalar.kind, scalar.width) {
@@ -46,8 +47,8 @@ impl Number {
         })
     }
 
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 
     pub fn bytes(self) -> usize {
@@ -238,7 +239,7 @@ fn list_fields(
     offset: usize,
     fields: &mut Vec<Field>,
 ) -> Result<()> {
-    ensure!(fields.len() < MOST_FIELDS, "its type is too large to fill by field; name a `type`");
+    ensure!(fields.len() < MAX_FIELDS, "its type is too large to fill by field; name a `type`");
     let mut vector = |path: &str, offset: usize, size: usize, scalar: naga::Scalar| {
         let number = Number::of(scalar)?;
         fields.extend((0..size).map(|index| Field {

@@ -1,8 +1,8 @@
 //! Sweeps a user's own shader, in a child process. `docs/custom-kernels.md` describes it.
 
-mod bench;
 mod child;
 mod contents;
+mod device;
 mod draft;
 pub mod edits;
 pub mod examples;
@@ -13,7 +13,6 @@ mod limits;
 mod outline;
 mod picture;
 mod protocol;
-mod search;
 mod serve;
 mod session;
 mod setup;
@@ -26,7 +25,6 @@ use anyhow::Result;
 pub use child::CHILD_PROGRAM;
 pub use draft::spec_for;
 use indexmap::IndexMap;
-pub use search::Search;
 pub use serve::serve;
 
 use super::primitives::roofline;
@@ -36,8 +34,9 @@ use crate::analysis::figure::ranking::Ranking;
 use crate::analysis::figure::{Figure, slice};
 use crate::base::units;
 use crate::engine::{Request, Session, Workload};
+use crate::report::OptionDefault::{Absent, Described};
 use crate::report::{
-    Better, CaseKey, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant,
+    Better, CaseKey, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side, Variant,
     WorkloadOption,
 };
 use crate::shader::Shader;
@@ -56,7 +55,7 @@ static DECLARATION: Declaration = Declaration {
             "spec",
             "Spec",
             OptionKind::Input(&["toml"]),
-            "",
+            Absent,
             "The TOML file that names the shader, its parameters and its buffers",
         )
         .prominent(),
@@ -64,7 +63,7 @@ static DECLARATION: Declaration = Declaration {
             "where",
             "Only where",
             OptionKind::Value("EXPRESSION"),
-            "every configuration",
+            Described("every configuration"),
             "Runs only the configurations that meet this, such as \"TILE >= 16\"",
         )
         .prominent(),
@@ -72,7 +71,7 @@ static DECLARATION: Declaration = Declaration {
             "budget",
             "Time budget, s",
             OptionKind::Value("SECONDS"),
-            "none",
+            Described("none"),
             "Searches for the fastest configuration for this long, instead of running all",
         )
         .prominent(),
@@ -83,6 +82,8 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("largest_error", "largest error", "", Better::Lower),
         Metric::new("written", "output written", "%", Better::Higher).of_accuracy(),
     ],
+    // Each spec has its own parameters, and its cases say which of them are sizes.
+    roles: Roles { main_gpu: Some(VARIANT), ..Roles::NONE },
     in_suite: false,
 };
 
@@ -104,7 +105,7 @@ impl Workload for Custom {
 
 impl Presenter for Custom {
     fn figures(&self, cases: &Selection<'_>) -> Vec<Figure> {
-        let mut figures = explorer::figures(cases, None);
+        let mut figures = explorer::figures(Some(&DECLARATION), cases, None);
         figures.extend(roofline::of(&[cases.report]));
         figures
     }
@@ -122,7 +123,7 @@ impl Presenter for Custom {
 
 /// The timed cases of the last problem that has any, which is usually the largest.
 pub fn ranking<'a>(cases: &Selection<'a>) -> Option<Ranking<'a>> {
-    let family = Family::all_of(cases).into_iter().next()?;
+    let family = Family::all_of(Some(&DECLARATION), cases).into_iter().next()?;
     let mut problems = IndexMap::<Vec<_>, Vec<_>>::new();
     for &(id, case) in &cases.cases {
         let sizes = case.key.params.iter().filter(|(name, _)| family.sets_apart(name));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::protocol::{Sources, parsing};
-use super::source::{self, Program};
+use super::source::{self, UserShader};
 use super::spec::{Spec, Text};
 use crate::base::{files, units};
 use crate::report::{Params, Reference, Value};
@@ -86,7 +86,7 @@ fn ensure_parameters_are_used(
     let (shapes_run, otherwise_used) = spec.names_in_use();
     let first = spec.resolve(&configurations[0]);
     let in_shaders: Vec<_> =
-        shaders.iter().map(|text| Program::parameters_used(text, &first)).collect();
+        shaders.iter().map(|text| UserShader::parameters_used(text, &first)).collect();
     for axis in &spec.axes {
         let name = axis.name.as_str();
         if in_shaders[0].contains(name) || shapes_run.contains(name) || in_values.contains(name) {

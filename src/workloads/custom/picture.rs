@@ -10,9 +10,9 @@ use crate::engine::Exec;
 use crate::gpu::picture::{Picture, Shading, image_source};
 
 /// A larger image shows every second pixel, or third.
-const LONGEST_SIDE: usize = 2048;
+const MAX_SIDE: usize = 2048;
 /// Fewer numbers than this are better read than seen.
-const LEAST_NUMBERS: usize = 16;
+const MIN_NUMBERS: usize = 16;
 
 #[derive(Serialize, Deserialize)]
 pub struct Image {
@@ -35,14 +35,14 @@ impl Image {
         actual: &[u8],
         expected: Option<&[u8]>,
     ) -> Option<Self> {
-        let count = Some(contents.count).filter(|count| *count >= LEAST_NUMBERS)?;
+        let count = Some(contents.count).filter(|count| *count >= MIN_NUMBERS)?;
         let (width, channels) = match contents.shape[..] {
             [.., _, width, channels @ ..=4] => (width, channels),
             [.., _, width] => (width, 1),
             _ => (count.isqrt().next_power_of_two(), 1),
         };
         let height = count.div_ceil(width * channels);
-        let step = width.max(height).div_ceil(LONGEST_SIDE);
+        let step = width.max(height).div_ceil(MAX_SIDE);
         let size = [width.div_ceil(step), height.div_ceil(step)];
         let sample = |bytes: &[u8]| -> Vec<f32> {
             let value = |at: usize| {
@@ -62,7 +62,7 @@ impl Image {
     }
 
     pub fn pictures(&self, exec: &mut Exec<'_>) -> Result<Vec<Picture>> {
-        let mut upload = |text: &String| exec.buffer_from(&BASE64_STANDARD.decode(text)?);
+        let mut upload = |text: &String| exec.shared_buffer(&BASE64_STANDARD.decode(text)?);
         let (actual, expected) =
             (upload(&self.actual)?, self.expected.as_ref().map(upload).transpose()?);
         let Self { name, size, channels, step, range, .. } = self;

@@ -6,8 +6,8 @@ use std::sync::mpsc::{Receiver, channel};
 use anyhow::{Context, Result, anyhow};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::bench::{Bench, Outputs};
 use super::contents::{InputCache, Recent};
+use super::device::{LoadedSetup, Outputs};
 use super::fingerprint::Fingerprinter;
 use super::outline::{self, Outline};
 use super::picture::Image;
@@ -75,7 +75,7 @@ fn sweep(adapter: &str, seed: u64, sources: Sources, lines: &Receiver<String>) -
         references: Recent::default(),
         fingerprinter: Fingerprinter::default(),
         params: Params::new(),
-        bench: None,
+        loaded: None,
         reference: None,
         outputs: Outputs::new(),
     };
@@ -99,9 +99,9 @@ struct Server<'g> {
     exec: Exec<'g>,
     references: Recent<Outputs>,
     fingerprinter: Fingerprinter,
-    /// The configuration on the bench, with the reference's output and the kernel's.
+    /// The configuration that is loaded, with the reference's output and the kernel's.
     params: Params,
-    bench: Option<Bench>,
+    loaded: Option<LoadedSetup>,
     reference: Option<Arc<Outputs>>,
     outputs: Outputs,
 }
@@ -114,25 +114,25 @@ impl Server<'_> {
     }
 
     fn prepare(&mut self, params: &Params, timestamps_work: bool) -> Result<Prepared> {
-        (self.bench, self.reference, self.outputs) = (None, None, Outputs::new());
+        (self.loaded, self.reference, self.outputs) = (None, None, Outputs::new());
         self.exec.begin_case();
         if !timestamps_work {
             self.exec.gpu()?.distrust_timestamps();
         }
         let setup = self.set_up(params)?;
-        let bench = self.bench.insert(Bench::new(setup, &mut self.exec)?);
+        let loaded = self.loaded.insert(LoadedSetup::new(setup, &mut self.exec)?);
         Ok(Prepared {
-            work: bench.setup.work,
-            is_in_place: bench.is_in_place(),
-            kernel_hash: bench.setup.kernel.shader.hash(),
-            input_hash: bench.setup.input_hash(),
-            compile_seconds: bench.compile_seconds,
-            buffer_bytes: bench.buffer_bytes(),
+            work: loaded.setup.work,
+            is_in_place: loaded.is_in_place(),
+            kernel_hash: loaded.setup.kernel.shader.hash(),
+            input_hash: loaded.setup.input_hash(),
+            compile_seconds: loaded.compile_seconds(),
+            buffer_bytes: loaded.buffer_bytes()?,
         })
     }
 
     fn handle(&mut self, request: SweepRequest) -> Result<Box<RawValue>> {
-        let bench = self.bench.as_mut().context("no configuration is prepared");
+        let loaded = self.loaded.as_mut().context("no configuration is prepared");
         let exec = &mut self.exec;
         Ok(match request {
             SweepRequest::Check(params) => to_raw_value(&self.set_up(&params).map(drop)?),
@@ -140,26 +140,30 @@ impl Server<'_> {
                 to_raw_value(&self.prepare(&params, timestamps_work)?)
             }
             SweepRequest::RunReference => {
-                let bench = bench?;
-                let key =
-                    bench.setup.reference.as_ref().map(|pass| bench.setup.reference_key(pass));
+                let loaded = loaded?;
+                let key = loaded
+                    .setup
+                    .reference
+                    .as_ref()
+                    .map(|launch| loaded.setup.reference_key(launch));
                 let run = || {
-                    let outputs = bench.run_reference(exec)?;
-                    verify::ensure_complete(&bench.setup, &outputs).map(|()| outputs)
+                    let outputs = loaded.run_reference(exec)?;
+                    verify::ensure_complete(&loaded.setup, &outputs).map(|()| outputs)
                 };
                 self.reference = key.map(|key| self.references.get(key, run)).transpose()?;
                 self.references.keep(REFERENCES_KEPT);
                 to_raw_value(&())
             }
-            SweepRequest::Reset => to_raw_value(&bench?.reset(exec)?),
+            SweepRequest::Reset => to_raw_value(&loaded?.reset(exec)?),
             SweepRequest::Measure { clock, runs } => {
-                let timing = bench?.measure(clock, runs, exec)?;
+                let timing = loaded?.measure(clock, runs, exec)?;
                 to_raw_value(&(timing.seconds, timing.clock))
             }
             SweepRequest::Verify => {
-                let bench = bench?;
-                let (setup, reference) = (&bench.setup, self.reference.as_deref());
-                self.outputs = bench.read(setup.outputs.iter().map(|output| &output.name), exec)?;
+                let loaded = loaded?;
+                let (setup, reference) = (&loaded.setup, self.reference.as_deref());
+                self.outputs =
+                    loaded.read(setup.outputs.iter().map(|output| &output.name), exec)?;
                 let kind = self.reference_kind.clone();
                 let is_independent = kind == Reference::Independent;
                 let (mut verification, errors) =
@@ -178,7 +182,7 @@ impl Server<'_> {
                 to_raw_value(&verification)
             }
             SweepRequest::Picture { with_expected } => {
-                let setup = &bench?.setup;
+                let setup = &loaded?.setup;
                 let images = setup.outputs.iter().filter_map(|output| {
                     let (name, bytes) = self.outputs.get_key_value(&output.name)?;
                     let expected = verify::expected(setup, self.reference.as_deref(), output);

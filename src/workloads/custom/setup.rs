@@ -4,24 +4,22 @@ use std::cell::OnceCell;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use wgpu::naga::AddressSpace;
-use wgpu::naga::valid::GlobalUse;
 
 use super::contents::{Contents, InputCache};
 use super::expression::{self, Expression};
 use super::layout::Layout;
-use super::source::Program;
+use super::source::UserShader;
 use super::spec::{Launch, Spec, Text};
 use super::tolerance::{Given, Terms};
 use crate::base::files;
-use crate::gpu::{self, Capabilities};
+use crate::gpu::Capabilities;
 use crate::report::{Params, Work};
-use crate::shader::Shader;
+use crate::shader::{EntryPoint, Shader, Variable, VariableKind};
 use crate::skip;
 
 pub struct Setup {
-    pub kernel: Pass,
-    pub reference: Option<Pass>,
+    pub kernel: LaunchSetup,
+    pub reference: Option<LaunchSetup>,
     /// By the name of the shader's variable.
     pub contents: IndexMap<String, Contents>,
     /// Every binding that is written or has an expected array, apart from scratch space.
@@ -45,23 +43,23 @@ pub enum Expected {
     Unchanged,
 }
 
-impl Pass {
-    pub fn uses(&self) -> impl Iterator<Item = &String> {
-        self.slots.iter().filter_map(|(name, _)| name.as_ref())
-    }
-}
-
-/// One dispatch.
-pub struct Pass {
+/// One of the spec's launches, worked out.
+pub struct LaunchSetup {
     pub shader: Shader,
     pub groups: [u32; 3],
     /// For each of the shader's bindings, its name if the entry point uses it, and its least size.
-    pub slots: Vec<(Option<String>, u64)>,
+    pub bindings: Vec<(Option<String>, u64)>,
     pub immediate: Option<String>,
     pub written: Vec<String>,
 }
 
-struct Builder<'a> {
+impl LaunchSetup {
+    pub fn uses(&self) -> impl Iterator<Item = &String> {
+        self.bindings.iter().filter_map(|(name, _)| name.as_ref())
+    }
+}
+
+struct SetupBuilder<'a> {
     spec: &'a Spec,
     scope: minijinja::Value,
     gpu: &'a Capabilities,
@@ -80,12 +78,12 @@ impl Setup {
     ) -> Result<Self> {
         inputs.tidy(spec);
         let scope = expression::scope(params);
-        let mut builder = Builder { spec, scope, gpu, inputs, contents: IndexMap::new() };
-        let kernel = builder.pass(&spec.kernel, &shaders[0], params)?;
+        let mut builder = SetupBuilder { spec, scope, gpu, inputs, contents: IndexMap::new() };
+        let kernel = builder.launch(&spec.kernel, &shaders[0], params)?;
         let reference =
-            spec.reference.as_ref().map(|launch| builder.pass(launch, &shaders[1], params));
+            spec.reference.as_ref().map(|launch| builder.launch(launch, &shaders[1], params));
         let reference = reference.transpose()?;
-        let Builder { scope, contents, .. } = builder;
+        let SetupBuilder { scope, contents, .. } = builder;
 
         let amount = |expression: &Option<Expression>| {
             let amount = |expression: &Expression| match expression.number(&scope)? {
@@ -96,13 +94,14 @@ impl Setup {
         };
         let mut outputs = Vec::new();
         for (name, binding) in spec.bindings.iter().filter(|(_, binding)| binding.check) {
-            let by_reference = |test: &dyn Fn(&Pass) -> bool| reference.as_ref().is_some_and(test);
+            let by_reference =
+                |test: &dyn Fn(&LaunchSetup) -> bool| reference.as_ref().is_some_and(test);
             let expected = if binding.expected.is_some() {
                 Some(Expected::File)
-            } else if by_reference(&|pass| pass.written.contains(name)) {
+            } else if by_reference(&|setup| setup.written.contains(name)) {
                 Some(Expected::Reference)
             } else if kernel.written.contains(name) {
-                let is_read = by_reference(&|pass| pass.uses().any(|used| used == name));
+                let is_read = by_reference(&|setup| setup.uses().any(|used| used == name));
                 let is_input = binding.fill.is_some() && (is_read || !binding.is_constant());
                 (is_input && spec.is_verified()).then_some(Expected::Unchanged)
             } else {
@@ -138,43 +137,37 @@ impl Setup {
     }
 
     /// Equal for configurations whose reference does the same work on the same data.
-    pub fn reference_key(&self, pass: &Pass) -> String {
-        let used = pass.uses().chain(&pass.immediate);
+    pub fn reference_key(&self, setup: &LaunchSetup) -> String {
+        let used = setup.uses().chain(&setup.immediate);
         let data = used.map(|name| &self.contents[name]).map(|contents| {
             (contents.byte_count, contents.initial.as_ref().map(|initial| &initial.hash))
         });
-        format!("{} {:?} {:?}", pass.shader.hash(), pass.groups, data.collect::<Vec<_>>())
+        format!("{} {:?} {:?}", setup.shader.hash(), setup.groups, data.collect::<Vec<_>>())
     }
 }
 
-impl Builder<'_> {
-    fn pass(&mut self, launch: &Launch, text: &Text, params: &Params) -> Result<Pass> {
+impl SetupBuilder<'_> {
+    fn launch(&mut self, launch: &Launch, text: &Text, params: &Params) -> Result<LaunchSetup> {
         let mut params = params.clone();
         params.extend(launch.fixed.clone());
-        let program = Program::build(text, &params)?;
-        program.ensure_runs_on(self.gpu)?;
-        let (index, entry) = entry_of(&program, launch)?;
-        let (module, usage) = (&program.module, program.info.get_entry_point(index));
-        let mut pass = Pass {
-            shader: program.shader.clone().entry(&entry.name),
+        let built = UserShader::build(text, &params)?;
+        built.ensure_runs_on(self.gpu)?;
+        let (reflection, entry) = (&built.reflection, entry_of(&built, launch)?);
+        let mut setup = LaunchSetup {
+            shader: built.shader.clone().entry(&entry.name),
             groups: self.groups(launch, entry.workgroup_size, &params)?,
-            slots: Vec::new(),
+            bindings: Vec::new(),
             immediate: None,
             written: Vec::new(),
         };
-        let globals = module.global_variables.iter();
-        let immediates = globals.filter(|(_, global)| global.space == AddressSpace::Immediate);
-        for handle in gpu::bindings(module).into_iter().chain(immediates.map(|(handle, _)| handle))
-        {
-            let global = &module.global_variables[handle];
-            let name = global.name.clone().unwrap_or_default();
+        for (variable, access) in reflection.accesses(entry) {
+            let Variable { name, kind, min_bytes, ty, .. } = variable.clone();
             ensure!(
-                global.space != AddressSpace::Handle,
+                !matches!(kind, VariableKind::Texture { .. } | VariableKind::Opaque),
                 "{}: {name} is a texture or sampler; only buffers can be bound",
                 text.name
             );
-            let is_used = !usage[handle].is_empty();
-            let writes = usage[handle].intersects(GlobalUse::WRITE | GlobalUse::ATOMIC);
+            let (is_used, writes) = (access.is_used(), access.writes());
             if is_used && !self.contents.contains_key(&name) {
                 let Some(binding) = self.spec.bindings.get(&name) else {
                     return Err(launch
@@ -182,26 +175,25 @@ impl Builder<'_> {
                         .error(format_args!("it uses {name}, so add [bindings.{name}]")));
                 };
                 let is_unfilled = binding.fill.is_none() && binding.expected.is_none();
-                if is_unfilled && !writes && usage[handle].contains(GlobalUse::READ) {
+                if is_unfilled && !writes && access.reads() {
                     return Err(binding
                         .place
                         .error("the shader reads it, so give fill, values or file"));
                 }
                 let layout = binding.number.map(Layout::array_of).map(Ok);
-                let layout = layout.unwrap_or_else(|| Layout::of(module, global.ty));
+                let layout = layout.unwrap_or_else(|| Layout::of(reflection.module(), ty));
                 let layout = layout.map_err(|error| binding.place.error(error))?;
                 let contents = self.inputs.contents(self.spec, &name, layout, &self.scope)?;
                 self.contents.insert(name.clone(), contents);
             }
-            pass.written.extend(writes.then(|| name.clone()));
-            let (name, least) =
-                (is_used.then_some(name), module.types[global.ty].inner.size(module.to_ctx()));
-            match global.space {
-                AddressSpace::Immediate => pass.immediate = pass.immediate.or(name),
-                _ => pass.slots.push((name, least.into())),
+            setup.written.extend(writes.then(|| name.clone()));
+            let name = is_used.then_some(name);
+            match kind {
+                VariableKind::Immediate => setup.immediate = setup.immediate.or(name),
+                _ => setup.bindings.push((name, min_bytes.into())),
             }
         }
-        Ok(pass)
+        Ok(setup)
     }
 
     fn groups(&self, launch: &Launch, size: [u32; 3], params: &Params) -> Result<[u32; 3]> {
@@ -220,18 +212,16 @@ impl Builder<'_> {
     }
 }
 
-fn entry_of<'p>(
-    program: &'p Program,
-    launch: &Launch,
-) -> Result<(usize, &'p wgpu::naga::EntryPoint)> {
-    let names: Vec<_> = program.entries().map(|(_, entry)| entry.name.as_str()).collect();
+fn entry_of<'p>(built: &'p UserShader, launch: &Launch) -> Result<&'p EntryPoint> {
+    let names: Vec<_> =
+        built.reflection.entry_points.iter().map(|entry| entry.name.as_str()).collect();
     let (wanted, place) = match (&launch.entry, &names[..]) {
         (Some((name, place)), _) => (name.as_str(), place),
         (None, [only]) => (*only, &launch.place),
         (None, _) => ("main", &launch.place),
     };
-    program.entries().find(|(_, entry)| entry.name == wanted).ok_or_else(|| {
-        let (file, names) = (&program.shader.name, names.join(", "));
+    built.reflection.entry_point(wanted).ok_or_else(|| {
+        let (file, names) = (&built.shader.name, names.join(", "));
         let known = if names.is_empty() { "none" } else { &names };
         place.error(format_args!("{file} has no compute entry point {wanted}; it has {known}"))
     })

@@ -1,7 +1,7 @@
 //! A user's shader with one configuration's values in it, and errors traced back to their file.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use regex_lite::{Captures, Regex};
@@ -13,13 +13,12 @@ use super::protocol::parsing;
 use super::spec::Text;
 use crate::gpu;
 use crate::report::{Params, Value};
-use crate::shader::Shader;
+use crate::shader::{Reflection, Shader};
 
 /// A shader that is known to be valid.
-pub struct Program {
+pub struct UserShader {
     pub shader: Shader,
-    pub module: naga::Module,
-    pub info: naga::valid::ModuleInfo,
+    pub reflection: Arc<Reflection>,
     /// The parameters that it uses without declaring them.
     undeclared: Vec<String>,
 }
@@ -34,15 +33,16 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{COMMENT}|{start}{rest}")).expect("the pattern is valid")
 });
 
-pub struct Declaration<'t> {
+/// A `const`, `override` or `alias`.
+pub struct Constant<'t> {
     pub is_override: bool,
     pub name: &'t str,
     pub value: Option<&'t str>,
 }
 
-pub fn declarations(source: &str) -> impl Iterator<Item = Declaration<'_>> {
+pub fn declarations(source: &str) -> impl Iterator<Item = Constant<'_>> {
     DECLARATION.captures_iter(source).filter_map(|found| {
-        Some(Declaration {
+        Some(Constant {
             is_override: found.name("keyword")?.as_str() == "override",
             name: found.name("name")?.as_str(),
             value: found.name("value").map(|value| value.as_str().trim()),
@@ -81,8 +81,11 @@ fn wgsl(value: &Value) -> String {
     }
 }
 
-/// Gives each declared parameter its value, keeping its type and every line's number. Overrides
-/// become constants, because wgpu does not check the workgroup sizes that they give.
+/// Gives each declared parameter its value, keeping its type and every line's number.
+///
+/// Overrides become constants here, and not in naga's `process_overrides`, which needs a module that
+/// is valid already. A shader may use an override where WGSL wants a constant, such as the length of
+/// a local array, and naga refuses that before any value is given.
 fn with_values(source: &str, params: &Params) -> String {
     let replace = |found: &Captures<'_>| {
         let part = |name| found.name(name).map(|part| part.as_str());
@@ -145,7 +148,7 @@ pub fn template_variables(text: &Text) -> Result<Vec<String>> {
     Ok(expression::free_names(template(text)?.undeclared_variables(false)))
 }
 
-impl Program {
+impl UserShader {
     pub fn build(text: &Text, params: &Params) -> Result<Self> {
         parsing(&text.name, || Self::parse(text, params))
     }
@@ -175,7 +178,7 @@ impl Program {
         let outcome = template(text)?.render_captured_to(expression::scope(params), &mut rendered);
         outcome.map_err(|error| template_error(text, &error))?;
         let rendered = rendered.into_string()?;
-        let blame = |source: &str, span: Option<Span>, message: String| match span {
+        let locate = |source: &str, span: Option<Span>, message: String| match span {
             Some(span) if span.is_defined() => {
                 let line =
                     template_line(text, &rendered, span.location(source).line_number as usize);
@@ -184,19 +187,19 @@ impl Program {
             _ => anyhow!("{}: {message}", text.name),
         };
         let unset =
-            |known: &Declaration<'_>| known.value.is_none() && !params.contains_key(known.name);
-        if let Some(Declaration { name, .. }) =
+            |known: &Constant<'_>| known.value.is_none() && !params.contains_key(known.name);
+        if let Some(Constant { name, .. }) =
             declarations(&rendered).find(|d| d.is_override && unset(d))
         {
             let at = name.as_ptr() as usize - rendered.as_ptr() as usize;
             let message = format!("{name} has no value; list it among the spec's parameters");
-            return Err(blame(&rendered, Some((at..at + 1).into()), message));
+            return Err(locate(&rendered, Some((at..at + 1).into()), message));
         }
 
-        let (mut source, mut unmissed) =
+        let (mut source, mut unused) =
             (without_subgroups_directive(&with_values(&rendered, params)), params.clone());
         if let Some(at) = limits::first_too_deep(&without_comments(&source)) {
-            return Err(blame(&source, Some((at..at + 1).into()), limits::TOO_DEEP.to_owned()));
+            return Err(locate(&source, Some((at..at + 1).into()), limits::TOO_DEEP.to_owned()));
         }
         let module = loop {
             let error = match naga::front::wgsl::parse_str(&source) {
@@ -208,44 +211,38 @@ impl Program {
             let span = error.labels().next().map(|(span, _)| span);
             let word = span.and_then(|span| source.get(span.to_range()?));
             let missed = word.filter(|_| error.message().starts_with("no definition in scope"));
-            match missed.and_then(|name| unmissed.swap_remove_entry(name)) {
+            match missed.and_then(|name| unused.swap_remove_entry(name)) {
                 Some((name, value)) => source += &format!("\nconst {name} = {};", wgsl(&value)),
                 None => {
                     let details = std::iter::once(error.message()).chain(error.notes());
-                    return Err(blame(&source, span, details.collect::<Vec<_>>().join("; ")));
+                    return Err(locate(&source, span, details.collect::<Vec<_>>().join("; ")));
                 }
             }
         };
-        let info = crate::shader::validator().validate(&module).map_err(|error| {
+        let reflection = Reflection::of(module).map(Arc::new).map_err(|error| {
             let innermost = error.spans().last().map(|(span, _)| *span);
-            blame(&source, innermost, format!("{:#}", anyhow!(error.into_inner())))
+            locate(&source, innermost, format!("{:#}", anyhow!(error.into_inner())))
         })?;
         let undeclared =
-            params.keys().filter(|name| !unmissed.contains_key(*name)).cloned().collect();
-        Ok(Self { shader: Shader::new(&text.name, source), module, info, undeclared })
+            params.keys().filter(|name| !unused.contains_key(*name)).cloned().collect();
+        let shader = Shader::reflected(&text.name, source, Arc::clone(&reflection));
+        Ok(Self { shader, reflection, undeclared })
     }
 
     /// Skips a shader that uses an optional feature which the adapter lacks.
     pub fn ensure_runs_on(&self, gpu: &gpu::Capabilities) -> Result<()> {
-        use naga::valid::{Capabilities as Able, ValidationFlags, Validator};
+        use naga::valid::Capabilities as Feature;
         for (has, feature, name) in [
-            (gpu.tensor_cores, Able::COOPERATIVE_MATRIX, "cooperative matrices"),
-            (gpu.subgroups, Able::SUBGROUP, "subgroups"),
-            (gpu.f16, Able::SHADER_FLOAT16, "f16"),
-            (gpu.f64, Able::FLOAT64, "f64"),
+            (gpu.tensor_cores, Feature::COOPERATIVE_MATRIX, "cooperative matrices"),
+            (gpu.subgroups, Feature::SUBGROUP, "subgroups"),
+            (gpu.f16, Feature::SHADER_FLOAT16, "f16"),
+            (gpu.f64, Feature::FLOAT64, "f64"),
         ] {
-            let without = || Validator::new(ValidationFlags::all(), Able::all() - feature);
-            if !has && without().validate(&self.module).is_err() {
+            if !has && self.reflection.needs(feature) {
                 crate::skip!("needs {name}, which this adapter lacks");
             }
         }
         Ok(())
-    }
-
-    /// The compute entry points, with their places in the module.
-    pub fn entries(&self) -> impl Iterator<Item = (usize, &naga::EntryPoint)> {
-        let all = self.module.entry_points.iter().enumerate();
-        all.filter(|(_, entry)| entry.stage == naga::ShaderStage::Compute)
     }
 }
 
@@ -265,4 +262,19 @@ fn template_line(text: &Text, rendered: &str, line: usize) -> usize {
     let best =
         fits.max_by_key(|&(length, number)| (length, std::cmp::Reverse(line.abs_diff(number))));
     best.map_or(line, |(_, number)| number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_override_may_stand_where_wgsl_wants_a_constant() {
+        let source = "override ITEMS: u32 = 4;
+            @compute @workgroup_size(ITEMS) fn main() { var sums: array<f32, ITEMS>; }";
+        assert!(Shader::new("as written", source.to_owned()).reflect().is_err());
+        let params = Params::from_iter([("ITEMS".to_owned(), Value::Int(8))]);
+        let reflection = Shader::new("rewritten", with_values(source, &params)).reflect().unwrap();
+        assert_eq!(reflection.entry_points[0].workgroup_size, [8, 1, 1]);
+    }
 }

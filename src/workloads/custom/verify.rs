@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::bench::Outputs;
+use super::device::Outputs;
 use super::layout::{Number, Numbers};
 use super::setup::{Expected, Output, Setup};
 use super::tolerance::{Given, Magnitudes, Terms, Tolerance, round_up};

@@ -1,7 +1,8 @@
 //! The cases that the options ask for.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rustfft::FftDirection;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use super::checkpoint::Checkpoint;
 use super::signal::{GENERATED, NOISE, Signal};
@@ -15,11 +16,12 @@ pub const MAX_N: usize = 1 << 24;
 pub const MAX_BUTTERFLY_N: usize = 1 << 22;
 const MAX_POINTS: usize = 1 << 31;
 /// The length at which a default run also varies the batch and the signal.
-const PIVOT_N: usize = 1024;
+pub const PIVOT_N: usize = 1024;
 /// The `signal` of a case that runs on the user's file.
 const FILE: &str = "input";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum Method {
     Cpu,
     Gpu,
@@ -29,22 +31,15 @@ pub enum Method {
 }
 
 impl Method {
-    pub const ALL: [Self; 5] =
-        [Self::Cpu, Self::Gpu, Self::GpuSincos, Self::ButterflyCpu, Self::ButterflyGpu];
+    pub const ALL: [Self; 5] = *Self::VARIANTS.as_array().unwrap();
 
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
-            Self::GpuSincos => "gpu-sincos",
-            Self::ButterflyCpu => "butterfly-cpu",
-            Self::ButterflyGpu => "butterfly-gpu",
-        }
+        self.into_str()
     }
 
     fn named(name: &str) -> Result<Self> {
         DECLARATION.variant(name)?;
-        Self::ALL.into_iter().find(|method| method.name() == name).context("undeclared variant")
+        Ok(name.parse()?)
     }
 
     pub fn is_butterfly(self) -> bool {
@@ -124,40 +119,27 @@ fn check_size(n: usize, batch: usize) -> Result<()> {
 }
 
 /// One input, before a direction and a method are chosen.
-struct Shape {
+struct InputShape {
     n: usize,
     batch: usize,
     signal: Option<String>,
     /// Whether it is there for its accuracy or its batch alone, so that one direction will do.
-    aside: bool,
+    one_direction: bool,
 }
 
-/// The lengths, and the points in all, of a run that names neither.
-fn defaults(request: &Request<'_>) -> (Vec<usize>, usize) {
-    match (request.quick, request.lacks_real_gpu()) {
-        (true, true) => (vec![16, 256, 1009, PIVOT_N], 1 << 14),
-        (true, false) => (vec![64, 1009, PIVOT_N, 4096, 1 << 16], 1 << 21),
-        (false, true) => (vec![16, 64, 256, 1000, 1009, PIVOT_N, 4096, 1 << 14, 1 << 16], 1 << 17),
-        (false, false) => {
-            let powers = (2..=11).map(|power| 1 << (2 * power));
-            (powers.chain([1000, 1009, 44_100]).collect(), 1 << 23)
-        }
-    }
-}
-
-pub struct Sweep {
+pub struct FftSweep {
     pub problems: Vec<Problem>,
     /// Whether the user left the sizes to the defaults.
     pub is_default: bool,
 }
 
-impl Sweep {
+impl FftSweep {
     pub fn new(
         request: &Request<'_>,
         file: Option<&Signal>,
         weights: Option<&Checkpoint>,
     ) -> Result<Self> {
-        let job = request.job;
+        let (job, options) = (request.job, request.options(&DECLARATION));
         let named = job.variants.iter().map(|name| Method::named(name));
         let named = named.collect::<Result<Vec<_>>>()?;
         let mut lengths = job.sizes("n", 2..=MAX_N)?;
@@ -178,29 +160,31 @@ impl Sweep {
             Some(file) => shapes_of_file(request, file, lengths, batches)?,
             None => generated_shapes(request, lengths, batches)?,
         };
-        shapes.sort_by_key(|shape| (shape.aside, shape.n, shape.batch));
+        shapes.sort_by_key(|shape| (shape.one_direction, shape.n, shape.batch));
 
         let is_one_problem = file.is_some() || job.output("output").is_some();
-        let directions = match job.options.get("direction").map(String::as_str) {
-            None if is_one_problem || request.quick => vec![FftDirection::Forward],
-            None | Some("both") => vec![FftDirection::Forward, FftDirection::Inverse],
-            Some(name) => vec![direction(name)?],
+        let directions = match options.get::<String>("direction")?.as_str() {
+            _ if is_one_problem && !job.options.contains_key("direction") => {
+                vec![FftDirection::Forward]
+            }
+            "both" => vec![FftDirection::Forward, FftDirection::Inverse],
+            name => vec![direction(name)?],
         };
         ensure!(
             job.output("output").is_none() || shapes.len() * directions.len() == 1,
             "--output holds one spectrum, so give --input, or one --n, batch, signal and direction"
         );
-        let asks_for_real = job.options.get("samples").is_some_and(|samples| samples == "real");
+        let asks_for_real = options.get::<String>("samples")? == "real";
         let real = file.map_or(asks_for_real, |file| file.real);
         let mut problems = Vec::new();
-        for Shape { n, batch, signal, aside } in shapes {
+        for InputShape { n, batch, signal, one_direction } in shapes {
             check_size(n, batch)?;
             // A variant that was named gets a case, even if only to say why it is skipped.
             let suits = |method: &Method| match named.is_empty() {
                 true => !method.is_butterfly() || network::fits(n) && n <= 1 << 16,
                 false => named.contains(method),
             };
-            for &direction in &directions[..if aside { 1 } else { directions.len() }] {
+            for &direction in &directions[..if one_direction { 1 } else { directions.len() }] {
                 problems.extend(Method::ALL.into_iter().filter(suits).map(|method| Problem {
                     n,
                     batch,
@@ -220,14 +204,13 @@ fn generated_shapes(
     request: &Request<'_>,
     lengths: Option<Vec<usize>>,
     batches: Option<Vec<usize>>,
-) -> Result<Vec<Shape>> {
-    let (default_lengths, default_points) = defaults(request);
-    let points = request.job.size("points", 2..=MAX_POINTS)?;
-    ensure!(points.is_none() || batches.is_none(), "give --batch or --points, not both");
-    let points = points.unwrap_or(default_points);
-    let named = request.job.list::<String>("signal")?;
+) -> Result<Vec<InputShape>> {
+    let options = request.options(&DECLARATION);
+    let is_given = |name: &str| request.job.options.contains_key(name);
+    let points = options.size("points", 2..=MAX_POINTS)?;
+    ensure!(!is_given("points") || batches.is_none(), "give --batch or --points, not both");
     let mut signals = Vec::new();
-    for name in named.iter().flatten().map(|name| name.to_lowercase()) {
+    for name in options.list::<String>("signal")?.iter().map(|name| name.to_lowercase()) {
         let matching = GENERATED.into_iter().filter(|&known| name == known || name == "all");
         let count = signals.len();
         signals.extend(matching);
@@ -235,18 +218,16 @@ fn generated_shapes(
         ensure!(signals.len() > count, "--signal takes all or any of {known}, not \"{name}\"");
     }
     let mut shapes = Vec::new();
-    let mut add = |n, batch, signal: &str, aside| {
-        shapes.push(Shape { n, batch, signal: Some(signal.to_owned()), aside });
+    let mut add = |n, batch, signal: &str, one_direction| {
+        shapes.push(InputShape { n, batch, signal: Some(signal.to_owned()), one_direction });
     };
-    if named.is_none() {
-        signals.push(NOISE);
-    }
-    for &n in lengths.as_ref().unwrap_or(&default_lengths) {
+    let is_default = lengths.is_none() && batches.is_none() && !is_given("signal");
+    for n in lengths.map_or_else(|| options.sizes("n", 2..=MAX_N), Ok)? {
         for &batch in batches.as_ref().unwrap_or(&vec![(points / n).max(1)]) {
             signals.iter().for_each(|signal| add(n, batch, signal, false));
         }
     }
-    if lengths.is_none() && batches.is_none() && named.is_none() {
+    if is_default {
         let fewer = [1, 16, 256].into_iter().filter(|batch| batch * PIVOT_N < points);
         fewer.for_each(|batch| add(PIVOT_N, batch, NOISE, true));
         let others = if request.quick { &GENERATED[2..3] } else { &GENERATED[1..] };
@@ -260,7 +241,7 @@ fn shapes_of_file(
     file: &Signal,
     lengths: Option<Vec<usize>>,
     batches: Option<Vec<usize>>,
-) -> Result<Vec<Shape>> {
+) -> Result<Vec<InputShape>> {
     for option in ["signal", "samples", "points"] {
         let given = request.job.options.contains_key(option);
         ensure!(!given, "--{option} is for generated signals, so it cannot go with --input");
@@ -277,7 +258,7 @@ fn shapes_of_file(
         let rows = file.frame_count(n);
         for &batch in batches.as_ref().unwrap_or(&vec![rows]) {
             ensure!(batch <= rows, "--batch {batch} is more than the input's {rows} rows of {n}");
-            shapes.push(Shape { n, batch, signal: None, aside: false });
+            shapes.push(InputShape { n, batch, signal: None, one_direction: false });
         }
     }
     Ok(shapes)

@@ -68,7 +68,7 @@ impl<'s> FftTrial<'s> {
         let mut returned = vec![Complex32::ZERO; rows * self.problem.n];
         match self.workshop.transform(&way_back, spectrum, exec)? {
             Transform::Host(mut host) => host.run(spectrum, &mut returned, exec.cancel())?,
-            Transform::Device(mut device) => {
+            Transform::Device(device) => {
                 device.run(exec)?;
                 device.read(&mut returned, exec)?;
             }
@@ -107,7 +107,11 @@ impl<'s> FftTrial<'s> {
             title: "Error map".to_owned(),
             size: [width as u32, scales.len() as u32],
             source: error_map_source(n, width)?,
-            buffers: vec![output.clone(), exec.buffer_from(&parts)?, exec.buffer_from(&scales)?],
+            buffers: vec![
+                output.clone(),
+                exec.shared_buffer(&parts)?,
+                exec.shared_buffer(&scales)?,
+            ],
             shading: Shading::Log { low: typical / 10.0, high: typical * 10.0 },
             stored: self.is_featured,
         })
@@ -115,7 +119,7 @@ impl<'s> FftTrial<'s> {
 }
 
 pub fn error_map_source(n: usize, width: usize) -> Result<String> {
-    Ok(Shader::render("fft/error_map.wgsl", context! { n, width })?.source)
+    Ok(Shader::render("fft/error_map.wgsl", context! { n, width })?.into_source())
 }
 
 fn energy(row: &[Complex64]) -> f64 {
@@ -144,7 +148,7 @@ impl Trial for FftTrial<'_> {
                 self.output.par_chunks_mut(1 << 16).for_each(|piece| piece.fill(poison));
                 Ok(())
             }
-            Transform::Device(device) => device.poison(exec),
+            Transform::Device(device) => device.reset(exec),
         }
     }
 
@@ -187,7 +191,7 @@ impl Trial for FftTrial<'_> {
         let expected = true_fft.of(self.input.slice(0..rows));
         verification.preview(Spectrum::DETAIL, &self.spectrum(&expected))?;
         if let Transform::Device(device) = &self.transform {
-            let output = device.leading_output();
+            let output = device.leading_output()?;
             self.error_map = Some(self.draw_errors(output, &expected, errors.relative(), exec)?);
         }
         Ok(verification)

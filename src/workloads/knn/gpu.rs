@@ -1,128 +1,133 @@
 //! What the GPU variants share: their buffers, transfers and picture.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use minijinja::context;
 
+use super::fused::{self, Precision};
 use super::problem::{PAIRWISE, selects};
-use super::{Neighbours, Problem, verify};
+use super::{Neighbours, Problem, matrix, verify};
 use crate::analysis::ceiling::Arithmetic;
-use crate::engine::{Exec, Pace, Span, Trial, Verification};
+use crate::engine::{Exec, Span, Trial, Verification};
+use crate::gpu::LoadedList;
+use crate::gpu::list::{
+    DispatchList, GpuCommand, Grid, PassId, ResourceId, SectionId, Slicing, Word,
+};
 use crate::gpu::picture::{Picture, Shading};
-use crate::gpu::{Bound, fold};
 use crate::report::{Job, Work};
 use crate::shader::Shader;
 
 /// The rows in a tile, which is also the unit of slicing.
 pub const TILE: u32 = 128;
-/// Lavapipe silently ends a thread's loops after this many turns in all.
-pub const SOFTWARE_LOOP_TURNS: u32 = 65_535;
+/// Lavapipe silently ends a thread's loops after this many iterations in all.
+pub const SOFTWARE_LOOP_ITERATIONS: u32 = 65_535;
 
-/// What one dispatch covers. Mirrored by `Step` in `knn/common.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, Default, bytemuck::NoUninit)]
-pub struct Step {
-    pub n: u32,
-    pub k: u32,
-    pub first_row: u32,
-    pub rows: u32,
-    pub first_column: u32,
-    pub end_column: u32,
+/// Slices of whole tiles of rows, with a speed of their own.
+pub fn row_slices(list: &mut DispatchList, problem: &Problem<'_>) -> Slicing {
+    Slicing::new(list.estimate(), problem.n() as u32, TILE)
 }
 
-impl Step {
-    pub fn whole(problem: &Problem<'_>) -> Self {
-        let n = problem.n() as u32;
-        Self { n, k: problem.k as u32, end_column: n, ..Self::default() }
-    }
-
-    /// Calls `record` with this step cut into bands of whole tiles of rows, in order.
-    pub fn in_slices(
-        self,
-        exec: &mut Exec<'_>,
-        pace: &mut Pace,
-        mut record: impl FnMut(&mut Exec<'_>, Self) -> Result<()>,
-    ) -> Result<()> {
-        exec.sliced(pace, self.n.div_ceil(TILE), |exec, tiles| {
-            record(
-                exec,
-                Self { first_row: tiles.start * TILE, rows: tiles.len() as u32 * TILE, ..self },
-            )
-        })
-    }
-
-    /// Dispatches a kernel that gives each row a workgroup.
-    pub fn for_each_row(&self, exec: &mut Exec<'_>, kernel: &Bound) -> Result<()> {
-        exec.dispatch(kernel, self, fold(self.rows.min(self.n - self.first_row).into()))
-    }
+/// The rows of the slice, with the padding of its last tile.
+pub fn padded_rows() -> Word {
+    Word::slice_len().next_multiple_of(TILE)
 }
 
+/// A dispatch over the slice's rows and these columns, with the immediates of `knn/common.wgsl`.
+pub fn per_tile(
+    pass: PassId,
+    problem: &Problem<'_>,
+    columns: Range<u32>,
+    grid: Grid,
+) -> GpuCommand {
+    let [n, k, first_column, end_column] =
+        [problem.n() as u32, problem.k as u32, columns.start, columns.end].map(Word::Const);
+    let immediates = [n, k, Word::SliceStart, padded_rows(), first_column, end_column];
+    GpuCommand::dispatch(pass, immediates, grid)
+}
+
+/// The same for a kernel that gives each row a workgroup.
+pub fn per_row(pass: PassId, problem: &Problem<'_>, columns: Range<u32>) -> GpuCommand {
+    per_tile(pass, problem, columns, Grid::Linear(Word::slice_len()))
+}
+
+#[derive(Clone, Copy)]
 pub struct Buffers {
-    pub points: wgpu::Buffer,
+    pub points: ResourceId,
     /// The rows at unit length, each padded to whole vec4s.
-    pub unit: wgpu::Buffer,
+    pub unit: ResourceId,
     /// What rounding took from each value of `unit`, which matters between close rows.
-    pub unit_error: wgpu::Buffer,
-    pub neighbours: wgpu::Buffer,
-    pub distances: wgpu::Buffer,
+    pub unit_error: ResourceId,
+    pub neighbours: ResourceId,
+    pub distances: ResourceId,
 }
 
-/// A way from `points` to `neighbours` and `distances`.
-pub trait Search {
-    /// What the dot products run on.
-    fn arithmetic(&self) -> Arithmetic {
-        Arithmetic::F32
-    }
-
-    /// Without `select`, stops after the dot products.
-    fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()>;
+pub struct Sections {
+    /// From `points` to `neighbours` and `distances`.
+    pub search: SectionId,
+    /// The same without the selection.
+    pub dot_products: SectionId,
 }
 
-pub struct GpuTrial<'s, S> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum GpuSearch {
+    Matrix,
+    Fused(Precision),
+}
+
+pub struct GpuTrial<'s> {
     problem: Problem<'s>,
     seed: u64,
     keeps_picture: bool,
+    search: GpuSearch,
+    loaded: LoadedList,
     buffers: Buffers,
-    search: S,
+    sections: Sections,
     answer: Neighbours,
 }
 
-impl<'s, S> GpuTrial<'s, S> {
+impl<'s> GpuTrial<'s> {
     pub fn new(
         problem: Problem<'s>,
         seed: u64,
         keeps_picture: bool,
         exec: &mut Exec<'_>,
-        search: impl FnOnce(&Problem<'_>, &Buffers, &mut Exec<'_>) -> Result<S>,
+        search: GpuSearch,
     ) -> Result<Self> {
-        let n = problem.n();
-        let padded = n * problem.d.next_multiple_of(4);
+        let (n, software) = (problem.n(), exec.gpu()?.capabilities.software);
+        let (mut list, padded) = (DispatchList::default(), n * problem.d.next_multiple_of(4));
         let buffers = Buffers {
-            points: exec.buffer::<f32>(problem.points.len())?,
-            unit: exec.buffer::<f32>(padded)?,
-            unit_error: exec.buffer::<f32>(padded)?,
-            neighbours: exec.buffer::<u32>(n * problem.k)?,
-            distances: exec.buffer::<f32>(n * problem.k)?,
+            points: list.input::<f32>("points", problem.points.len()),
+            unit: list.scratch::<f32>("unit", padded),
+            unit_error: list.scratch::<f32>("unit_error", padded),
+            neighbours: list.output::<u32>("neighbours", n * problem.k),
+            distances: list.output::<f32>("distances", n * problem.k),
         };
-        let search = search(&problem, &buffers, exec)?;
-        exec.upload(&buffers.points, 0, problem.points)?;
-        exec.finish()?;
-        Ok(Self {
-            problem,
-            seed,
-            keeps_picture,
-            buffers,
-            search,
-            answer: Neighbours::poisoned(&problem),
-        })
+        let (sections, order) = match search {
+            GpuSearch::Matrix => (matrix::add_to(&mut list, buffers, &problem, software)?, None),
+            GpuSearch::Fused(precision) => {
+                let order = list.input::<u32>("order", n);
+                let sections =
+                    fused::add_to(&mut list, buffers, order, &problem, precision, software)?;
+                (sections, Some(order))
+            }
+        };
+        let loaded = exec.load(list)?;
+        if let Some(order) = order {
+            exec.initialise(&loaded, order, &fused::row_order(n))?;
+        }
+        exec.initialise(&loaded, buffers.points, problem.points)?;
+        let answer = Neighbours::poisoned(&problem);
+        Ok(Self { problem, seed, keeps_picture, search, loaded, buffers, sections, answer })
     }
 
     fn read_answer(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        exec.read_into(&self.buffers.neighbours, 0, &mut self.answer.indices)?;
-        exec.read_into(&self.buffers.distances, 0, &mut self.answer.distances)
+        exec.read_into(&self.loaded, self.buffers.neighbours, &mut self.answer.indices)?;
+        exec.read_into(&self.loaded, self.buffers.distances, &mut self.answer.distances)
     }
 }
 
-impl<S: Search> Trial for GpuTrial<'_, S> {
+impl Trial for GpuTrial<'_> {
     fn spans(&self) -> Vec<Span> {
         vec![Span::DEVICE, Span::device(PAIRWISE), Span::HOST]
     }
@@ -132,15 +137,15 @@ impl<S: Search> Trial for GpuTrial<'_, S> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        exec.poison(&self.buffers.neighbours)?;
-        exec.poison(&self.buffers.distances)
+        exec.reset(&self.loaded)
     }
 
     fn run(&mut self, span: Span, exec: &mut Exec<'_>) -> Result<()> {
         if span == Span::HOST {
-            exec.upload(&self.buffers.points, 0, self.problem.points)?;
+            exec.upload(&self.loaded, self.buffers.points, self.problem.points)?;
         }
-        self.search.record(selects(span), exec)?;
+        let Sections { search, dot_products } = self.sections;
+        exec.run_section(&self.loaded, if selects(span) { search } else { dot_products }, &[])?;
         if span == Span::HOST {
             self.read_answer(exec)?;
         }
@@ -150,7 +155,9 @@ impl<S: Search> Trial for GpuTrial<'_, S> {
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         self.read_answer(exec)?;
         let mut verification = verify(&self.problem, &self.answer, self.seed, exec.cancel())?;
-        self.search.arithmetic().declare(&mut verification)?;
+        let on_tensor_cores = self.search == GpuSearch::Fused(Precision::F16);
+        verification.arithmetic =
+            if on_tensor_cores { Arithmetic::Tensor } else { Arithmetic::F32 };
         Ok(verification)
     }
 
@@ -159,8 +166,12 @@ impl<S: Search> Trial for GpuTrial<'_, S> {
         Ok(vec![Picture {
             title: "Distance matrix".to_owned(),
             size: [self.problem.n() as u32; 2],
-            source: Shader::render("knn/picture.wgsl", context! { d => self.problem.d })?.source,
-            buffers: vec![self.buffers.unit.clone(), self.buffers.unit_error.clone()],
+            source: Shader::render("knn/picture.wgsl", context! { d => self.problem.d })?
+                .into_source(),
+            buffers: vec![
+                self.loaded.buffer(self.buffers.unit)?.clone(),
+                self.loaded.buffer(self.buffers.unit_error)?.clone(),
+            ],
             shading: Shading::Linear { low, high },
             stored: self.keeps_picture,
         }])

@@ -4,9 +4,10 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::Problem;
-use super::gpu::{Buffers, SOFTWARE_LOOP_TURNS, Search, Step};
-use crate::engine::{Exec, Pace};
-use crate::gpu::Bound;
+use super::gpu::{
+    Buffers, SOFTWARE_LOOP_ITERATIONS, Sections, padded_rows, per_row, per_tile, row_slices,
+};
+use crate::gpu::list::{DispatchList, Grid};
 use crate::shader::Shader;
 
 pub fn shaders(d: usize) -> Result<[Shader; 3]> {
@@ -18,47 +19,32 @@ pub fn shaders(d: usize) -> Result<[Shader; 3]> {
     ])
 }
 
-pub struct Matrix {
-    step: Step,
-    kernels: [Bound; 3],
-    paces: [Pace; 3],
-}
+pub fn add_to(
+    list: &mut DispatchList,
+    buffers: Buffers,
+    problem: &Problem<'_>,
+    software: bool,
+) -> Result<Sections> {
+    let (n, k) = (problem.n() as u32, problem.k as u32);
+    let Buffers { points, unit, unit_error, neighbours, distances } = buffers;
+    let matrix = list.scratch::<f32>("matrix", problem.n().pow(2));
+    let [normalise, pairwise, keep_nearest] = shaders(problem.d)?;
+    let bindings = [unit, unit_error, matrix, neighbours, distances];
+    let normalise = list.pass(normalise, &[points, unit, unit_error]);
+    let pairwise = list.pass(pairwise, &bindings);
+    let keep_nearest = list.pass(keep_nearest, &bindings);
 
-impl Matrix {
-    pub fn new(problem: &Problem<'_>, buffers: &Buffers, exec: &mut Exec<'_>) -> Result<Self> {
-        let matrix = exec.buffer::<f32>(problem.n().pow(2))?;
-        let [normalise, pairwise, keep_nearest] = shaders(problem.d)?;
-        let Buffers { points, unit, unit_error, neighbours, distances } = buffers;
-        let bindings = [unit, unit_error, &matrix, neighbours, distances];
-        let kernels = [
-            exec.bind(&normalise, &[points, unit, unit_error])?,
-            exec.bind(&pairwise, &bindings)?,
-            exec.bind(&keep_nearest, &bindings)?,
-        ];
-        Ok(Self { step: Step::whole(problem), kernels, paces: Default::default() })
-    }
-}
-
-impl Search for Matrix {
-    fn record(&mut self, select: bool, exec: &mut Exec<'_>) -> Result<()> {
-        let ([normalise, pairwise, keep_nearest], [first, second, third]) =
-            (&self.kernels, &mut self.paces);
-        self.step.in_slices(exec, first, |exec, step| step.for_each_row(exec, normalise))?;
-        self.step.in_slices(exec, second, |exec, step| {
-            exec.dispatch(pairwise, &step, [step.n.div_ceil(16), step.rows / 16, 1])
-        })?;
-        if select {
-            let Step { n, k, .. } = self.step;
-            let software = exec.gpu()?.capabilities.software;
-            let width = if software { SOFTWARE_LOOP_TURNS / (k + 2) } else { n };
-            self.step.in_slices(exec, third, |exec, step| {
-                (0..n).step_by(width as usize).try_for_each(|first_column| {
-                    let step =
-                        Step { first_column, end_column: n.min(first_column + width), ..step };
-                    exec.dispatch(keep_nearest, &step, [step.rows / 32, 1, 1])
-                })
-            })?;
-        }
-        Ok(())
-    }
+    let grid = Grid::new(n.div_ceil(16), padded_rows().div_ceil(16), 1);
+    let dot_products = vec![
+        row_slices(list, problem).over([per_row(normalise, problem, 0..n)]),
+        row_slices(list, problem).over([per_tile(pairwise, problem, 0..n, grid)]),
+    ];
+    let width = if software { SOFTWARE_LOOP_ITERATIONS / (k + 2) } else { n };
+    let select = (0..n).step_by(width as usize).map(|first| {
+        let grid = Grid::new(padded_rows().div_ceil(32), 1, 1);
+        per_tile(keep_nearest, problem, first..n.min(first + width), grid)
+    });
+    let mut search = dot_products.clone();
+    search.push(row_slices(list, problem).over(select));
+    Ok(Sections { search: list.section(search), dot_products: list.section(dot_products) })
 }

@@ -1,30 +1,34 @@
 //! What an adapter can really do: overheads, bandwidth, arithmetic and matmul.
 
-mod catalogue;
+mod cases;
 mod figures;
 mod findings;
-pub mod matmul;
+mod launch;
+mod matmul;
 mod op;
 mod overhead;
 mod peak;
-mod program;
 pub mod roofline;
 mod session;
 mod transfer;
-pub mod vector;
+mod vector;
 
 use anyhow::Result;
 use matmul::{Data, Method, Shape, Target};
 pub use op::Op;
 use rayon::prelude::*;
+use strum::VariantNames;
 use vector::Scheme;
 
 use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
-use crate::base::files;
+use crate::base::{files, units};
 use crate::engine::{Request, Session, Span, Workload};
+use crate::gpu::list::DispatchList;
+use crate::report::OptionDefault::{self, Described, Name, ScaledSizes};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    AxisRole, Basis, Better, ByScale, Declaration, Declared, Metric, OptionKind, Roles, Selection,
+    Side, Variant, WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -37,6 +41,51 @@ const F32_ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 
 pub struct Primitives;
 
+const MATMUL_SIDES: OptionDefault = ScaledSizes(
+    ByScale {
+        gpu: &[512, 1024, 2048, 4096, 8192],
+        gpu_quick: &[512, 1024, 2048],
+        software: &[128, 256, 512, 1024, 4096, 8192],
+        software_quick: &[64, 128],
+    },
+    |sides| format!("{} to {}", sides[0], sides[sides.len() - 1]),
+);
+/// The sides that replace those in a tile sweep.
+const TILE_SWEEP_SIDE: ByScale<usize> =
+    ByScale { gpu: 4096, gpu_quick: 1024, software: 128, software_quick: 128 };
+
+const VECTOR_LENGTHS: OptionDefault = {
+    // Closer steps where most GPUs' caches end.
+    const FULL: &[usize] = &powers_of_two([10, 12, 14, 16, 18, 19, 20, 21, 22, 23, 24, 26]);
+    ScaledSizes(
+        ByScale {
+            gpu: FULL,
+            gpu_quick: &powers_of_two([10, 16, 20, 22, 24]),
+            software: FULL,
+            software_quick: &powers_of_two([10, 14, 18]),
+        },
+        |lengths| format!("{} to 2^{}", lengths[0], lengths[lengths.len() - 1].ilog2()),
+    )
+};
+
+const BUFFER_BYTES: OptionDefault = {
+    const FULL: &[usize] = &powers_of_two([12, 14, 16, 18, 20, 22, 24, 26, 28]);
+    const QUICK: &[usize] = &powers_of_two([12, 16, 20]);
+    ScaledSizes(
+        ByScale { gpu: FULL, gpu_quick: QUICK, software: FULL, software_quick: QUICK },
+        |sizes| [0, sizes.len() - 1].map(|at| units::quantity(sizes[at] as f64, "B")).join(" to "),
+    )
+};
+
+const fn powers_of_two<const N: usize>(mut exponents: [usize; N]) -> [usize; N] {
+    let mut at = 0;
+    while at < N {
+        exponents[at] = 1 << exponents[at];
+        at += 1;
+    }
+    exponents
+}
+
 static DECLARATION: Declaration = Declaration {
     id: ID,
     title: "Primitives",
@@ -46,7 +95,7 @@ static DECLARATION: Declaration = Declaration {
             "op",
             "Operations",
             OptionKind::Value("NAME[,NAME]"),
-            "all",
+            Described("all"),
             "Any of compile, timer, dispatch, batch, fma, copy, vadd, saxpy, sum, scan, create, upload, readback, matmul",
         )
         .prominent(),
@@ -54,24 +103,24 @@ static DECLARATION: Declaration = Declaration {
             "matmul",
             "Matmul shapes",
             OptionKind::Value("N|MxNxK[,...]"),
-            "512 to 8192",
+            MATMUL_SIDES,
             "Sides of square matmuls, or any M x N x K",
         )
         .prominent(),
-        WorkloadOption::new("n", "Vector lengths", OptionKind::Value("N[,N]"), "1024 to 2^26", "Elements in the vector operations"),
-        WorkloadOption::new("bytes", "Buffer bytes", OptionKind::Value("N[,N]"), "4 KiB to 256 MiB", "Bytes to create, upload and read back"),
+        WorkloadOption::new("n", "Vector lengths", OptionKind::Value("N[,N]"), VECTOR_LENGTHS, "Elements in the vector operations"),
+        WorkloadOption::new("bytes", "Buffer bytes", OptionKind::Value("N[,N]"), BUFFER_BYTES, "Bytes to create, upload and read back"),
         WorkloadOption::new(
             "data",
             "Matmul data",
-            OptionKind::Choice(&Data::NAMES),
-            "uniform",
+            OptionKind::Choice(Data::VARIANTS),
+            Name(Data::Uniform.name()),
             "Matmul inputs: uniform, badly scaled by row, column and element, or skewed along k",
         ),
         WorkloadOption::new(
             "tile-sweep",
             "Matmul tile sweep",
             OptionKind::Choice(&["light", "full"]),
-            "none",
+            Described("none"),
             "Sweep the tile sizes of the tuned matmul",
         )
         .prominent(),
@@ -90,7 +139,30 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("rms_error", "rms error", "", Better::Lower).of_accuracy(),
         Metric::new("max_error", "max error", "", Better::Lower).of_accuracy(),
     ],
+    roles: ROLES,
     in_suite: true,
+};
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("op", AxisRole::Job),
+        ("n", AxisRole::Size),
+        ("batch", AxisRole::Size),
+        ("m", AxisRole::Problem),
+        ("k", AxisRole::Problem),
+        ("bytes", AxisRole::Problem),
+        ("data", AxisRole::Problem),
+        ("kind", AxisRole::Problem),
+        ("threads", AxisRole::Problem),
+        (matmul::TILE_PARAMETERS[0], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[1], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[2], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[3], AxisRole::Tunable),
+        (matmul::TILE_PARAMETERS[4], AxisRole::Tunable),
+    ],
+    main_gpu: Some("gpu"),
+    cpu_baseline: Some("cpu"),
+    bases: &[Basis::new("wall_seconds", "without transfers")],
 };
 
 impl Declared for Primitives {
@@ -105,23 +177,25 @@ impl Workload for Primitives {
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
-        let mut programs = Vec::new();
+        let mut lists = Vec::new();
         for arithmetic in peak::MEASURED {
-            programs.push(peak::Peak::new(arithmetic, true).program()?);
+            lists.push(peak::Peak::new(arithmetic, true).dispatch_list()?);
         }
         for op in Op::ALL.into_iter().filter(|op| op.is_vector()) {
             for scheme in [false, true].map(|single_pass| Scheme { reads: 16, single_pass }) {
-                programs
-                    .push(vector::program(vector::Problem { op, n: 1 << 20, batch: 1 }, scheme)?);
+                lists.push(vector::dispatch_list(
+                    vector::Problem { op, n: 1 << 20, batch: 1 },
+                    scheme,
+                )?);
             }
         }
         let target = Target { software: false, workgroup_bytes: 48 << 10 };
         for method in Method::ALL.into_iter().filter(|method| *method != Method::Cpu) {
             for shape in [Shape::square(4096), Shape { m: 7, n: 33, k: 9999 }] {
-                programs.push(matmul::program(method, shape, None, target)?);
+                lists.push(matmul::dispatch_list(method, shape, None, target)?);
             }
         }
-        let shaders = programs.into_iter().flat_map(program::Program::shaders);
+        let shaders = lists.into_iter().flat_map(DispatchList::into_shaders);
         Ok(shaders.chain([overhead::shader(256, 1)?]).collect())
     }
 }

@@ -5,7 +5,8 @@ use minijinja::context;
 
 use super::SUBMIT_TO_DONE;
 use crate::engine::{Exec, Span, Trial, Verification};
-use crate::gpu::{Bound, Kernel};
+use crate::gpu::LoadedList;
+use crate::gpu::list::{DispatchList, GpuCommand, Grid, PassId, ResourceId, SectionId};
 use crate::report::{Clock, Work};
 use crate::shader::Shader;
 
@@ -31,17 +32,23 @@ pub fn shader(threads: usize, increment: u32) -> Result<Shader> {
 pub struct OverheadTrial {
     overhead: Overhead,
     threads: usize,
-    counts: wgpu::Buffer,
-    bound: Bound,
+    /// Its main section is one dispatch.
+    loaded: LoadedList,
+    counts: ResourceId,
+    pass: PassId,
+    clear: SectionId,
     /// What every count should be by now.
     expected: u32,
 }
 
 impl OverheadTrial {
     pub fn new(overhead: Overhead, threads: usize, exec: &mut Exec<'_>) -> Result<Self> {
-        let counts = exec.buffer::<u32>(threads)?;
-        let bound = exec.bind(&shader(threads, 1)?, &[&counts])?;
-        Ok(Self { overhead, threads, counts, bound, expected: 0 })
+        let mut list = DispatchList::default();
+        let counts = list.scratch::<u32>("counts", threads);
+        let pass = list.pass(shader(threads, 1)?, &[counts]);
+        list.push(GpuCommand::dispatch(pass, [], Grid::new(1, 1, 1)));
+        let clear = list.section(vec![GpuCommand::Fill { buffer: counts, word: 0 }]);
+        Ok(Self { overhead, threads, loaded: exec.load(list)?, counts, pass, clear, expected: 0 })
     }
 
     fn dispatches(&self) -> u32 {
@@ -57,9 +64,8 @@ impl OverheadTrial {
         let mut step = 0;
         for reading in 0..TIMER_READINGS {
             // Varied lengths, so that a steady GPU does not pass for a coarse timer.
-            let work = |exec: &mut Exec<'_>| {
-                (0..=reading % 8).try_for_each(|_| exec.dispatch(&self.bound, &(), [1; 3]))
-            };
+            let work =
+                |exec: &mut Exec<'_>| (0..=reading % 8).try_for_each(|_| exec.run(&self.loaded));
             let mut ticks = (exec.measure(Clock::Device, work)?.seconds / tick).round() as u64;
             while ticks > 0 {
                 (step, ticks) = (ticks, step % ticks);
@@ -86,7 +92,7 @@ impl Trial for OverheadTrial {
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
         self.expected = 0;
-        exec.fill(&self.counts, 0)
+        exec.run_section(&self.loaded, self.clear, &[])
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
@@ -94,10 +100,10 @@ impl Trial for OverheadTrial {
         let increment = if self.overhead == Overhead::ColdCompile { rand::random() } else { 1 };
         if matches!(self.overhead, Overhead::ColdCompile | Overhead::CachedCompile) {
             let (gpu, shader) = (exec.gpu()?, exec.untimed(|_| shader(self.threads, increment))?);
-            self.bound = Kernel::compile(gpu, &shader)?.bind(gpu, &[&self.counts])?;
+            self.loaded.recompile(gpu, self.pass, &shader)?;
         }
         for _ in 0..self.dispatches() {
-            exec.dispatch(&self.bound, &(), [1; 3])?;
+            exec.run(&self.loaded)?;
             self.expected = self.expected.wrapping_add(increment);
         }
         Ok(())
@@ -105,8 +111,8 @@ impl Trial for OverheadTrial {
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         let mut verification = Verification::new(self.threads, self.threads, "counters");
-        for (thread, count) in exec.read::<u32>(&self.counts, self.threads)?.into_iter().enumerate()
-        {
+        let counts = exec.read::<u32>(&self.loaded, self.counts, self.threads)?;
+        for (thread, count) in counts.into_iter().enumerate() {
             if count != self.expected {
                 verification.offend(format_args!("thread {thread}"), self.expected, count);
             }

@@ -4,11 +4,12 @@ use anyhow::Result;
 use half::f16;
 use minijinja::context;
 
-use super::program::{Loaded, Program};
+use super::launch;
 use crate::analysis::ceiling::Arithmetic;
 use crate::engine::{Exec, Span, Trial, Verification};
-use crate::gpu::Capabilities;
-use crate::report::Work;
+use crate::gpu::list::DispatchList;
+use crate::gpu::{Capabilities, LoadedList};
+use crate::report::{Ceiling, Work};
 use crate::shader::Shader;
 use crate::skip;
 
@@ -36,7 +37,7 @@ pub fn require(arithmetic: Arithmetic, gpu: &Capabilities) -> Result<()> {
 pub struct Peak {
     pub arithmetic: Arithmetic,
     groups: usize,
-    /// Steps in one turn of the loop.
+    /// Steps in one iteration of the loop.
     unrolled: usize,
 }
 
@@ -73,9 +74,10 @@ impl Peak {
         self.terms() + if self.on_tensor_cores() { 0 } else { starts }
     }
 
-    pub fn program(self) -> Result<Program> {
-        let mut program = Program::with_output(self.outputs());
-        let ones = program.input::<f32>(256 * TENSOR_CHAINS);
+    pub fn dispatch_list(self) -> Result<DispatchList> {
+        let mut list = DispatchList::default();
+        let output = list.output::<f32>("output", self.outputs());
+        let ones = list.input::<f32>("ones", 256 * TENSOR_CHAINS);
         let shader = match self.on_tensor_cores() {
             true => Shader::render(
                 "primitives/peak_tensor.wgsl",
@@ -89,14 +91,18 @@ impl Peak {
                 )
             }
         };
-        program.pass(shader?.unchecked(), &[Program::OUTPUT, ones], self.groups, STEPS);
-        Ok(program)
+        let shader = shader?;
+        // SAFETY: a workgroup writes only its own outputs, and a spare one returns or repeats the
+        // last. `ones` holds a matrix for each chain, and the loop counts to `STEPS`.
+        let pass = list.pass(unsafe { shader.unchecked() }, &[output, ones]);
+        launch::push_sliced(&mut list, pass, self.groups, STEPS);
+        Ok(list)
     }
 
-    pub fn trial(self, loaded: Loaded, exec: &mut Exec<'_>) -> Result<impl Trial + use<>> {
+    pub fn trial(self, loaded: LoadedList, exec: &mut Exec<'_>) -> Result<impl Trial + use<>> {
         match self.on_tensor_cores() {
-            true => loaded.upload(exec, &[&[f16::ONE; 256 * TENSOR_CHAINS]])?,
-            false => loaded.upload(exec, &[&[1.0_f32; 4]])?,
+            true => launch::fill_inputs(&loaded, &[&[f16::ONE; 256 * TENSOR_CHAINS]], exec)?,
+            false => launch::fill_inputs(&loaded, &[&[1.0_f32; 4]], exec)?,
         }
         Ok(PeakTrial { peak: self, loaded })
     }
@@ -104,7 +110,7 @@ impl Peak {
 
 struct PeakTrial {
     peak: Peak,
-    loaded: Loaded,
+    loaded: LoadedList,
 }
 
 impl Trial for PeakTrial {
@@ -120,21 +126,22 @@ impl Trial for PeakTrial {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        self.loaded.poison(exec)
+        exec.reset(&self.loaded)
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
-        self.loaded.run_sliced(exec)
+        exec.run(&self.loaded)
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
-        let outputs = exec.read::<f32>(self.loaded.output(), self.peak.outputs())?;
+        let outputs = launch::read_output(&self.loaded, self.peak.outputs(), exec)?;
         let expected: [f32; 256] = std::array::from_fn(|thread| self.peak.expected(thread) as f32);
         let mut verification = Verification::new(outputs.len(), outputs.len(), "sums");
         if let Some(i) = (0..outputs.len()).find(|&i| outputs[i] != expected[i % 256]) {
             verification.offend(format_args!("sum {i}"), expected[i % 256], outputs[i]);
         }
-        self.peak.arithmetic.declare(&mut verification)?;
+        verification.arithmetic = self.peak.arithmetic;
+        verification.measures = Some(Ceiling::FlopRate);
         Ok(verification)
     }
 }

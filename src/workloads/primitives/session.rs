@@ -2,21 +2,21 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::catalogue::{self, MAX_BATCH, MAX_ELEMENTS};
+use super::cases::{self, MAX_BATCH, MAX_ELEMENTS};
 use super::matmul::{self, Data, MatmulTrial, Method, Shape, Tile};
 use super::overhead::{Overhead, OverheadTrial};
 use super::peak::{self, Peak};
-use super::program::Program;
 use super::transfer::TransferTrial;
 use super::vector::{self, Scheme, VectorTrial};
-use super::{Op, SINGLE_PASS};
+use super::{Op, SINGLE_PASS, launch};
 use crate::engine::{Cost, Exec, Request, Session, Trial};
 use crate::gpu::Capabilities;
+use crate::gpu::list::DispatchList;
 use crate::report::{CaseKey, Job};
 use crate::shader::Shader;
 use crate::skip;
 
-/// A case's key, understood.
+/// A case's key, parsed.
 enum Task {
     Overhead(Overhead, usize),
     Transfer(Op, usize),
@@ -37,7 +37,7 @@ pub struct PrimitivesSession {
 impl PrimitivesSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         Ok(Self {
-            cases: catalogue::cases(request)?,
+            cases: cases::for_request(request)?,
             job: request.job.clone(),
             seed: request.seed,
             gpu: request.gpu.cloned(),
@@ -47,9 +47,9 @@ impl PrimitivesSession {
     }
 
     fn task(&self, key: &CaseKey) -> Result<Task> {
-        let size = |name: &str, least: usize, most: usize| {
+        let size = |name: &str, min: usize, max: usize| {
             let size = key.size(name)?;
-            ensure!((least..=most).contains(&size), "{name} must be from {least} to {most}");
+            ensure!((min..=max).contains(&size), "{name} must be from {min} to {max}");
             Ok(size)
         };
         let op: Op = key.text("op")?.parse()?;
@@ -82,8 +82,8 @@ impl PrimitivesSession {
         })
     }
 
-    /// The case's kernels, unless it runs on the CPU or needs no program.
-    fn program(&self, key: &CaseKey) -> Result<Option<Program>> {
+    /// The case's kernels, unless it runs on the CPU or makes its own list.
+    fn dispatch_list(&self, key: &CaseKey) -> Result<Option<DispatchList>> {
         if key.variant == "cpu" {
             return Ok(None);
         }
@@ -92,21 +92,21 @@ impl PrimitivesSession {
             Task::Overhead(..) | Task::Transfer(..) => return Ok(None),
             Task::Peak(peak) => {
                 peak::require(peak.arithmetic, gpu)?;
-                peak.program()
+                peak.dispatch_list()
             }
             Task::Vector(problem) => {
                 let mut scheme = Scheme::best_on(gpu);
                 if key.variant != "gpu" {
                     scheme.single_pass = key.variant == SINGLE_PASS;
                 }
-                vector::program(problem, scheme)
+                vector::dispatch_list(problem, scheme)
             }
             Task::Matmul(method, shape, data) => {
                 peak::require(method.arithmetic(), gpu)?;
                 if method == Method::F16 && data != Data::Uniform {
                     skip!("{} data lies outside the range of f16", data.name());
                 }
-                matmul::program(method, shape, Tile::of_key(key, method)?, gpu.into())
+                matmul::dispatch_list(method, shape, Tile::of_key(key, method)?, gpu.into())
             }
         }
         .map(Some)
@@ -124,7 +124,7 @@ impl Session for PrimitivesSession {
         exec: &mut Exec<'_>,
     ) -> Result<Box<dyn Trial + 's>> {
         // Buffers come first, so that a size the adapter cannot hold is skipped before it is generated.
-        let loaded = self.program(key)?.map(|program| program.load(exec)).transpose()?;
+        let loaded = self.dispatch_list(key)?.map(|list| launch::load(list, exec)).transpose()?;
         let seed = self.seed;
         Ok(match self.task(key)? {
             Task::Overhead(overhead, threads) => {
@@ -161,7 +161,7 @@ impl Session for PrimitivesSession {
             Task::Matmul(_, shape, _) => (shape.work(4).flops, "matmul"),
         };
         let batched = key.params.contains_key("batch");
-        // Tiles differ too much in speed for one to foretell another.
+        // Tiles differ too much in speed for one to predict another.
         let swept = key.params.contains_key(matmul::TILE_PARAMETERS[0]);
         Some(Cost {
             family: format!("{} {} {batched}", key.text("op").ok()?, key.variant),
@@ -171,6 +171,6 @@ impl Session for PrimitivesSession {
     }
 
     fn shaders_ahead(&self, key: &CaseKey) -> Vec<Shader> {
-        self.program(key).ok().flatten().map(Program::shaders).unwrap_or_default()
+        self.dispatch_list(key).ok().flatten().map(DispatchList::into_shaders).unwrap_or_default()
     }
 }

@@ -7,8 +7,12 @@ use minijinja::context;
 use super::index::{Index, NORMS_TO_WEIGHTS};
 use super::join::BATCH_CANDIDATES;
 use super::rows::{ROUNDING, SPARE_ROUNDINGS, UnitRows};
-use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, Capabilities, fold};
+use crate::engine::Exec;
+use crate::gpu::list::{
+    DispatchList, EstimateId, GpuCommand, Grid, MAX_GROUPS, PassId, ResourceId, ResourceRole,
+    SectionId, Slicing, Word,
+};
+use crate::gpu::{Capabilities, LoadedList};
 use crate::shader::Shader;
 
 const GROUP: u32 = 128;
@@ -18,9 +22,8 @@ const GROUPS_PER_UNIT: u32 = 32;
 const PROBE_GROUP: u32 = 128;
 /// The rows whose sums one workgroup holds. They fit the least workgroup memory of any adapter.
 const TILE_ROWS: u32 = 3584;
-const MAX_GRID_ROWS: usize = 65_535;
 
-/// Twin of `Survivor` in `kernels/simjoin/dots.wgsl`.
+/// Mirrored by `Survivor` in `kernels/simjoin/dots.wgsl`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Survivor {
@@ -28,73 +31,74 @@ pub struct Survivor {
     pub score: f32,
 }
 
-/// Twin of `Arguments` in `kernels/simjoin/dots.wgsl`.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct DotArguments {
-    first: u32,
-    end: u32,
-    least: f32,
-    margin_per_rounding: f32,
-}
-
 /// Scores every pair, or with `filter` lists those that may match.
 pub fn dots_shader(filter: bool) -> Result<Shader> {
     let context = context! { filter, group => GROUP, spare_roundings => SPARE_ROUNDINGS };
-    Ok(Shader::render("simjoin/dots.wgsl", context)?.unchecked())
+    let shader = Shader::render("simjoin/dots.wgsl", context)?;
+    // SAFETY: a thread past the last pair returns. Pairs name rows that exist, whose spans lie inside
+    // `dims` and `weights`, and each iteration of the merge advances along a row. There is room for
+    // every pair to survive.
+    Ok(unsafe { shader.unchecked() })
 }
 
 pub fn candidates_shader() -> Result<Shader> {
     let context =
         context! { group => PROBE_GROUP, tile => TILE_ROWS, norms_to_weights => NORMS_TO_WEIGHTS };
-    Ok(Shader::render("simjoin/candidates.wgsl", context)?.unchecked())
+    let shader = Shader::render("simjoin/candidates.wgsl", context)?;
+    // SAFETY: every index comes from the `Index` that sized the buffers. Binary searches confine the
+    // postings to the workgroup's tile, whose sums it clears first, and a candidate is stored only
+    // below the capacity.
+    Ok(unsafe { shader.unchecked() })
 }
 
-/// Runs a [`dots_shader`] over its first `count` pairs.
-pub fn dispatch_dots(
-    bound: &Bound,
-    count: usize,
-    arguments: DotArguments,
-    pace: &mut Pace,
-    exec: &mut Exec<'_>,
-) -> Result<()> {
-    const UNIT: u32 = GROUP * GROUPS_PER_UNIT;
-    exec.sliced(pace, (count as u32).div_ceil(UNIT), |exec, units| {
-        let (first, end) = (units.start * UNIT, (units.end * UNIT).min(count as u32));
-        let groups = fold((end - first).div_ceil(GROUP).into());
-        exec.dispatch(bound, &DotArguments { first, end, ..arguments }, groups)
-    })
+/// Runs a [`dots_shader`] over its first `count` pairs. `cut_off` holds the bits of the least score
+/// that passes the filter, and of the margin for each rounding.
+pub fn dots_command(
+    pass: PassId,
+    estimate: EstimateId,
+    count: Word,
+    cut_off: [Word; 2],
+) -> GpuCommand {
+    let immediates = [Word::SliceStart, Word::SliceEnd].into_iter().chain(cut_off);
+    let grid = Grid::Linear(Word::slice_len().div_ceil(GROUP));
+    let dispatch = GpuCommand::dispatch(pass, immediates, grid);
+    Slicing::new(estimate, count, GROUP * GROUPS_PER_UNIT).over([dispatch])
 }
 
 /// Rows on the GPU, with f32 weights.
 pub struct DeviceRows {
-    pub spans: wgpu::Buffer,
-    pub dims: wgpu::Buffer,
-    pub weights: wgpu::Buffer,
+    /// The spans, dimensions and weights, which are a [`dots_shader`]'s first bindings.
+    pub buffers: [ResourceId; 3],
     rounded: Vec<f32>,
 }
 
 impl DeviceRows {
-    pub fn new(rows: &UnitRows, exec: &mut Exec<'_>) -> Result<Self> {
-        Ok(Self {
-            spans: exec.buffer::<[u32; 2]>(rows.spans.len())?,
-            dims: exec.buffer::<u32>(rows.dims.len())?,
-            weights: exec.buffer::<f32>(rows.dims.len())?,
-            rounded: Vec::new(),
-        })
+    pub fn new(rows: &UnitRows, weights: ResourceRole, list: &mut DispatchList) -> Self {
+        let buffers = [
+            list.input::<[u32; 2]>("spans", rows.spans.len()),
+            list.input::<u32>("dims", rows.dims.len()),
+            list.buffer::<f32>("weights", weights, rows.dims.len()),
+        ];
+        Self { buffers, rounded: Vec::new() }
     }
 
-    pub fn upload(&mut self, rows: &UnitRows, exec: &mut Exec<'_>) -> Result<()> {
+    pub fn upload(
+        &mut self,
+        rows: &UnitRows,
+        loaded: &LoadedList,
+        exec: &mut Exec<'_>,
+    ) -> Result<()> {
+        let [spans, dims, weights] = self.buffers;
         rows.round_weights(&mut self.rounded);
-        exec.upload(&self.spans, 0, &rows.spans)?;
-        exec.upload(&self.dims, 0, &rows.dims)?;
-        exec.upload(&self.weights, 0, &self.rounded)
+        exec.upload(loaded, spans, &rows.spans)?;
+        exec.upload(loaded, dims, &rows.dims)?;
+        exec.upload(loaded, weights, &self.rounded)
     }
 }
 
 /// Whether candidates would come sooner from the GPU, whose work grows with the tiles of all pairs
 /// where the CPU's grows with the hits. The costs were measured on a data-centre card.
-pub fn probing_pays(gpu: &Capabilities, index: &Index) -> bool {
+pub fn gpu_probes_faster(gpu: &Capabilities, index: &Index) -> bool {
     const CPU_SECONDS_PER_HIT: f64 = 8e-9;
     const SECONDS_PER_TILE: f64 = 8e-9;
     const SECONDS_PER_ENTRY_SENT: f64 = 2e-9;
@@ -108,23 +112,44 @@ pub fn probing_pays(gpu: &Capabilities, index: &Index) -> bool {
 }
 
 /// The index on the GPU.
-struct Prober {
-    buffers: [wgpu::Buffer; 5],
-    bound: Bound,
-    pace: Pace,
+struct DeviceIndex {
+    buffers: [ResourceId; 5],
+    /// Its arguments are the first row, the end row and the index's cut.
+    section: SectionId,
     /// The share of its rows' possible candidates that the last batch really had.
     yield_rate: f64,
 }
 
-fn index_bytes(index: &Index) -> [&[u8]; 5] {
+fn index_arrays(index: &Index) -> [(&'static str, &[u8]); 5] {
     use bytemuck::cast_slice as bytes;
     [
-        bytes(&index.prefix_spans),
-        bytes(&index.prefixes),
-        bytes(&index.outlines),
-        bytes(&index.list_starts),
-        bytes(&index.postings),
+        ("prefix_spans", bytes(&index.prefix_spans)),
+        ("prefixes", bytes(&index.prefixes)),
+        ("outlines", bytes(&index.outlines)),
+        ("list_starts", bytes(&index.list_starts)),
+        ("postings", bytes(&index.postings)),
     ]
+}
+
+impl DeviceIndex {
+    /// `results` are the buffers for `capacity` candidates, and for their count.
+    fn new(
+        index: &Index,
+        results: [ResourceId; 2],
+        capacity: usize,
+        list: &mut DispatchList,
+    ) -> Result<Self> {
+        let buffers = index_arrays(index).map(|(name, bytes)| list.input::<u8>(name, bytes.len()));
+        let pass = list.pass(candidates_shader()?, &[&buffers[..], &results].concat());
+        let [first, end, cut] = [0, 1, 2].map(Word::Argument);
+        let [rows, capacity] = [index.outlines.len(), capacity].map(|n| Word::Const(n as u32));
+        let tiles = (rows.clone() - Word::SliceStart).div_ceil(TILE_ROWS);
+        let grid = Grid::new(tiles, Word::slice_len(), 1);
+        let dispatch = GpuCommand::dispatch(pass, [Word::SliceStart, rows, cut, capacity], grid);
+        let slicing =
+            Slicing { items: first..end, ..Slicing::new(list.estimate(), 0, GROUPS_PER_UNIT) };
+        Ok(Self { buffers, section: list.section(vec![slicing.over([dispatch])]), yield_rate: 1.0 })
+    }
 }
 
 pub struct DeviceJoin {
@@ -132,12 +157,12 @@ pub struct DeviceJoin {
     pub exact: bool,
     rows: DeviceRows,
     capacity: usize,
-    candidates: wgpu::Buffer,
-    survivors: wgpu::Buffer,
-    counter: wgpu::Buffer,
-    filter: Bound,
-    pace: Pace,
-    prober: Option<Prober>,
+    candidates: ResourceId,
+    survivors: ResourceId,
+    counter: ResourceId,
+    /// Its main section is the filter, whose arguments are the count and the cut-off.
+    loaded: LoadedList,
+    device_index: Option<DeviceIndex>,
     outgoing: Vec<[u32; 2]>,
 }
 
@@ -151,20 +176,21 @@ impl DeviceJoin {
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
         let capacity = BATCH_CANDIDATES.max(unit.spans.len()).min(index.hits as usize);
-        let rows = DeviceRows::new(unit, exec)?;
-        let candidates = exec.buffer::<[u32; 2]>(capacity)?;
-        let (survivors, counter) = (exec.buffer::<Survivor>(capacity)?, exec.buffer::<u32>(1)?);
-        let buffers = [&rows.spans, &rows.dims, &rows.weights, &candidates, &survivors, &counter];
-        let filter = exec.bind(&dots_shader(true)?, &buffers)?;
-        let mut prober = None;
-        if probe {
-            let [a, b, c, d, e] = index_bytes(index).map(|bytes| exec.buffer::<u8>(bytes.len()));
-            let buffers = [a?, b?, c?, d?, e?];
-            let all: Vec<_> = buffers.iter().chain([&candidates, &counter]).collect();
-            let bound = exec.bind(&candidates_shader()?, &all)?;
-            prober = Some(Prober { buffers, bound, pace: Pace::default(), yield_rate: 1.0 });
-        }
-        let (pace, outgoing) = Default::default();
+        let mut list = DispatchList::default();
+        // Each run uploads the weights, so a reset can poison them.
+        let rows = DeviceRows::new(unit, ResourceRole::Intermediate, &mut list);
+        let candidates = list.scratch::<[u32; 2]>("candidates", capacity);
+        let survivors = list.output::<Survivor>("survivors", capacity);
+        let counter = list.scratch::<u32>("counter", 1);
+        let buffers = [rows.buffers, [candidates, survivors, counter]].concat();
+        let filter = list.pass(dots_shader(true)?, &buffers);
+        let [count, cut_off @ ..] = [0, 1, 2].map(Word::Argument);
+        let filter = dots_command(filter, list.estimate(), count, cut_off);
+        list.push(filter);
+        let device_index = probe
+            .then(|| DeviceIndex::new(index, [candidates, counter], capacity, &mut list))
+            .transpose()?;
+        let (loaded, outgoing) = (exec.load(list)?, Vec::new());
         Ok(Self {
             exact,
             rows,
@@ -172,28 +198,26 @@ impl DeviceJoin {
             candidates,
             survivors,
             counter,
-            filter,
-            pace,
-            prober,
+            loaded,
+            device_index,
             outgoing,
         })
     }
 
     pub fn probes(&self) -> bool {
-        self.prober.is_some()
+        self.device_index.is_some()
     }
 
-    pub fn poison(&self, exec: &mut Exec<'_>) -> Result<()> {
-        exec.poison(&self.rows.weights)?;
-        exec.poison(&self.survivors)
+    pub fn reset(&self, exec: &mut Exec<'_>) -> Result<()> {
+        exec.reset(&self.loaded)
     }
 
     pub fn upload(&mut self, rows: &UnitRows, index: &Index, exec: &mut Exec<'_>) -> Result<()> {
-        self.rows.upload(rows, exec)?;
-        if let Some(prober) = &mut self.prober {
-            prober.yield_rate = 1.0;
-            for (buffer, bytes) in prober.buffers.iter().zip(index_bytes(index)) {
-                exec.upload(buffer, 0, bytes)?;
+        self.rows.upload(rows, &self.loaded, exec)?;
+        if let Some(device_index) = &mut self.device_index {
+            device_index.yield_rate = 1.0;
+            for (buffer, (_, bytes)) in device_index.buffers.into_iter().zip(index_arrays(index)) {
+                exec.upload(&self.loaded, buffer, bytes)?;
             }
         }
         Ok(())
@@ -208,27 +232,25 @@ impl DeviceJoin {
         exec: &mut Exec<'_>,
     ) -> Result<Option<(usize, usize)>> {
         /// Keeps the count of a batch that overflows within 32 bits.
-        const MOST_POSSIBLE: f64 = 4e9;
-        let Some(prober) = &mut self.prober else { return Ok(None) };
+        const MAX_POSSIBLE: f64 = 4e9;
+        let Some(device_index) = &mut self.device_index else { return Ok(None) };
         let total = index.outlines.len();
         loop {
-            // Few possible candidates are real, so a batch is sized by hope and redone if too full.
-            let hoped = (self.capacity as f64 / prober.yield_rate).min(MOST_POSSIBLE);
-            let batch = index.run_from(first, total.min(first + MAX_GRID_ROWS), hoped as usize);
-            exec.upload(&self.counter, 0, &[0_u32])?;
-            let units = (batch.len() as u32).div_ceil(GROUPS_PER_UNIT);
-            exec.sliced(&mut prober.pace, units, |exec, units| {
-                let row = |unit: u32| (first as u32 + unit * GROUPS_PER_UNIT).min(batch.end as u32);
-                let rows = row(units.start)..row(units.end);
-                let tiles = (total as u32 - rows.start).div_ceil(TILE_ROWS);
-                let arguments = [rows.start, total as u32, index.cut, self.capacity as u32];
-                exec.dispatch(&prober.bound, &arguments, [tiles, rows.len() as u32, 1])
-            })?;
-            let count = exec.read::<u32>(&self.counter, 1)?[0] as usize;
+            // Few possible candidates are real, so a batch is sized by the last yield, and redone if too full.
+            let possible_limit = (self.capacity as f64 / device_index.yield_rate).min(MAX_POSSIBLE);
+            let batch = index.run_from(
+                first,
+                total.min(first + MAX_GROUPS as usize),
+                possible_limit as usize,
+            );
+            exec.upload(&self.loaded, self.counter, &[0_u32])?;
+            let arguments = [first as u32, batch.end as u32, index.cut];
+            exec.run_section(&self.loaded, device_index.section, &arguments)?;
+            let count = exec.read::<u32>(&self.loaded, self.counter, 1)?[0] as usize;
             let possible: usize =
                 index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
             ensure!(count <= possible, "the GPU found more candidates than there can be");
-            prober.yield_rate = (2.0 * (count + 1) as f64 / (possible + 1) as f64).min(1.0);
+            device_index.yield_rate = (2.0 * (count + 1) as f64 / (possible + 1) as f64).min(1.0);
             if count <= self.capacity {
                 return Ok(Some((batch.end, count)));
             }
@@ -243,7 +265,7 @@ impl DeviceJoin {
     ) -> Result<usize> {
         self.outgoing.clear();
         pieces.for_each(|piece| self.outgoing.extend_from_slice(piece));
-        exec.upload(&self.candidates, 0, &self.outgoing)?;
+        exec.upload(&self.loaded, self.candidates, &self.outgoing)?;
         Ok(self.outgoing.len())
     }
 
@@ -251,20 +273,18 @@ impl DeviceJoin {
     pub fn filter(
         &mut self,
         count: usize,
-        least: f64,
+        min_score: f64,
         out: &mut Vec<Survivor>,
         exec: &mut Exec<'_>,
     ) -> Result<()> {
-        let arguments = DotArguments {
-            least: (least as f32).max(f32::MIN_POSITIVE),
-            margin_per_rounding: if self.exact { ROUNDING as f32 } else { 0.0 },
-            ..DotArguments::default()
-        };
-        exec.upload(&self.counter, 0, &[0_u32])?;
-        dispatch_dots(&self.filter, count, arguments, &mut self.pace, exec)?;
-        let passed = exec.read::<u32>(&self.counter, 1)?[0] as usize;
+        let min_score = (min_score as f32).max(f32::MIN_POSITIVE);
+        let margin_per_rounding = if self.exact { ROUNDING as f32 } else { 0.0 };
+        let arguments = [count as u32, min_score.to_bits(), margin_per_rounding.to_bits()];
+        exec.upload(&self.loaded, self.counter, &[0_u32])?;
+        exec.run_section(&self.loaded, SectionId::MAIN, &arguments)?;
+        let passed = exec.read::<u32>(&self.loaded, self.counter, 1)?[0] as usize;
         ensure!(passed <= count, "the GPU passed more candidates than it was given");
         out.resize(passed, Survivor::default());
-        exec.read_into(&self.survivors, 0, out)
+        exec.read_into(&self.loaded, self.survivors, out)
     }
 }

@@ -4,13 +4,14 @@ use anyhow::Result;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::device::{DeviceRows, DotArguments, dispatch_dots, dots_shader};
+use super::device::{DeviceRows, dots_command, dots_shader};
 use super::problem::Problem;
-use super::rows::PREFETCHED;
+use super::rows::{PREFETCHED, UnitRows};
 use crate::base::outcome::Cancel;
 use crate::base::{host, stats};
-use crate::engine::{Exec, Pace, Span, Trial, Verification, sample_indices};
-use crate::gpu::Bound;
+use crate::engine::{Exec, Span, Trial, Verification, sample_indices};
+use crate::gpu::LoadedList;
+use crate::gpu::list::{DispatchList, ResourceId, ResourceRole, SectionId, Word};
 use crate::report::Work;
 use crate::skip;
 use crate::workloads::generate::generator;
@@ -68,10 +69,39 @@ pub enum Method {
     Uploaded,
 }
 
-struct Part {
-    pairs: wgpu::Buffer,
-    scores: wgpu::Buffer,
-    bound: Bound,
+/// As many pairs as one buffer holds.
+struct PairChunk {
+    pairs: ResourceId,
+    scores: ResourceId,
+    section: SectionId,
+}
+
+struct DeviceDots {
+    loaded: LoadedList,
+    chunks: Vec<PairChunk>,
+}
+
+impl DeviceDots {
+    fn new(unit: &UnitRows, all_pairs: &[[u32; 2]], exec: &mut Exec<'_>) -> Result<Self> {
+        let (mut list, mut chunks) = (DispatchList::default(), Vec::new());
+        let mut rows = DeviceRows::new(unit, ResourceRole::Input, &mut list);
+        let estimate = list.estimate();
+        for count in all_pairs.chunks(PAIRS_PER_BUFFER).map(<[_]>::len) {
+            let pairs = list.input::<[u32; 2]>("pairs", count);
+            let scores = list.output::<f32>("scores", count);
+            let buffers = [&rows.buffers[..], &[pairs, scores]].concat();
+            let pass = list.pass(dots_shader(false)?, &buffers);
+            let [count, no_cut_off @ ..] = [count as u32, 0, 0].map(Word::Const);
+            let section = list.section(vec![dots_command(pass, estimate, count, no_cut_off)]);
+            chunks.push(PairChunk { pairs, scores, section });
+        }
+        let loaded = exec.load(list)?;
+        rows.upload(unit, &loaded, exec)?;
+        for (chunk, pairs) in chunks.iter().zip(all_pairs.chunks(PAIRS_PER_BUFFER)) {
+            exec.initialise(&loaded, chunk.pairs, pairs)?;
+        }
+        Ok(Self { loaded, chunks })
+    }
 }
 
 pub struct DotTrial<'s> {
@@ -79,9 +109,8 @@ pub struct DotTrial<'s> {
     input: &'s DotInput,
     method: Method,
     scores: Vec<f32>,
-    /// Empty on the CPU.
-    parts: Vec<Part>,
-    pace: Pace,
+    /// Absent on the CPU.
+    device: Option<DeviceDots>,
 }
 
 impl<'s> DotTrial<'s> {
@@ -91,22 +120,11 @@ impl<'s> DotTrial<'s> {
         method: Method,
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
-        let mut parts = Vec::new();
-        if matches!(method, Method::Resident | Method::Uploaded) {
-            let mut rows = DeviceRows::new(&problem.unit, exec)?;
-            rows.upload(&problem.unit, exec)?;
-            for pairs in input.pairs.chunks(PAIRS_PER_BUFFER) {
-                let (pairs, scores) = (exec.buffer_from(pairs)?, exec.buffer::<f32>(pairs.len())?);
-                let buffers = [&rows.spans, &rows.dims, &rows.weights, &pairs, &scores];
-                parts.push(Part {
-                    bound: exec.bind(&dots_shader(false)?, &buffers)?,
-                    pairs,
-                    scores,
-                });
-            }
-        }
+        let on_gpu = matches!(method, Method::Resident | Method::Uploaded);
+        let device =
+            on_gpu.then(|| DeviceDots::new(&problem.unit, &input.pairs, exec)).transpose()?;
         let scores = vec![0.0; input.pairs.len()];
-        Ok(Self { problem, input, method, scores, parts, pace: Pace::default() })
+        Ok(Self { problem, input, method, scores, device })
     }
 
     fn on_cpu(&self, scores: &mut [f32], parallel: bool, cancel: &Cancel) -> Result<()> {
@@ -151,27 +169,30 @@ impl Trial for DotTrial<'_> {
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
         self.scores.fill(f32::NAN);
-        self.parts.iter().try_for_each(|part| exec.poison(&part.scores))
+        self.device.as_ref().map_or(Ok(()), |device| exec.reset(&device.loaded))
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
-        if self.parts.is_empty() {
+        let Some(DeviceDots { loaded, chunks }) = &self.device else {
             let mut scores = std::mem::take(&mut self.scores);
             self.on_cpu(&mut scores, self.method == Method::Parallel, exec.cancel())?;
             self.scores = scores;
-        }
-        for (part, pairs) in self.parts.iter().zip(self.input.pairs.chunks(PAIRS_PER_BUFFER)) {
+            return Ok(());
+        };
+        for (chunk, pairs) in chunks.iter().zip(self.input.pairs.chunks(PAIRS_PER_BUFFER)) {
             if self.method == Method::Uploaded {
-                exec.upload(&part.pairs, 0, pairs)?;
+                exec.upload(loaded, chunk.pairs, pairs)?;
             }
-            dispatch_dots(&part.bound, pairs.len(), DotArguments::default(), &mut self.pace, exec)?;
+            exec.run_section(loaded, chunk.section, &[])?;
         }
         Ok(())
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
-        for (part, scores) in self.parts.iter().zip(self.scores.chunks_mut(PAIRS_PER_BUFFER)) {
-            exec.read_into(&part.scores, 0, scores)?;
+        if let Some(DeviceDots { loaded, chunks }) = &self.device {
+            for (chunk, scores) in chunks.iter().zip(self.scores.chunks_mut(PAIRS_PER_BUFFER)) {
+                exec.read_into(loaded, chunk.scores, scores)?;
+            }
         }
         let (pairs, unit, reference) =
             (&self.input.pairs, &self.problem.unit, self.problem.reference());
@@ -197,7 +218,7 @@ impl Trial for DotTrial<'_> {
             checked.iter().zip(expected).map(|(&at, (expected, size))| expect(at, expected, size));
         let error = errors.fold(0.0, stats::worst);
         let mut difference = None;
-        if !self.parts.is_empty() {
+        if self.device.is_some() {
             let mut on_cpu = vec![0.0; pairs.len()];
             self.on_cpu(&mut on_cpu, true, exec.cancel())?;
             let differing =

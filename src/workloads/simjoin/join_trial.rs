@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::device::{DeviceJoin, probing_pays};
+use super::device::{DeviceJoin, gpu_probes_faster};
 use super::join::{Join, Pair};
 use super::problem::Problem;
 use super::reference::Audit;
@@ -36,7 +36,7 @@ impl<'s> JoinTrial<'s> {
         // This index only sizes the buffers; every timed run builds its own.
         self.join.prepare(&self.problem.corpus, self.threshold, exec)?;
         let (Join { rows, index, .. }, gpu) = (&self.join, &exec.gpu()?.capabilities);
-        let probe = probe.unwrap_or_else(|| probing_pays(gpu, index));
+        let probe = probe.unwrap_or_else(|| gpu_probes_faster(gpu, index));
         self.device = Some(DeviceJoin::new(rows, index, exact, probe, exec)?);
         Ok(self)
     }
@@ -54,7 +54,7 @@ impl Trial for JoinTrial<'_> {
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
         self.join.pairs.clear();
         self.join.rows.weights.fill(f64::NAN);
-        self.device.as_ref().map_or(Ok(()), |device| device.poison(exec))
+        self.device.as_ref().map_or(Ok(()), |device| device.reset(exec))
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {

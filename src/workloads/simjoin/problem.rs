@@ -5,16 +5,16 @@ use std::sync::OnceLock;
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
-use super::Corpus;
 use super::corpus::{MAX_ROWS, Zipf};
 use super::dots::random_pairs;
 use super::join::{Join, MAX_PAIRS, Pair, least_score};
 use super::reference::Reference;
 use super::rows::UnitRows;
+use super::{Corpus, DECLARATION};
 use crate::base::outcome::Cancel;
 use crate::base::{host, units};
 use crate::engine::Exec;
-use crate::report::Job;
+use crate::report::{Job, Options, Scale};
 
 const GENERATOR_OPTIONS: [&str; 3] = ["rows", "row-length", "vocabulary"];
 
@@ -39,7 +39,8 @@ impl Problem {
         } else {
             ensure!(format.is_none(), "--input-format needs --input");
             let rows = job.size("rows", 1..=MAX_ROWS)?.unwrap_or(default_rows);
-            let mean_length = job.size("row-length", 1..=100_000)?.unwrap_or(12);
+            let options = Options::new(&DECLARATION, job, Scale::default());
+            let mean_length = options.size("row-length", 1..=100_000)?;
             let vocabulary = job.size("vocabulary", 1..=1 << 30)?.unwrap_or(2 * rows);
             Zipf { rows, mean_length, vocabulary, seed }.generate()?
         };
@@ -58,17 +59,17 @@ impl Problem {
     pub fn check_output_size(&self, threshold: f64) -> Result<()> {
         /// An output at the limit shows as this many matches, which tells its size within 7%.
         const MATCHES_AT_LIMIT: f64 = 200.0;
-        const MOST_ENTRIES_VISITED: f64 = 1e8;
-        const TELLING_MATCHES: usize = 20;
+        const MAX_ENTRIES_VISITED: f64 = 1e8;
+        const MIN_MATCHES: usize = 20;
         /// The output and the verifier's copy, each with room to grow.
         const BYTES_PER_PAIR: f64 = 4.0 * size_of::<Pair>() as f64;
         let (rows, all) = (self.corpus.rows(), self.corpus.all_pairs());
-        let affordable = MOST_ENTRIES_VISITED / (2 * self.corpus.dims.len() / rows + 10) as f64;
-        let count = (all / MAX_PAIRS as f64 * MATCHES_AT_LIMIT).min(affordable) as usize;
+        let max_samples = MAX_ENTRIES_VISITED / (2 * self.corpus.dims.len() / rows + 10) as f64;
+        let count = (all / MAX_PAIRS as f64 * MATCHES_AT_LIMIT).min(max_samples) as usize;
         let least = least_score(threshold);
         let pairs = random_pairs(rows, count, self.seed);
         let matches = pairs.par_iter().filter(|&&pair| self.unit.score(pair) >= least).count();
-        if matches < TELLING_MATCHES {
+        if matches < MIN_MATCHES {
             return Ok(());
         }
         let estimate = all * matches as f64 / count as f64;

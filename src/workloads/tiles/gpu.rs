@@ -6,15 +6,17 @@ use anyhow::Result;
 use minijinja::context;
 
 use super::catalogue::Geometry;
-use super::kernel::{self, Lanes, Launch};
+use super::kernel::{self, Lanes};
 use super::reference::Reference;
 use super::taps::Plan;
-use crate::engine::{Exec, Pace};
-use crate::gpu::{Bound, fold};
+use crate::engine::Exec;
+use crate::gpu::list::{
+    DispatchList, GpuCommand, Grid, MAX_GROUPS, ResourceId, ResourceRole, Slicing, Word,
+};
+use crate::gpu::{Imports, LoadedList};
 use crate::shader::Shader;
 
-const MOST_GROUPS: u32 = 65_535;
-const CHECKED_PER_GROUP: u64 = 4096;
+const CHECKED_PER_GROUP: u32 = 4096;
 
 /// Output rows that fit one buffer, with the source rows that they read.
 pub struct Piece {
@@ -39,14 +41,14 @@ fn values_of(rows: &Range<usize>, row: usize) -> Range<usize> {
 impl Resident {
     pub fn new(plan: &Plan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
         let (from, to) = (plan.problem.from, plan.problem.to);
-        let most_values = exec.gpu()?.capabilities.max_buffer_bytes() as usize / 4;
+        let max_values = exec.gpu()?.capabilities.max_buffer_bytes() as usize / 4;
         let widest = to.row().max(4 * kernel::record_size(&plan.down));
         let mut pieces = Vec::new();
         let mut top = 0;
         while top < to.rows() {
-            let mut count = (most_values / widest).clamp(1, to.rows() - top);
+            let mut count = (max_values / widest).clamp(1, to.rows() - top);
             // A single row that does not fit is skipped when its buffer is asked for.
-            while count > 1 && plan.source_rows(top..top + count).len() * from.row() > most_values {
+            while count > 1 && plan.source_rows(top..top + count).len() * from.row() > max_values {
                 count = count.div_ceil(2);
             }
             let (rows, source_rows) = (top..top + count, plan.source_rows(top..top + count));
@@ -54,8 +56,8 @@ impl Resident {
             let down =
                 kernel::table(records.map(|(at, weights)| (at - source_rows.start, weights)));
             pieces.push(Piece {
-                input: exec.buffer_from(&input[values_of(&source_rows, from.row())])?,
-                down: exec.buffer_from(&down)?,
+                input: exec.shared_buffer(&input[values_of(&source_rows, from.row())])?,
+                down: exec.shared_buffer(&down)?,
                 expected: None,
                 rows,
                 source_rows,
@@ -64,20 +66,18 @@ impl Resident {
         }
         let starts = plan.across.starts.iter().enumerate();
         let across = kernel::table(starts.map(|(x, &at)| (at as usize, plan.across.weights(x))));
-        Ok(Self { across: exec.buffer_from(&across)?, pieces })
+        Ok(Self { across: exec.shared_buffer(&across)?, pieces })
     }
 }
 
 /// One geometry bound to a problem's buffers, with outputs of its own.
 pub struct Launcher<'a> {
     plan: &'a Plan,
-    geometry: Geometry,
-    tiles_across: u32,
     pub resident: &'a mut Resident,
-    /// One for each piece.
-    pub outputs: Vec<wgpu::Buffer>,
-    bound: Vec<Bound>,
-    pace: Pace,
+    loaded: LoadedList,
+    /// One of each for each piece.
+    inputs: Vec<ResourceId>,
+    outputs: Vec<ResourceId>,
 }
 
 impl<'a> Launcher<'a> {
@@ -88,66 +88,81 @@ impl<'a> Launcher<'a> {
         resident: &'a mut Resident,
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
-        let (kernel, gpu) = (exec.kernel(shader)?, exec.gpu()?);
-        let (mut outputs, mut bound) = (Vec::new(), Vec::new());
+        let adapter = &exec.gpu()?.capabilities;
+        let lanes = Lanes::of(&plan.problem, adapter.subgroup_sizes, adapter.software);
+        let Geometry { planes, rows, cols, .. } = geometry;
+        let tiles_across = lanes.tiles_across(&plan.problem, cols) as u32;
+
+        let (mut list, mut imports) = (DispatchList::default(), Imports::default());
+        let across = imports.add(&mut list, "across", ResourceRole::Input, &resident.across);
+        let (estimate, mut inputs, mut outputs) = (list.estimate(), Vec::new(), Vec::new());
         for piece in &resident.pieces {
-            let output = exec.buffer::<f32>(piece.rows.len() * plan.problem.to.row())?;
-            bound.push(kernel.bind(gpu, &[&piece.input, &resident.across, &piece.down, &output])?);
+            let input = imports.add(&mut list, "input", ResourceRole::Input, &piece.input);
+            let down = imports.add(&mut list, "down", ResourceRole::Input, &piece.down);
+            let output = list.output::<f32>("output", piece.rows.len() * plan.problem.to.row());
+            let pass = list.pass(shader.clone(), &[input, across, down, output]);
+            let height = piece.rows.len() as u32;
+            let body = (0..tiles_across).step_by(MAX_GROUPS as usize).map(|x| {
+                let immediates =
+                    [x.into(), Word::SliceStart, rows.into(), cols.into(), height.into()];
+                let grid = Grid::new((tiles_across - x).min(MAX_GROUPS), Word::slice_len(), 1);
+                GpuCommand::dispatch(pass, immediates, grid)
+            });
+            let tiles_down = height.div_ceil(planes * rows);
+            list.push(Slicing::new(estimate, tiles_down, 1).at_most(MAX_GROUPS).over(body));
+            inputs.push(input);
             outputs.push(output);
         }
-        let adapter = &gpu.capabilities;
-        let lanes = Lanes::of(&plan.problem, adapter.subgroup_sizes, adapter.software);
-        let tiles_across = lanes.tiles_across(&plan.problem, geometry.cols) as u32;
-        Ok(Self { plan, geometry, tiles_across, resident, outputs, bound, pace: Pace::default() })
+        Ok(Self { plan, resident, loaded: exec.load_with(list, &imports)?, inputs, outputs })
     }
 
     pub fn upload(&self, input: &[f32], exec: &mut Exec<'_>) -> Result<()> {
         let row = self.plan.problem.from.row();
-        let mut pieces = self.resident.pieces.iter();
-        pieces.try_for_each(|piece| {
-            exec.upload(&piece.input, 0, &input[values_of(&piece.source_rows, row)])
+        self.resident.pieces.iter().zip(&self.inputs).try_for_each(|(piece, &id)| {
+            exec.upload(&self.loaded, id, &input[values_of(&piece.source_rows, row)])
         })
     }
 
-    pub fn run(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        let (Geometry { planes, rows, cols, .. }, across) = (self.geometry, self.tiles_across);
-        for (piece, bound) in self.resident.pieces.iter().zip(&self.bound) {
-            let height = piece.rows.len() as u32;
-            exec.sliced(&mut self.pace, height.div_ceil(planes * rows), |exec, bands| {
-                for y in bands.clone().step_by(MOST_GROUPS as usize) {
-                    for x in (0..across).step_by(MOST_GROUPS as usize) {
-                        let launch = Launch { first_tile: [x, y], rows, cols, height };
-                        let groups = [across - x, bands.end - y, 1].map(|n| n.min(MOST_GROUPS));
-                        exec.dispatch(bound, &launch, groups)?;
-                    }
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
+    pub fn reset(&self, exec: &mut Exec<'_>) -> Result<()> {
+        exec.reset(&self.loaded)
+    }
+
+    pub fn run(&self, exec: &mut Exec<'_>) -> Result<()> {
+        exec.run(&self.loaded)
     }
 
     pub fn read_into(&self, output: &mut Vec<f32>, exec: &mut Exec<'_>) -> Result<()> {
         let to = self.plan.problem.to;
         output.resize(to.values(), 0.0);
-        for (piece, buffer) in self.resident.pieces.iter().zip(&self.outputs) {
-            exec.read_into(buffer, 0, &mut output[values_of(&piece.rows, to.row())])?;
-        }
-        Ok(())
+        self.resident.pieces.iter().zip(&self.outputs).try_for_each(|(piece, &id)| {
+            exec.read_into(&self.loaded, id, &mut output[values_of(&piece.rows, to.row())])
+        })
+    }
+
+    /// The output of the first piece.
+    pub fn leading_output(&self) -> Result<&wgpu::Buffer> {
+        self.loaded.buffer(self.outputs[0])
     }
 
     /// The largest difference from the reference over every element; infinite if any is not finite.
     pub fn largest_error(&mut self, reference: &Reference, exec: &mut Exec<'_>) -> Result<f64> {
-        let (gpu, largest) = (exec.gpu()?, exec.buffer::<f32>(1)?);
-        let kernel = gpu.kernel(&difference_shader()?)?;
-        for (piece, output) in self.resident.pieces.iter_mut().zip(&self.outputs) {
+        let (mut list, mut imports) = (DispatchList::default(), Imports::default());
+        let (largest, shader) = (list.scratch::<f32>("largest", 1), difference_shader()?);
+        for (piece, &output) in self.resident.pieces.iter_mut().zip(&self.outputs) {
             let values = &reference.values[values_of(&piece.rows, self.plan.problem.to.row())];
-            let expected = piece.expected.take().map_or_else(|| exec.buffer_from(values), Ok)?;
-            let bound = kernel.bind(gpu, &[output, piece.expected.insert(expected), &largest])?;
-            let groups = fold((values.len() as u64).div_ceil(CHECKED_PER_GROUP));
-            exec.dispatch(&bound, &(values.len() as u32), groups)?;
+            let expected = piece.expected.take().map_or_else(|| exec.shared_buffer(values), Ok)?;
+            let mut import =
+                |name, buffer| imports.add(&mut list, name, ResourceRole::Input, buffer);
+            let actual = import("actual", self.loaded.buffer(output)?);
+            let expected = import("expected", piece.expected.insert(expected));
+            let pass = list.pass(shader.clone(), &[actual, expected, largest]);
+            let count = values.len() as u32;
+            let grid = Grid::Linear(count.div_ceil(CHECKED_PER_GROUP).into());
+            list.push(GpuCommand::dispatch(pass, [count.into()], grid));
         }
-        Ok(exec.read::<f32>(&largest, 1)?[0].into())
+        let check = exec.load_uncounted(list, &imports)?;
+        exec.run(&check)?;
+        Ok(exec.read::<f32>(&check, largest, 1)?[0].into())
     }
 }
 

@@ -12,21 +12,11 @@ use crate::shader::Shader;
 use crate::skip;
 
 /// With more taps than this along an axis, the kernel loops over them instead of unrolling.
-const MOST_UNROLLED_TAPS: usize = 6;
+const MAX_UNROLLED_TAPS: usize = 6;
 /// Workgroup memory is sized in these steps, so that like geometries share a shader.
 const STAGING_STEP_BYTES: usize = 2048;
 
-/// Mirrored by `Launch` in `tiles/resize.wgsl`.
-#[repr(C)]
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct Launch {
-    pub first_tile: [u32; 2],
-    pub rows: u32,
-    pub cols: u32,
-    pub height: u32,
-}
-
-/// How a row is dealt out to a plane's threads.
+/// How a row is divided among a plane's threads.
 #[derive(Clone, Copy)]
 pub struct Lanes {
     /// The threads in a plane.
@@ -96,18 +86,18 @@ pub fn table<'w>(outputs: impl Iterator<Item = (usize, &'w [f32])>) -> Vec<u32> 
 pub fn shader_within(plan: &Plan, geometry: Geometry, gpu: &Capabilities) -> Result<Shader> {
     let (lanes, limits) = (Lanes::of(&plan.problem, gpu.subgroup_sizes, gpu.software), &gpu.limits);
     let threads = lanes.count as u32 * geometry.planes;
-    let most = limits.max_compute_invocations_per_workgroup;
-    if threads > most || geometry.planes > limits.max_compute_workgroup_size_y {
-        skip!("needs {threads} threads in a workgroup; this adapter's limit is {most}");
+    let limit = limits.max_compute_invocations_per_workgroup;
+    if threads > limit || geometry.planes > limits.max_compute_workgroup_size_y {
+        skip!("needs {threads} threads in a workgroup; this adapter's limit is {limit}");
     }
     let bytes =
         if geometry.staged { 4 * lanes.vector * lanes.footprint(plan, geometry) } else { 0 };
-    let most = limits.max_compute_workgroup_storage_size as usize;
-    if bytes > most {
-        let [bytes, most] = [bytes, most].map(units::count);
-        skip!("needs {bytes} bytes of workgroup memory; this adapter's limit is {most}");
+    let limit = limits.max_compute_workgroup_storage_size as usize;
+    if bytes > limit {
+        let [bytes, limit] = [bytes, limit].map(units::count);
+        skip!("needs {bytes} bytes of workgroup memory; this adapter's limit is {limit}");
     }
-    shader(plan, lanes, geometry.planes, bytes.next_multiple_of(STAGING_STEP_BYTES).min(most))
+    shader(plan, lanes, geometry.planes, bytes.next_multiple_of(STAGING_STEP_BYTES).min(limit))
 }
 
 /// With no `staged_bytes`, the input is read in place.
@@ -131,8 +121,12 @@ pub fn shader(plan: &Plan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Re
         record_across => record_size(across),
         record_down => record_size(down),
         weighted => !mode.copies(),
-        looped => across.count.max(down.count) > MOST_UNROLLED_TAPS,
+        looped => across.count.max(down.count) > MAX_UNROLLED_TAPS,
         advances,
     };
-    Ok(Shader::render("tiles/resize.wgsl", context)?.unchecked())
+    let shader = Shader::render("tiles/resize.wgsl", context)?;
+    // SAFETY: the kernel clamps its rows and columns to the output's, and the tables keep every tap
+    // inside the source. `shader_within` sizes the staged tile for the largest footprint, and the
+    // kernel fills it before reading it.
+    Ok(unsafe { shader.unchecked() })
 }

@@ -18,7 +18,7 @@ mod trial;
 
 pub use self::image::Images;
 use anyhow::Result;
-pub use catalogue::{Geometry, Goal, Strategy, Tier};
+pub use catalogue::{Goal, Strategy, Tier};
 pub use problem::{Mode, Problem};
 pub use reference::Reference;
 
@@ -26,8 +26,10 @@ use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, image_source, picture_shader};
+use crate::report::OptionDefault::{Absent, Bool, Described, Name};
 use crate::report::{
-    Better, Declaration, Declared, Metric, OptionKind, Selection, Side, Variant, WorkloadOption,
+    AxisRole, Basis, Better, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side,
+    Variant, WorkloadOption,
 };
 use crate::shader::Shader;
 
@@ -43,16 +45,16 @@ static DECLARATION: Declaration = Declaration {
         WorkloadOption::new(
             "tier",
             "Tier",
-            OptionKind::Choice(&Tier::NAMES),
-            "light",
-            "How much of the catalogue to sweep: 22, 66 or 312 entries on a GPU",
+            OptionKind::Choice(Tier::NAMES),
+            Name(Tier::Light.name()),
+            "How many launch geometries to sweep: 22, 66 or 312 entries on a GPU",
         )
         .prominent(),
         WorkloadOption::new(
             "mode",
             "Mode",
             OptionKind::Choice(&Mode::CHOICES),
-            "bilinear",
+            Name(Mode::Bilinear.name()),
             "The filter; nearest-backward sums a gradient back to --size",
         )
         .prominent(),
@@ -60,7 +62,7 @@ static DECLARATION: Declaration = Declaration {
             "input",
             "Image",
             OptionKind::Input(&["png", "jpg", "jpeg", "npy", "npz"]),
-            "generated",
+            Described("generated"),
             "A PNG, a JPEG, or an N x H x W x C .npy file",
         )
         .prominent(),
@@ -68,7 +70,7 @@ static DECLARATION: Declaration = Declaration {
             "size",
             "Output size",
             OptionKind::Value("HxW[,HxW]"),
-            "twice the input",
+            Described("twice the input"),
             "The output's height and width",
         )
         .prominent(),
@@ -76,46 +78,63 @@ static DECLARATION: Declaration = Declaration {
             "shape",
             "Input shape",
             OptionKind::Value("NxHxWxC[,..]"),
-            "four standard ones",
+            Described("four standard ones"),
             "The shapes of generated inputs",
         ),
         WorkloadOption::new(
             "strategy",
             "Strategy",
             OptionKind::Value("ID[,ID]"),
-            "the tier",
+            Described("the tier"),
             "Only these entries, such as in_place_p4_r2_c1, smem_p4_r2_c1 or maximize_throughput",
         ),
         WorkloadOption::new(
             "align-corners",
             "Align corners",
             OptionKind::Choice(&["true", "false"]),
-            "true",
+            Bool(true),
             "Whether the corner pixels' centres coincide; the nearest modes ignore it",
         ),
         WorkloadOption::new(
             "output",
             "Output",
             OptionKind::Output(&["npy", "png"]),
-            "",
+            Absent,
             "Write the verified output",
         ),
     ],
     variants: &[
-        Variant { name: "gpu", side: Side::Gpu, about: "the catalogue on the GPU" },
+        Variant { name: "gpu", side: Side::Gpu, about: "the geometries on the GPU" },
         Variant {
             name: "cpu",
             side: Side::Cpu,
-            about: "the catalogue on the CPU; planes are threads",
+            about: "the geometries on the CPU; planes are threads",
         },
     ],
     metrics: &[Metric::new("max_error", "max error", "", Better::Lower).of_accuracy()],
+    roles: ROLES,
     in_suite: true,
 };
 
 fn side_of(variant: &str) -> Result<Side> {
     Ok(DECLARATION.variant(variant)?.side)
 }
+
+const ROLES: Roles = Roles {
+    axes: &[
+        ("problem", AxisRole::Size),
+        ("mode", AxisRole::Problem),
+        ("align_corners", AxisRole::Problem),
+        ("strategy", AxisRole::Tunable),
+        ("staging", AxisRole::Tunable),
+        ("planes", AxisRole::Tunable),
+        ("rows", AxisRole::Tunable),
+        ("cols", AxisRole::Tunable),
+    ],
+    main_gpu: Some("gpu"),
+    cpu_baseline: Some("cpu"),
+    bases: &[Basis::HOST_TO_HOST.of("the selector's picks")],
+};
 
 impl Declared for Tiles {
     fn declaration(&self) -> &'static Declaration {
@@ -125,7 +144,7 @@ impl Declared for Tiles {
 
 impl Workload for Tiles {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
-        Ok(Box::new(session::Sweep::open(request)?))
+        Ok(Box::new(session::TilesSession::open(request)?))
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {

@@ -14,7 +14,7 @@ pub fn of(
     launcher: &Launcher<'_>,
     stored: bool,
 ) -> Result<Vec<Picture>> {
-    let (piece, output) = (&launcher.resident.pieces[0], &launcher.outputs[0]);
+    let (piece, output) = (&launcher.resident.pieces[0], launcher.leading_output()?);
     let Some(expected) = &piece.expected else { return Ok(Vec::new()) };
     let Problem { from, to, mode, .. } = *problem;
     let picture = |title: &str, shape: Shape, rows: usize, range, buffers: &[&wgpu::Buffer]| {

@@ -52,7 +52,7 @@ impl Trial for Resizing<'_> {
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
         if let Some(launcher) = &self.launcher {
-            return launcher.outputs.iter().try_for_each(|output| exec.poison(output));
+            return launcher.reset(exec);
         }
         self.output.clear();
         self.output.resize(self.plan.problem.to.values(), f32::NAN);

@@ -63,8 +63,11 @@ impl Plan {
                 codelets => Serde(codelets(pass.radices())),
                 sincos => twiddles == Twiddles::Sincos,
             };
-            // The checks would clear workgroup memory for nothing.
-            Ok(Shader::render("fft/pass.wgsl", context)?.unchecked())
+            let shader = Shader::render("fft/pass.wgsl", context)?;
+            // SAFETY: a spare thread is clamped to the last item of the last lane, so every index
+            // stays in the rows, tables and tile that the pass sized. Each stage reads only the slots
+            // of the tile that the one before wrote, so zeroing it would cost time for nothing.
+            Ok(unsafe { shader.unchecked() })
         };
         self.passes.iter().enumerate().map(shader).collect()
     }

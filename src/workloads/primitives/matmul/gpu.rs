@@ -5,20 +5,27 @@ use half::f16;
 use minijinja::context;
 
 use super::{Method, Shape, Target, Tile};
+use crate::gpu::list::{DispatchList, GpuCommand, ResourceId};
 use crate::shader::Shader;
-use crate::workloads::primitives::program::{Program, Slot};
+use crate::workloads::primitives::launch;
 
-pub fn program(method: Method, shape: Shape, tile: Option<Tile>, gpu: Target) -> Result<Program> {
+pub fn dispatch_list(
+    method: Method,
+    shape: Shape,
+    tile: Option<Tile>,
+    gpu: Target,
+) -> Result<DispatchList> {
     let Shape { m, n, k } = shape;
     let (tile, splits) = gpu.choose(method, shape, tile);
-    let mut program = Program::with_output(m * n);
-    let [a, b] = [m * k, k * n].map(|count| match method {
-        Method::F16 => program.input::<f16>(count),
-        _ => program.input::<f32>(count),
+    let mut list = DispatchList::default();
+    let output = list.output::<f32>("c", m * n);
+    let [a, b] = [("a", m * k), ("b", k * n)].map(|(name, count)| match method {
+        Method::F16 => list.input::<f16>(name, count),
+        _ => list.input::<f32>(name, count),
     });
     let (operands, k) = match method {
         Method::F16 | Method::F16x3 => {
-            pack(&mut program, [a, b], shape, tile, method == Method::F16x3)?
+            pack(&mut list, [a, b], shape, tile, method == Method::F16x3)?
         }
         _ => (vec![a, b], k),
     };
@@ -27,20 +34,21 @@ pub fn program(method: Method, shape: Shape, tile: Option<Tile>, gpu: Target) ->
     // Every split must have a step to take.
     let steps = k.div_ceil(tile.k);
     let splits = steps.div_ceil(steps.div_ceil(splits));
-    let copies = if splits == 1 { Program::OUTPUT } else { program.scratch::<f32>(splits * m * n) };
-    let slots: Vec<_> = [copies].into_iter().chain(operands).collect();
-    program.pass(
-        product_shader(method, shape, tile, splits, gpu)?,
-        &slots,
-        splits * tile.count(shape),
-        0,
-    );
+    let partials = if splits == 1 {
+        output
+    } else {
+        list.intermediate::<f32>("partial_products", splits * m * n)
+    };
+    let buffers: Vec<_> = [partials].into_iter().chain(operands).collect();
+    let product = list.pass(product_shader(method, shape, tile, splits, gpu)?, &buffers);
+    launch::push_sliced(&mut list, product, splits * tile.count(shape), 0);
     if splits > 1 {
         let teams = if splits > 16 && m * n < 1 << 17 { 16 } else { 1 };
         let shader = Shader::render("primitives/matmul_combine.wgsl", context! { splits, teams })?;
-        program.pass(shader, &[Program::OUTPUT, copies], (m * n).div_ceil(256 / teams), m * n);
+        let combine = list.pass(shader, &[output, partials]);
+        launch::push_sliced(&mut list, combine, (m * n).div_ceil(256 / teams), m * n);
     }
-    Ok(program)
+    Ok(list)
 }
 
 fn product_shader(
@@ -57,38 +65,42 @@ fn product_shader(
     let ([a_bands, b_bands], stages) = (bands(shape, tile), gpu.stages(method, tile));
     let Tile { m: tile_m, n: tile_n, k: tile_k, part_m, part_n } = tile;
     let context = context! { m, n, k, tile_m, tile_n, tile_k, part_m, part_n, splits, stages, halves, direct, a_bands, b_bands };
-    Ok(match method {
-        Method::Baseline => Shader::render("primitives/matmul_plain.wgsl", context)?,
-        Method::Tuned => Shader::render("primitives/matmul.wgsl", context)?.unchecked(),
-        _ => Shader::render("primitives/matmul_tensor.wgsl", context)?.unchecked(),
-    })
+    let shader = match method {
+        Method::Baseline => return Shader::render("primitives/matmul_plain.wgsl", context),
+        Method::Tuned => Shader::render("primitives/matmul.wgsl", context)?,
+        _ => Shader::render("primitives/matmul_tensor.wgsl", context)?,
+    };
+    // SAFETY: loads are clamped to the matrices, or come from operands that `pack` padded to whole
+    // tiles. Stores are guarded unless the tiles divide the output. Each step fills the workgroup's
+    // tiles before it reads them, and the number of steps is a constant.
+    Ok(unsafe { shader.unchecked() })
 }
 
 /// Repacks A and B for the tensor kernel. Returns its operands, and their depth.
 fn pack(
-    program: &mut Program,
-    inputs: [Slot; 2],
+    list: &mut DispatchList,
+    inputs: [ResourceId; 2],
     shape: Shape,
     tile: Tile,
     halves: bool,
-) -> Result<(Vec<Slot>, usize)> {
+) -> Result<(Vec<ResourceId>, usize)> {
     let Shape { m, n, k } = shape;
     let planes = if halves { 2 } else { 1 };
     let depths = k.next_multiple_of(tile.k / planes) / 16;
     let bands @ [a_bands, b_bands] = bands(shape, tile);
-    let packed = bands.map(|bands| program.scratch::<f16>(bands * depths * planes * 256));
-    let largest = halves.then(|| program.cleared(16 * (a_bands + b_bands), 0)).transpose()?;
-    let slots: Vec<_> = packed.into_iter().chain(inputs).chain(largest).collect();
+    let packed =
+        bands.map(|bands| list.intermediate::<f16>("packed", bands * depths * planes * 256));
+    let largest = halves.then(|| list.intermediate::<u32>("largest", 16 * (a_bands + b_bands)));
+    if let Some(buffer) = largest {
+        list.push(GpuCommand::Fill { buffer, word: 0 });
+    }
+    let buffers: Vec<_> = packed.into_iter().chain(inputs).chain(largest).collect();
     for &measuring in if halves { &[true, false][..] } else { &[false] } {
         let turns = depths.min(if measuring { 16 } else { 4 });
         let [a_groups, b_groups] = bands.map(|bands| (bands * depths.div_ceil(turns)).div_ceil(4));
         let context = context! { m, n, k, a_bands, b_bands, depths, turns, halves, measuring };
-        program.pass(
-            Shader::render("primitives/matmul_pack.wgsl", context)?,
-            &slots,
-            a_groups + b_groups,
-            a_groups,
-        );
+        let pass = list.pass(Shader::render("primitives/matmul_pack.wgsl", context)?, &buffers);
+        launch::push_sliced(list, pass, a_groups + b_groups, a_groups);
     }
     Ok((packed.into_iter().chain(largest).collect(), depths * planes * 16))
 }

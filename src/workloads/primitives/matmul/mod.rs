@@ -7,7 +7,7 @@ mod tile;
 mod verify;
 
 use anyhow::Result;
-pub use gpu::program;
+pub use gpu::dispatch_list;
 use half::f16;
 pub use problem::{Data, Inputs, Shape};
 use rayon::prelude::*;
@@ -15,9 +15,10 @@ pub use selector::Target;
 pub use tile::{PARAMETERS as TILE_PARAMETERS, Tile};
 pub use verify::check;
 
-use super::program::Loaded;
+use super::launch;
 use crate::analysis::ceiling::Arithmetic;
 use crate::engine::{Exec, Span, Trial, Verification};
+use crate::gpu::LoadedList;
 use crate::report::Work;
 
 /// Multiply-adds for each thread in one call of the CPU's GEMM, between which a run can be cancelled.
@@ -58,23 +59,23 @@ impl Method {
     }
 }
 
-enum Side {
+enum Backend {
     Cpu(Vec<f32>),
-    Gpu(Loaded),
+    Gpu(LoadedList),
 }
 
 pub struct MatmulTrial<'s> {
     method: Method,
     inputs: &'s Inputs,
     seed: u64,
-    side: Side,
+    backend: Backend,
 }
 
 impl<'s> MatmulTrial<'s> {
-    /// On the GPU if there is a loaded program, else on the CPU.
+    /// On the GPU if there is a loaded list, else on the CPU.
     pub fn new(
         method: Method,
-        loaded: Option<Loaded>,
+        loaded: Option<LoadedList>,
         inputs: &'s Inputs,
         seed: u64,
         exec: &mut Exec<'_>,
@@ -82,13 +83,14 @@ impl<'s> MatmulTrial<'s> {
         let Inputs { shape, a, b, .. } = inputs;
         match &loaded {
             Some(loaded) if method == Method::F16 => {
-                loaded.upload(exec, &[&to_f16(a), &to_f16(b)])?
+                launch::fill_inputs(loaded, &[&to_f16(a), &to_f16(b)], exec)?
             }
-            Some(loaded) => loaded.upload(exec, &[a, b])?,
+            Some(loaded) => launch::fill_inputs(loaded, &[a, b], exec)?,
             None => {}
         }
-        let side = loaded.map_or_else(|| Side::Cpu(vec![0.0; shape.m * shape.n]), Side::Gpu);
-        Ok(Self { method, inputs, seed, side })
+        let backend =
+            loaded.map_or_else(|| Backend::Cpu(vec![0.0; shape.m * shape.n]), Backend::Gpu);
+        Ok(Self { method, inputs, seed, backend })
     }
 }
 
@@ -128,17 +130,17 @@ impl Trial for MatmulTrial<'_> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.side {
-            Side::Cpu(c) => super::poison(c),
-            Side::Gpu(loaded) => loaded.poison(exec)?,
+        match &mut self.backend {
+            Backend::Cpu(c) => super::poison(c),
+            Backend::Gpu(loaded) => exec.reset(loaded)?,
         }
         Ok(())
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.side {
-            Side::Cpu(c) => multiply_on_cpu(self.inputs, c, exec),
-            Side::Gpu(loaded) => loaded.run_sliced(exec),
+        match &mut self.backend {
+            Backend::Cpu(c) => multiply_on_cpu(self.inputs, c, exec),
+            Backend::Gpu(loaded) => exec.run(loaded),
         }
     }
 
@@ -146,9 +148,9 @@ impl Trial for MatmulTrial<'_> {
         let Inputs { shape, a, b, .. } = self.inputs;
         let originals = [&a[..], b];
         exec.set_input_hash(super::hash_inputs(originals));
-        let c = match &self.side {
-            Side::Cpu(c) => c,
-            Side::Gpu(loaded) => &exec.read(loaded.output(), shape.m * shape.n)?,
+        let c = match &self.backend {
+            Backend::Cpu(c) => c,
+            Backend::Gpu(loaded) => &launch::read_output(loaded, shape.m * shape.n, exec)?,
         };
         let mut verification = if self.method == Method::F16 {
             let round = |values: &[f32]| -> Vec<f32> {
@@ -158,7 +160,7 @@ impl Trial for MatmulTrial<'_> {
         } else {
             check(*shape, originals, None, c, self.seed)
         };
-        self.method.arithmetic().declare(&mut verification)?;
+        verification.arithmetic = self.method.arithmetic();
         Ok(verification)
     }
 }

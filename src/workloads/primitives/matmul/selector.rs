@@ -1,4 +1,4 @@
-//! The choice of a tile, and of how many workgroups share its depth, from the shape alone.
+//! Chooses a tile and a split-K factor from the shape alone, by a cost model.
 
 use super::{Method, Shape, Tile};
 use crate::gpu::Capabilities;
@@ -63,20 +63,20 @@ impl Target {
         shape: Shape,
         wanted: Option<Tile>,
     ) -> (Tile, usize) {
-        let least_splits = shape.k.div_ceil(MAX_DEPTH);
+        let min_splits = shape.k.div_ceil(MAX_DEPTH);
         let tiles = match method {
-            Method::Baseline | Method::Cpu => return (Tile::new([16; 3], [1; 2]), least_splits),
+            Method::Baseline | Method::Cpu => return (Tile::new([16; 3], [1; 2]), min_splits),
             // Few threads, since barriers are what a software adapter is slow at.
             _ if self.software => {
-                return (wanted.unwrap_or(Tile::new([32, 32, 8], [8, 4])), least_splits);
+                return (wanted.unwrap_or(Tile::new([32, 32, 8], [8, 4])), min_splits);
             }
             Method::Tuned => F32_TILES,
             Method::F16 | Method::F16x3 => TENSOR_TILES,
         };
         let tiles = wanted.map_or_else(|| tiles.to_vec(), |tile| vec![(tile, tiles[0].1)]);
-        let mut best = (f64::INFINITY, tiles[0].0, least_splits);
+        let mut best = (f64::INFINITY, tiles[0].0, min_splits);
         for (tile, teraflops) in tiles {
-            for splits in least_splits..=MAX_SPLITS.max(least_splits) {
+            for splits in min_splits..=MAX_SPLITS.max(min_splits) {
                 let seconds = expected_seconds(method, shape, tile, splits, teraflops * 1e12);
                 if seconds < best.0 {
                     best = (seconds, tile, splits);
@@ -104,8 +104,48 @@ fn expected_seconds(
     let products = if method == Method::F16x3 { 3.0 } else { 1.0 };
     let flops = 2.0 * products * (on_busiest_core * CORES * tile.m * tile.n) as f64 * depth as f64;
     let busy = ((on_busiest_core * tile.threads(method)) as f64 / BUSY_THREADS).min(1.0).powf(0.7);
-    let copies_bytes = 8.0 * (splits * shape.m * shape.n) as f64;
+    let partials_bytes = 8.0 * (splits * shape.m * shape.n) as f64;
     let combining =
-        if splits > 1 { DISPATCH_SECONDS + copies_bytes / BYTES_PER_SECOND } else { 0.0 };
+        if splits > 1 { DISPATCH_SECONDS + partials_bytes / BYTES_PER_SECOND } else { 0.0 };
     flops / (flop_rate * busy) + combining
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GPU: Target = Target { software: false, workgroup_bytes: 48 << 10 };
+
+    #[test]
+    fn a_large_square_takes_the_fastest_tile_unsplit() {
+        for (method, tiles) in [(Method::Tuned, F32_TILES), (Method::F16, TENSOR_TILES)] {
+            assert_eq!(GPU.choose(method, Shape::square(8192), None), (tiles[0].0, 1));
+        }
+    }
+
+    #[test]
+    fn a_thin_shape_takes_a_thin_tile_and_a_deep_one_is_split() {
+        assert!(GPU.choose(Method::Tuned, Shape { m: 16, n: 8192, k: 4096 }, None).0.m <= 32);
+        assert!(GPU.choose(Method::Tuned, Shape { m: 64, n: 64, k: 50_000 }, None).1 > 1);
+    }
+
+    #[test]
+    fn no_workgroup_goes_past_the_depth_limit() {
+        let shape = Shape { m: 1, n: 1, k: 1 << 30 };
+        for (software, method) in
+            [(false, Method::Tuned), (true, Method::Tuned), (false, Method::Baseline)]
+        {
+            let (_, splits) = Target { software, ..GPU }.choose(method, shape, None);
+            assert!(shape.k.div_ceil(splits) <= MAX_DEPTH);
+        }
+    }
+
+    #[test]
+    fn every_automatic_tile_loads_evenly() {
+        for (method, tiles) in [(Method::Tuned, F32_TILES), (Method::F16, TENSOR_TILES)] {
+            for (tile, _) in tiles {
+                assert!(tile.loads_evenly(method), "{tile:?}");
+            }
+        }
+    }
 }

@@ -5,14 +5,13 @@ mod gpu;
 mod verify;
 
 use anyhow::Result;
-pub use gpu::{Scheme, program};
-pub use verify::check;
+pub use gpu::{Scheme, dispatch_list};
 
-use super::program::Loaded;
-use super::{Op, SUBMIT_TO_DONE};
+use super::{Op, SUBMIT_TO_DONE, launch};
 use crate::base::host;
-use crate::engine::{Exec, Pace, Span, Trial, Verification};
-use crate::report::Work;
+use crate::engine::{Exec, Span, Trial, Verification};
+use crate::gpu::LoadedList;
+use crate::report::{Ceiling, Work};
 use crate::workloads::generate;
 
 /// saxpy's factor.
@@ -69,43 +68,43 @@ impl Inputs {
     }
 }
 
-enum Side {
+enum Backend {
     Cpu(Vec<f32>),
-    Gpu(Loaded, Pace),
+    Gpu(LoadedList),
 }
 
 pub struct VectorTrial<'s> {
     problem: Problem,
     inputs: [&'s [f32]; 2],
-    side: Side,
+    backend: Backend,
 }
 
 impl<'s> VectorTrial<'s> {
-    /// On the GPU if there is a loaded program, else on the CPU.
+    /// On the GPU if there is a loaded list, else on the CPU.
     pub fn new(
         problem: Problem,
-        loaded: Option<Loaded>,
+        loaded: Option<LoadedList>,
         inputs: &'s mut Inputs,
         seed: u64,
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
         let inputs = inputs.of(problem, seed)?;
-        let side = match loaded {
+        let backend = match loaded {
             Some(loaded) => {
-                loaded.upload(exec, &inputs)?;
-                Side::Gpu(loaded, Pace::default())
+                launch::fill_inputs(&loaded, &inputs, exec)?;
+                Backend::Gpu(loaded)
             }
-            None => Side::Cpu(vec![0.0; problem.outputs()]),
+            None => Backend::Cpu(vec![0.0; problem.outputs()]),
         };
-        Ok(Self { problem, inputs, side })
+        Ok(Self { problem, inputs, backend })
     }
 }
 
 impl Trial for VectorTrial<'_> {
     fn spans(&self) -> Vec<Span> {
-        match self.side {
-            Side::Cpu(_) => vec![Span::CPU],
-            Side::Gpu(..) => vec![Span::DEVICE.unbatched(), SUBMIT_TO_DONE],
+        match self.backend {
+            Backend::Cpu(_) => vec![Span::CPU],
+            Backend::Gpu(..) => vec![Span::DEVICE.unbatched(), SUBMIT_TO_DONE],
         }
     }
 
@@ -114,34 +113,32 @@ impl Trial for VectorTrial<'_> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.side {
-            Side::Cpu(output) => super::poison(output),
-            Side::Gpu(loaded, _) => loaded.poison(exec)?,
+        match &mut self.backend {
+            Backend::Cpu(output) => super::poison(output),
+            Backend::Gpu(loaded) => exec.reset(loaded)?,
         }
         Ok(())
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.side {
-            Side::Cpu(output) => {
+        match &mut self.backend {
+            Backend::Cpu(output) => {
                 cpu::run(self.problem.op, self.inputs, output);
                 exec.cancel().check()
             }
-            Side::Gpu(loaded, _) if self.problem.batch == 1 => loaded.run_whole(exec),
-            Side::Gpu(loaded, pace) => {
-                exec.sliced(pace, self.problem.batch as u32, |exec, mut runs| {
-                    runs.try_for_each(|_| loaded.run_whole(exec))
-                })
-            }
+            Backend::Gpu(loaded) => exec.run(loaded),
         }
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         exec.set_input_hash(super::hash_inputs(self.inputs));
-        let output = match &self.side {
-            Side::Cpu(output) => output,
-            Side::Gpu(loaded, _) => &exec.read(loaded.output(), self.problem.outputs())?,
+        let output = match &self.backend {
+            Backend::Cpu(output) => output,
+            Backend::Gpu(loaded) => &launch::read_output(loaded, self.problem.outputs(), exec)?,
         };
-        Ok(verify::check(self.problem.op, self.inputs, output))
+        let mut verification = verify::check(self.problem.op, self.inputs, output);
+        verification.measures =
+            matches!(self.backend, Backend::Gpu(..)).then_some(Ceiling::Bandwidth);
+        Ok(verification)
     }
 }
