@@ -29,7 +29,8 @@ impl Window {
         let builder =
             Harness::builder().with_size([1280.0, 800.0]).wgpu_setup(ui::wgpu_setup(None, None));
         let harness = builder.build_eframe(|creation| {
-            App::new(creation, kernelscope::app::Home::at(home.to_owned()), Arc::clone(&gate)).expect("the app starts")
+            App::new(creation, kernelscope::app::Home::at(home.to_owned()), Arc::clone(&gate))
+                .expect("the app starts")
         });
         Self { harness, gate }
     }

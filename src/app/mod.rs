@@ -2,6 +2,7 @@
 //! the command line both call.
 
 mod command_line;
+pub mod compare;
 mod home;
 mod pending_outputs;
 pub mod recorded;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Exit, Format, open, print};
-use crate::analysis::compare::images::{self, ImageComparison};
-use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
-use crate::app::PRESENTERS;
+use crate::analysis::compare::images::holds_images;
+use crate::analysis::compare::{DEFAULT_THRESHOLD, Outcome};
+use crate::app::compare::{self, Options};
 use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
@@ -49,24 +49,20 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
         let read = read.filter(|file| file.depth() == 0 || files::extension(file.path()) != "html");
         Guard::new(read.map(walkdir::DirEntry::into_path)).check(html)?;
     }
-    let title =
-        format!("{} against the baseline {}", files::name(candidate), files::name(baseline));
-    let (document, figures) = if images::holds_images(baseline) || images::holds_images(candidate) {
-        let mut comparison = ImageComparison::new(baseline, candidate, arguments.tolerance)?;
-        comparison.allow_missing = allow_missing;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures()).transpose()?)
+    let Arguments { threshold, tolerance, .. } = *arguments;
+    let options = Options { threshold: threshold / 100.0, tolerance, allow_missing };
+    let (document, figures) = if holds_images(baseline) || holds_images(candidate) {
+        let (comparison, document) = compare::images([baseline, candidate], options)?;
+        (document, html.as_ref().map(|_| comparison.figures()).transpose()?)
     } else {
+        let names = [baseline, candidate].map(|path| files::name(path));
         let (baseline, candidate) = rayon::join(|| open(baseline), || open(candidate));
-        let mut comparison = Comparison::new(
-            Arc::new(baseline?),
-            Arc::new(candidate?),
-            arguments.threshold / 100.0,
-        )?;
-        comparison.allow_missing = allow_missing;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures(PRESENTERS, embed)))
+        let (comparison, document) =
+            compare::results(names, [baseline?, candidate?].map(Arc::new), options)?;
+        (document, html.as_ref().map(|_| compare::page_figures(&comparison, embed)))
     };
     if let Some((path, figures)) = html.as_ref().zip(figures) {
-        files::replace(path, document.to_html(&figures)?.as_bytes())?;
+        compare::save_page(&document, &figures, path)?;
     }
     print(&match arguments.format {
         Format::Table => document.to_text(),

@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::run::{cancel_on_interrupt, run_with_progress};
 use super::{Exit, Format, print, print_error, show};
-use crate::app::{Ended, Home, Run};
+use crate::app::{Ended, Home, Run, compare};
 use crate::base::files;
 use crate::gpu::Gpu;
 use crate::report::{Declared, Job, Report, RunSpec};
-use crate::workloads::custom::edits::{self, Edits};
+use crate::workloads::custom::edits::Edits;
 use crate::workloads::custom::{self, Custom, examples};
 
 #[derive(clap::Subcommand)]
@@ -72,11 +72,10 @@ fn watch(path: &Path, spec: &RunSpec, adapter: Option<&str>) -> Result<()> {
             Ok(Ended { report, out, .. }) => {
                 let report = Arc::new(report);
                 let earlier = previous.replace(Arc::clone(&report));
-                match earlier.and_then(|earlier| edits::compare(earlier, Arc::clone(&report)).ok())
+                match earlier
+                    .and_then(|earlier| compare::versions(earlier, Arc::clone(&report)).ok())
                 {
-                    Some(found) => {
-                        print(&found.document("Against the previous version".into()).to_text())?
-                    }
+                    Some(document) => print(&document.to_text())?,
                     None => print(&show::render(&report, Format::Table)?)?,
                 }
                 message!("Saved {}", out.display());

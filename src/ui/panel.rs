@@ -16,7 +16,7 @@ use super::{Command, Page, Remote, State, dialogs, form, theme};
 use crate::analysis::figure::{self, Ink};
 use crate::analysis::table::{self, Table};
 use crate::app;
-use crate::report::{Declaration, OptionKind, Report};
+use crate::report::{CaseKey, Declaration, OptionKind, Report, Selection};
 
 /// What a page shows of one state of one result.
 struct Digest {
@@ -46,7 +46,7 @@ impl Digest {
             },
         );
         Self {
-            findings,
+            findings: sentence(&findings, &cases),
             has_finding: cases.iter().any(|case| case.status.is_finding()),
             figures: figures.into_iter().map(Drawable::from).collect(),
             table: Arc::new(table.without_column("workload")),
@@ -147,7 +147,7 @@ impl Panel {
             } else {
                 ui.visuals().text_color()
             };
-            ui.add(egui::Label::new(strong(sentence(&digest.findings), 15.0).color(ink)).wrap());
+            ui.add(egui::Label::new(strong(&digest.findings, 15.0).color(ink)).wrap());
             ui.horizontal_wrapped(|ui| {
                 provenance(ui, result, state, remote);
                 pinned.map(|pinned| {
@@ -179,13 +179,15 @@ impl Panel {
     }
 }
 
-/// Findings as a sentence. A variant's name may open them, and keeps its case.
-fn sentence(findings: &str) -> String {
-    let opens_plainly = ["all ", "no ", "memory ", "matmul ", "measured ", "software "]
-        .iter()
-        .any(|word| findings.starts_with(word));
+/// Findings as a sentence. A name that opens them, such as a variant's or `f32`, keeps its case.
+fn sentence(findings: &str, cases: &Selection<'_>) -> String {
+    let first = findings.split([' ', ':', ',']).next().unwrap_or_default();
+    let names_it =
+        |key: &CaseKey| key.variant == first || key.params.keys().any(|name| name == first);
+    let opens_with_name =
+        !first.chars().all(char::is_alphabetic) || cases.iter().any(|case| names_it(&case.key));
     let mut sentence = format!("{findings}.");
-    sentence.get_mut(..usize::from(opens_plainly)).map(str::make_ascii_uppercase);
+    sentence.get_mut(..usize::from(!opens_with_name)).map(str::make_ascii_uppercase);
     sentence
 }
 

@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use kernelscope::app::saved_runs;
 use kernelscope::import;
 
 use crate::support::{Owned, Sandbox, assert_all_ok, cases_in, wait_until};
@@ -78,7 +77,8 @@ fn a_run_survives_resizing_hiding_and_closing() {
     let mut app = display.launch(&mut sandbox.command("first"));
     wait_until("the argument is open", || sandbox.read("home/settings.json").contains("first"));
     let window = display.window_titled("kernelscope");
-    let saved = || kernelscope::app::Home::at(sandbox.path("home")).saved_runs().pop().map(|run| run.path);
+    let saved =
+        || kernelscope::app::Home::at(sandbox.path("home")).saved_runs().pop().map(|run| run.path);
     wait_until("the run starts", || {
         display.xdotool(&format!("windowfocus {window} key ctrl+r sleep 0.5"));
         saved().is_some()

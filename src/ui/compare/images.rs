@@ -10,6 +10,7 @@ use super::viewer::Viewer;
 use crate::analysis::compare::Document;
 use crate::analysis::compare::images::{self, ImageComparison};
 use crate::analysis::table::Table;
+use crate::app::compare;
 use crate::ui::derived::Derived;
 use crate::ui::table::TableView;
 use crate::ui::widgets::{self, gap, text_field};
@@ -88,13 +89,8 @@ impl Images {
         }
         let digest = self.digest.get(remote, (paths.clone(), self.generation), || {
             move || {
-                let comparison = ImageComparison::new(&paths[0], &paths[1], 0)
-                    .map_err(|error| format!("{error:#}"))?;
-                let document = comparison.document(format!(
-                    "{} against the baseline {}",
-                    crate::base::files::name(&paths[1]),
-                    crate::base::files::name(&paths[0])
-                ));
+                let compared = compare::images([&paths[0], &paths[1]], Default::default());
+                let (comparison, document) = compared.map_err(|error| format!("{error:#}"))?;
                 let table = Arc::new(document.table.clone().without_empty_columns());
                 Ok(Digest { comparison: Arc::new(comparison), document: Arc::new(document), table })
             }

@@ -17,7 +17,7 @@ use super::{Command, Remote, State, dialogs, theme};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
 use crate::analysis::figure::{Figure, Ink};
 use crate::analysis::table::Table;
-use crate::app::PRESENTERS;
+use crate::app::compare::{self, Options};
 use crate::base::files;
 use crate::report::RunSpec;
 
@@ -33,7 +33,7 @@ pub struct ComparePage {
     threshold_percent: f64,
     allow_missing: bool,
     embed: bool,
-    digest: Derived<([Version; 2], f64, bool), Result<Digest, String>>,
+    digest: Derived<([Version; 2], Options), Result<Digest, String>>,
     gallery: Gallery,
     table: TableView,
     /// A row of the comparison of these versions.
@@ -116,18 +116,15 @@ impl ComparePage {
                 "Open or run two, and pin the earlier one with its star.",
             );
         };
-        let (versions, threshold) =
-            ([baseline.version(), candidate.version()], self.threshold_percent / 100.0);
-        let allow_missing = self.allow_missing;
-        let digest = self.digest.get(remote, (versions, threshold, allow_missing), || {
-            let title = format!("{} against the baseline {}", candidate.title, baseline.title);
-            let [baseline, candidate] =
-                [baseline, candidate].map(|result| Arc::clone(&result.report));
+        let (threshold, allow_missing) = (self.threshold_percent / 100.0, self.allow_missing);
+        let options = Options { threshold, allow_missing, ..Options::default() };
+        let versions = [baseline.version(), candidate.version()];
+        let digest = self.digest.get(remote, (versions, options), || {
+            let names = [baseline, candidate].map(|result| result.title.clone());
+            let reports = [baseline, candidate].map(|result| Arc::clone(&result.report));
             move || {
-                let mut comparison = Comparison::new(baseline, candidate, threshold)
-                    .map_err(|error| error.to_string())?;
-                comparison.allow_missing = allow_missing;
-                let document = comparison.document(title);
+                let (comparison, document) =
+                    compare::results(names, reports, options).map_err(|error| error.to_string())?;
                 Ok(Digest {
                     table: Arc::new(document.table.clone().without_empty_columns()),
                     figures: comparison.ratio_figure().into_iter().map(Drawable::from).collect(),
@@ -162,7 +159,7 @@ impl ComparePage {
                 export_buttons(
                     ui,
                     &digest.document,
-                    move || Ok(comparison.figures(PRESENTERS, embed)),
+                    move || Ok(compare::page_figures(&comparison, embed)),
                     remote,
                 );
                 let specs = digest.comparison.reports.iter().flat_map(|report| &report.header.spec);
@@ -305,7 +302,7 @@ fn export_buttons(
     {
         let document = Arc::clone(document);
         dialogs::save(remote, "comparison.html", move |path| {
-            files::replace(path, document.to_html(&figures()?)?.as_bytes())
+            compare::save_page(&document, &figures()?, path)
         });
     }
 }

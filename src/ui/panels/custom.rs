@@ -12,6 +12,7 @@ use super::{Extra, PanelView};
 use crate::analysis::compare::{Document, Verdict};
 use crate::analysis::figure::Ink;
 use crate::analysis::table::Table;
+use crate::app::compare;
 use crate::base::files;
 use crate::base::outcome::Cancel;
 use crate::report::CaseKey;
@@ -253,8 +254,7 @@ impl Panel {
         let changes = self.changes.get(view.remote, (previous.version(), latest.version()), || {
             let (previous, latest) = (Arc::clone(&previous.report), Arc::clone(&latest.report));
             move || {
-                let Document { counts, table, .. } =
-                    edits::compare(previous, latest).ok()?.document(String::new());
+                let Document { counts, table, .. } = compare::versions(previous, latest).ok()?;
                 Some(Changes { verdicts: counts.present().collect(), table: table.into() })
             }
         });

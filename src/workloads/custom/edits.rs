@@ -1,17 +1,15 @@
-//! The edit loop: noticing a save, and judging the new version against the last.
+//! The edit loop: noticing a save, and picking the cases to run again.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::child::Process;
 use super::outline::Outline;
 use super::protocol::Request;
-use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Verdict};
 use crate::base::files::Watch;
 use crate::base::outcome::Cancel;
-use crate::report::{CaseKey, Report, Value};
+use crate::report::{CaseKey, Value};
 
 /// Watches a spec and the files that it names.
 pub struct Edits {
@@ -60,11 +58,4 @@ pub fn filter_for<'k>(keys: impl IntoIterator<Item = &'k CaseKey>) -> String {
         conditions => conditions.join(" and "),
     };
     keys.into_iter().map(only).collect::<Vec<_>>().join(" or ")
-}
-
-/// A comparison that leaves out the cases which were not run again.
-pub fn compare(previous: Arc<Report>, latest: Arc<Report>) -> Result<Comparison> {
-    let mut comparison = Comparison::new(previous, latest, DEFAULT_THRESHOLD)?;
-    comparison.rows.retain(|row| row.verdict != Verdict::Missing || row.cases[1].is_some());
-    Ok(comparison)
 }
