@@ -1,7 +1,5 @@
 //! The general heatmap, the explorer and baseline overlays.
 
-use std::path::Path;
-
 use kernelscope::analysis::figure::explorer::{Family, Kind};
 use kernelscope::analysis::figure::heatmap::{Cell, Heatmap, Layout, Reduce, Standing, State};
 use kernelscope::analysis::figure::{self, Body, Figure, Scale, palette, svg};
@@ -215,12 +213,9 @@ fn plot_takes_axes_and_refuses_names_that_are_not_there() {
 }
 
 #[test]
-fn the_convolution_pair_shows_ratios_failures_and_the_old_best_s_cost() {
-    let folder =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/results/kerneltuner");
-    if !folder.exists() {
-        return;
-    }
+#[ignore = "needs ../shared/samples"]
+fn the_shared_samples_show_ratios_failures_and_the_old_best_s_cost() {
+    let folder = crate::support::shared_samples().join("results/kerneltuner");
     let [now, before] = ["A4000", "A100"].map(|card| {
         kernelscope::import::open(&folder.join(format!("convolution_{card}.json.gz"))).unwrap()
     });

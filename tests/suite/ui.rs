@@ -171,7 +171,7 @@ fn a_cancelled_run_is_offered_at_the_next_start_despite_damaged_settings() {
     window.click("Cancel");
     window.expect("unfinished");
     drop(window);
-    shorten_endless_run(&kernelscope::app::saved_runs::list(&sandbox.path("home"))[0].path);
+    shorten_endless_run(&kernelscope::app::Home::at(sandbox.path("home")).saved_runs()[0].path);
 
     sandbox.write("home/settings.json", "{\"forms\": [");
     let mut window = Window::open(&sandbox);

@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use kernelscope::app::saved_runs;
 use kernelscope::import;
 use serde_json::json;
 

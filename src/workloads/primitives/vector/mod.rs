@@ -6,7 +6,6 @@ mod verify;
 
 use anyhow::Result;
 pub use gpu::{Scheme, program};
-pub use verify::check;
 
 use super::program::Loaded;
 use super::{Op, SUBMIT_TO_DONE};
