@@ -21,7 +21,7 @@ fn main(
     }
     let row = item / {{ lanes }};
     let source_row = (slice.source_row + row) * {{ n }};
-{%- if ends.first %}
+{%- if position.first %}
     // Lanes are assigned in bit-reversed order, so that neighbours read neighbouring points.
     let lane = bit_reverse(item % {{ lanes }}, {{ bits - stages }});
 {%- else %}
@@ -31,7 +31,7 @@ fn main(
     let offset = lane % {{ half }};
 {%- for i in range(points) %}
   {%- set index = "block + offset + " ~ i * half %}
-    var x{{ i }} = load(source_row + {{ "bit_reverse(" ~ index ~ ", " ~ bits ~ ")" if ends.first else index }});
+    var x{{ i }} = load(source_row + {{ "bit_reverse(" ~ index ~ ", " ~ bits ~ ")" if position.first else index }});
 {%- endfor %}
 {%- for stage in range(stages) %}
   {%- set reach = 2 ** stage %}

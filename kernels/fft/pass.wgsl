@@ -1,5 +1,5 @@
 // One global-memory pass of a mixed-radix Stockham autosort FFT, with Rader's or Bluestein's
-// convolution fused in where the length needs it. Mirrors `fft::gpu::pass::Pass`.
+// convolution fused in where the length needs it. Mirrors `fft::gpu::pass::FftPass`.
 //
 // A workgroup takes `lanes` DFTs of `length` points. Each stage runs codelets in registers, and
 // exchanges its results through workgroup memory. Names end in stage and round.
@@ -17,7 +17,7 @@ fn root_of_unity(power: u32, order: u32) -> vec2f {
 }
 {%- endif %}
 
-{#- A number in a `fft::gpu::tables::Grid`. Two constant rows share one load. #}
+{#- A number in a `fft::gpu::tables::TableGrid`. Two constant rows share one load. #}
 {%- macro look_up(grid, row, column) -%}
   {%- if row is number -%}
     table_pairs[{{ grid.offset + row // 2 * grid.columns }} + {{ column }}].{{ "zw" if row % 2 else "xy" }}
@@ -83,7 +83,7 @@ fn main(
         {%- set place = "point" ~ u ~ " + " ~ i * stride %}
         {%- if pass.orders %}
     x{{ u }}_{{ i }} = load(from{{ u }} + u32({{ look_up(pass.orders[0], i, "t" ~ u) }}.x));
-        {%- elif not (ends.first and pass.chirp) %}
+        {%- elif not (position.first and pass.chirp) %}
     x{{ u }}_{{ i }} = load(from{{ u }} + {{ place }});
         {%- elif i * stride < n %}
     if {{ "true" if (i + 1) * stride <= n else place ~ " < " ~ n }} {
@@ -183,7 +183,7 @@ fn main(
         {%- set place = "start + " ~ i * stage.count * span %}
         {%- if pass.orders %}
         store(to{{ u }} + {{ place }} + 1, conjugate(y{{ u }}[{{ i }}]));
-        {%- elif not (ends.last and pass.chirp) %}
+        {%- elif not (position.last and pass.chirp) %}
         store(to{{ u }} + {{ place }}, y{{ u }}[{{ i }}]);
         {%- elif i * stride < n %}
         if {{ "true" if (i + 1) * stride <= n else place ~ " < " ~ n }} {

@@ -1,7 +1,7 @@
 // Bindings, immediates and complex arithmetic of every FFT kernel.
 {% include "shared/grid.wgsl" %}
 
-// Mirrors `fft::gpu::Slice`.
+// Filled in by `fft::gpu::DeviceTransform::new`.
 struct Slice {
     first_lane: u32,
     end_lane: u32,
@@ -12,7 +12,7 @@ struct Slice {
 }
 
 var<immediate> slice: Slice;
-@group(0) @binding(0) var<storage, read> source: array<{{ "f32" if ends.real else "vec2f" }}>;
+@group(0) @binding(0) var<storage, read> source: array<{{ "f32" if position.real else "vec2f" }}>;
 @group(0) @binding(1) var<storage, read_write> destination: array<vec2f>;
 @group(0) @binding(2) var<storage, read> table: array<vec2f>;
 // The same buffer, two numbers at a time.
@@ -31,13 +31,13 @@ fn conjugate(a: vec2f) -> vec2f {
 }
 
 fn load(index: u32) -> vec2f {
-{%- if ends.real %}
+{%- if position.real %}
     return vec2f(source[index], 0);
 {%- else %}
-    return source[index]{{ " * vec2f(1, slice.sign)" if ends.first else "" }};
+    return source[index]{{ " * vec2f(1, slice.sign)" if position.first else "" }};
 {%- endif %}
 }
 
 fn store(index: u32, value: vec2f) {
-    destination[index] = value{{ " * vec2f(1, slice.sign)" if ends.last else "" }};
+    destination[index] = value{{ " * vec2f(1, slice.sign)" if position.last else "" }};
 }

@@ -19,7 +19,7 @@ const SENTINEL = 4.0;
 alias Key = vec2u;
 const NO_NEIGHBOUR = Key(0x7f000000, 0xffffffff);
 
-// Mirrors `knn::gpu::Step`.
+// Filled in by `knn::gpu::per_tile`.
 struct Step {
     n: u32,
     k: u32,

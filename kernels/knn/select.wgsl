@@ -25,7 +25,7 @@ const CLOSE = {{ close }};
 const RELATIVE_ERROR = {{ relative_error }};
 const ROOT_ERROR = {{ root_error }};
 
-var<workgroup> nearest: array<Key, {{ shares }} * ROW_THREADS>;
+var<workgroup> nearest: array<Key, {{ keys_per_thread }} * ROW_THREADS>;
 var<workgroup> queued: atomic<u32>;
 var<workgroup> queue: array<u32, ROW_THREADS>;
 var<workgroup> partial: array<f32, (ROW_THREADS + 1) * LANES>;
@@ -116,18 +116,18 @@ fn accumulate(sums: vec2f, a: vec4f, b: vec4f) -> vec2f {
 // Moves every key, old or new, straight to its rank.
 fn merge(key: Key, count: u32, thread: u32) {
     var rank = 0u;
-    for (var stride = {{ shares * 16 }}u; stride > 0; stride /= 2) {
+    for (var stride = {{ keys_per_thread * 16 }}u; stride > 0; stride /= 2) {
         rank += select(0u, stride, precedes(nearest[rank + stride - 1], key));
     }
     rank += u32(precedes(nearest[rank], key));
-{% for share in range(shares) %}
+{% for share in range(keys_per_thread) %}
     var old_rank{{ share }} = {{ share }} * ROW_THREADS + thread;
     let old{{ share }} = nearest[old_rank{{ share }}];
 {% endfor %}
     for (var entry = 0u; entry < count; entry++) {
         let other = keys[entry];
         rank += u32(precedes(other, key));
-{% for share in range(shares) %}
+{% for share in range(keys_per_thread) %}
         old_rank{{ share }} += u32(precedes(other, old{{ share }}));
 {% endfor %}
     }
@@ -135,7 +135,7 @@ fn merge(key: Key, count: u32, thread: u32) {
     if rank < step.k && key.y != NO_NEIGHBOUR.y {
         nearest[rank] = key;
     }
-{% for share in range(shares) %}
+{% for share in range(keys_per_thread) %}
     if old_rank{{ share }} < step.k {
         nearest[old_rank{{ share }}] = old{{ share }};
     }
@@ -158,7 +158,7 @@ fn main(
     // A zero row ties with every other, so its answer is known and nothing need pass its threshold.
     let threshold = thresholds[position];
     let is_zero = threshold == SENTINEL;
-    for (var i = thread; i < {{ shares }} * ROW_THREADS; i += ROW_THREADS) {
+    for (var i = thread; i < {{ keys_per_thread }} * ROW_THREADS; i += ROW_THREADS) {
         var key = NO_NEIGHBOUR;
         if i < step.k && is_zero {
             key = key_of(1, i + u32(i >= row));

@@ -1,7 +1,7 @@
 // Immediates and workgroup indexing for a pass that may be split over several dispatches.
 {% include "shared/grid.wgsl" %}
 
-// Mirrors `primitives::program::Launch`.
+// Filled in by `primitives::launch`.
 struct Launch {
     first_group: u32,
     end_group: u32,

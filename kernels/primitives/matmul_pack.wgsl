@@ -3,7 +3,7 @@
 // and the padding is zero.
 //
 // With `halves`, each line is scaled into f16's range and split into high and low f16 parts, so
-// each depth appears twice. An earlier pass, `measuring`, finds each line's absolute maximum.
+// each depth appears twice. An earlier pass, `finds_amax`, finds each line's absolute maximum.
 enable f16;
 {% include "primitives/launch.wgsl" %}
 {% include "primitives/matmul_scale.wgsl" %}
@@ -15,7 +15,7 @@ enable f16;
 @group(0) @binding(3) var<storage, read> b: array<{{ scalar }}>;
 {% if halves %}
 // The bits of the absolute maximum of each line of A, then of B.
-@group(0) @binding(4) var<storage, read_write> amax: array<{{ "atomic<u32>" if measuring else "u32" }}>;
+@group(0) @binding(4) var<storage, read_write> amax: array<{{ "atomic<u32>" if finds_amax else "u32" }}>;
 {% endif %}
 
 alias Values = vec4<{{ scalar }}>;
@@ -34,41 +34,41 @@ fn read_{{ name }}(line: u32, first_k: u32) -> Values {
     return select(Values(), values, (ks < vec4u({{ k }})) & vec4(line < {{ lines }}));
 }
 
-// A thread takes one vector from each of `turns` blocks along k.
+// A thread takes one vector from each of `iterations` blocks along k.
 fn process_{{ name }}(i: u32) {
     let vector = i % 64;
     let panel = i / 64 % {{ bands }};
-    let first_depth = i / {{ 64 * bands }} * {{ turns }};
+    let first_depth = i / {{ 64 * bands }} * {{ iterations }};
     if first_depth >= {{ depths }} {
         return;
     }
     // Eight lines' first 16 bytes, then their second, which workgroup memory takes without conflicts.
     let line = panel * 16 + vector / 32 * 8 + vector / 2 % 8;
     let k = vector / 16 % 2 * 8 + vector % 2 * 4;
-{% for turn in range(turns) %}
-    let values{{ turn }} = read_{{ name }}(line, (first_depth + {{ turn }}) * 16 + k);
+{% for iteration in range(iterations) %}
+    let values{{ iteration }} = read_{{ name }}(line, (first_depth + {{ iteration }}) * 16 + k);
 {% endfor %}
-{% if measuring %}
+{% if finds_amax %}
     var max_abs = Values();
-{% for turn in range(turns) %}
-    max_abs = max(max_abs, abs(values{{ turn }}));
+{% for iteration in range(iterations) %}
+    max_abs = max(max_abs, abs(values{{ iteration }}));
 {% endfor %}
     atomicMax(&amax[{{ first_line }} + line], bitcast<u32>(max(max(max_abs.x, max_abs.y), max(max_abs.z, max_abs.w))));
 {% else %}
 {% if halves %}
     let scale = scale_for(amax[{{ first_line }} + line]);
 {% endif %}
-{% for turn in range(turns) %}
-    if first_depth + {{ turn }} < {{ depths }} {
-        let at = ((first_depth + {{ turn }}) * {{ bands * (2 if halves else 1) }} + panel) * 64 + vector;
+{% for iteration in range(iterations) %}
+    if first_depth + {{ iteration }} < {{ depths }} {
+        let at = ((first_depth + {{ iteration }}) * {{ bands * (2 if halves else 1) }} + panel) * 64 + vector;
 {% if halves %}
-        let scaled = values{{ turn }} * scale;
+        let scaled = values{{ iteration }} * scale;
         // Rounded on the bits, since a compiler may drop a conversion to f16 and back.
         let high = bitcast<vec4f>((bitcast<vec4u>(scaled) + 0x1000) & vec4u(0xffffe000));
         packed_{{ name }}[at] = vec4<f16>(high);
         packed_{{ name }}[at + {{ bands * 64 }}] = vec4<f16>(scaled - high);
 {% else %}
-        packed_{{ name }}[at] = values{{ turn }};
+        packed_{{ name }}[at] = values{{ iteration }};
 {% endif %}
     }
 {% endfor %}

@@ -4,7 +4,7 @@
 const ABSENT_LEFT = 0xffffffffu;
 const ABSENT_RIGHT = 0xfffffffeu;
 
-// Mirrors `device::DotArguments`.
+// Filled in by `device::dots_command`.
 struct Arguments {
     first: u32,
     end: u32,

@@ -13,7 +13,7 @@ const PIXEL = {{ pixel }}u;
 const SOURCE_ROW = {{ source_row }}u;
 const TARGET_ROW = {{ target_row }}u;
 
-// Mirrors `tiles::kernel::Launch`.
+// Filled in by `tiles::gpu::DeviceResize::new`.
 struct Launch {
     first_tile: vec2u,
     rows: u32,

@@ -11,7 +11,7 @@ use kernelscope::input::{Array, npy};
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use kernelscope::workloads::fft::accuracy::{Reference, rounding_bound};
 use kernelscope::workloads::fft::checkpoint::Checkpoint;
-use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, Plan, Twiddles};
+use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, FftPlan, Twiddles};
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
 use kernelscope::workloads::fft::training::{self, Ending, Model, Settings};
 use kernelscope::workloads::fft::wav;
@@ -48,8 +48,8 @@ fn assert_transforms(n: usize, batch: usize, real: bool, direction: FftDirection
     let cancel = Cancel::default();
     let exec = &mut Exec::new(Some(gpu()), &cancel).unwrap();
     let signal = Signal::generate("noise", n, batch, real, n as u64).unwrap();
-    let program = Plan::new(n, budget).program(Twiddles::Tables, real).unwrap();
-    let transform = DeviceTransform::new(&program, signal.rows(), direction, exec).unwrap();
+    let chain = FftPlan::new(n, budget).chain(Twiddles::Tables, real).unwrap();
+    let transform = DeviceTransform::new(&chain, signal.rows(), direction, exec).unwrap();
     let mut output = vec![Complex32::ZERO; n * batch];
     transform.reset(exec).unwrap();
     transform.run(exec).unwrap();
@@ -141,7 +141,7 @@ fn plans_for_any_length_stay_within_the_adapter() {
         capabilities.limits.max_compute_invocations_per_workgroup = threads;
         let seeded = [12, 16, 24].map(|bits| random.random_range(2..1 << bits));
         for n in [4096, 4099, 44_100, 1 << 22].into_iter().chain(seeded) {
-            let plan = Plan::new(n, &Budget::of(&capabilities));
+            let plan = FftPlan::new(n, &Budget::of(&capabilities));
             for shader in plan.shaders(Twiddles::Tables, false).unwrap() {
                 let reflection = shader.reflect().unwrap();
                 let module = reflection.module();

@@ -18,7 +18,7 @@ pub mod wav;
 
 use anyhow::Result;
 pub use figures::deviation_map;
-use gpu::{Budget, Plan, Twiddles};
+use gpu::{Budget, FftPlan, Twiddles};
 use sweep::{Method, PIVOT_N};
 
 use crate::analysis::Presenter;
@@ -210,7 +210,7 @@ impl Workload for Fft {
         for (twiddles, real) in [(Twiddles::Tables, false), (Twiddles::Sincos, true)] {
             // Copied in and out, mixed radix, Rader, in pieces, Bluestein, and each over several passes.
             for n in [6, 360, 1009, 2048, 34, 8192, 4099] {
-                shaders.extend(Plan::new(n, &Budget::PORTABLE).shaders(twiddles, real)?);
+                shaders.extend(FftPlan::new(n, &Budget::PORTABLE).shaders(twiddles, real)?);
             }
             shaders.extend(gpu::butterfly::shaders(512, real)?);
         }

@@ -9,7 +9,7 @@ use rustfft::{FftDirection, FftPlanner};
 use super::accuracy::{self, Reference};
 use super::checkpoint::Checkpoint;
 use super::cpu::{Algorithm, HostTransform};
-use super::gpu::{Budget, DeviceTransform, Plan, Program, Twiddles, butterfly};
+use super::gpu::{Budget, DeviceTransform, FftPlan, KernelChain, Twiddles, butterfly};
 use super::network::{self, Network};
 use super::signal::{NOISE, Rows, Signal};
 use super::sweep::{FftSweep, MAX_BUTTERFLY_N, Method, Problem};
@@ -20,7 +20,7 @@ use crate::report::CaseKey;
 use crate::shader::Shader;
 use crate::skip;
 
-/// Programs of lengths up to this are small enough to keep for the whole run.
+/// Chains of lengths up to this are small enough to keep for the whole run.
 const MAX_CACHED_N: usize = 1 << 20;
 
 pub struct FftSession {
@@ -31,7 +31,7 @@ pub struct FftSession {
     input: Option<Input>,
     /// The case whose error map the result file keeps.
     featured: Option<Problem>,
-    workshop: Workshop,
+    factory: TransformFactory,
 }
 
 struct Input {
@@ -42,12 +42,12 @@ struct Input {
 }
 
 /// Makes transforms and their references.
-pub struct Workshop {
+pub struct TransformFactory {
     budget: Budget,
     weights: Option<Checkpoint>,
     planner: FftPlanner<f32>,
     exact_planner: FftPlanner<f64>,
-    programs: HashMap<(usize, Method, bool), Rc<Program>>,
+    chains: HashMap<(usize, Method, bool), Rc<KernelChain>>,
 }
 
 impl FftSession {
@@ -64,12 +64,12 @@ impl FftSession {
             let is_noise = problem.signal.as_deref() == Some(NOISE);
             (!problem.learned, problem.batch < 16, is_noise, problem.n.ilog2().abs_diff(10))
         });
-        let workshop = Workshop {
+        let factory = TransformFactory {
             budget: request.gpu.map_or(Budget::PORTABLE, Budget::of),
             weights,
             planner: FftPlanner::new(),
             exact_planner: FftPlanner::new(),
-            programs: HashMap::new(),
+            chains: HashMap::new(),
         };
         Ok(Self {
             featured: featured.cloned(),
@@ -77,7 +77,7 @@ impl FftSession {
             seed: request.seed,
             file,
             input: None,
-            workshop,
+            factory,
         })
     }
 
@@ -125,7 +125,7 @@ impl Session for FftSession {
         exec.set_input_hash(input.hash.clone());
         let signal = &self.input.insert(input).signal;
         let is_featured = self.featured.as_ref() == Some(&problem);
-        Ok(Box::new(FftTrial::new(problem, signal, is_featured, &mut self.workshop, exec)?))
+        Ok(Box::new(FftTrial::new(problem, signal, is_featured, &mut self.factory, exec)?))
     }
 
     fn cost(&self, key: &CaseKey) -> Option<Cost> {
@@ -145,7 +145,7 @@ impl Session for FftSession {
     }
 
     fn shaders_ahead(&self, key: &CaseKey) -> Vec<Shader> {
-        Problem::of(key).and_then(|problem| self.workshop.shaders(&problem)).unwrap_or_default()
+        Problem::of(key).and_then(|problem| self.factory.shaders(&problem)).unwrap_or_default()
     }
 }
 
@@ -153,12 +153,12 @@ fn twiddles_of(method: Method) -> Twiddles {
     if method == Method::GpuSincos { Twiddles::Sincos } else { Twiddles::Tables }
 }
 
-impl Workshop {
+impl TransformFactory {
     fn shaders(&self, problem: &Problem) -> Result<Vec<Shader>> {
         let Problem { n, real, method, .. } = *problem;
         match method {
             Method::Gpu | Method::GpuSincos => {
-                Plan::new(n, &self.budget).shaders(twiddles_of(method), real)
+                FftPlan::new(n, &self.budget).shaders(twiddles_of(method), real)
             }
             Method::ButterflyGpu if network::fits(n) => butterfly::shaders(n, real),
             _ => Ok(Vec::new()),
@@ -177,16 +177,16 @@ impl Workshop {
         Ok(self.learned(problem)?.cloned().unwrap_or_else(|| Network::exact(problem.n).narrowed()))
     }
 
-    fn program(&mut self, problem: &Problem, real: bool) -> Result<Rc<Program>> {
+    fn chain(&mut self, problem: &Problem, real: bool) -> Result<Rc<KernelChain>> {
         let Problem { n, method, .. } = *problem;
         let key = (n, method, real);
-        if let Some(program) = self.programs.get(&key) {
-            return Ok(Rc::clone(program));
+        if let Some(chain) = self.chains.get(&key) {
+            return Ok(Rc::clone(chain));
         }
-        self.programs.retain(|&(n, ..), _| n <= MAX_CACHED_N);
-        let program = Rc::new(Plan::new(n, &self.budget).program(twiddles_of(method), real)?);
-        self.programs.insert(key, Rc::clone(&program));
-        Ok(program)
+        self.chains.retain(|&(n, ..), _| n <= MAX_CACHED_N);
+        let chain = Rc::new(FftPlan::new(n, &self.budget).chain(twiddles_of(method), real)?);
+        self.chains.insert(key, Rc::clone(&chain));
+        Ok(chain)
     }
 
     pub fn transform(
@@ -197,17 +197,15 @@ impl Workshop {
     ) -> Result<Transform> {
         let Problem { n, direction, .. } = *problem;
         let on_host = |algorithm| Ok(Transform::Host(HostTransform::new(algorithm, input)));
-        let program = match problem.method {
+        let chain = match problem.method {
             Method::Cpu => return on_host(Algorithm::Rustfft(self.planner.plan_fft(n, direction))),
             Method::ButterflyCpu => {
                 return on_host(Algorithm::Butterfly(self.network(problem)?, direction));
             }
-            Method::ButterflyGpu => {
-                Rc::new(butterfly::program(&self.network(problem)?, input.real)?)
-            }
-            Method::Gpu | Method::GpuSincos => self.program(problem, input.real)?,
+            Method::ButterflyGpu => Rc::new(butterfly::chain(&self.network(problem)?, input.real)?),
+            Method::Gpu | Method::GpuSincos => self.chain(problem, input.real)?,
         };
-        Ok(Transform::Device(DeviceTransform::new(&program, input, direction, exec)?))
+        Ok(Transform::Device(DeviceTransform::new(&chain, input, direction, exec)?))
     }
 
     pub fn true_fft(&mut self, n: usize, direction: FftDirection) -> Reference {
@@ -217,7 +215,7 @@ impl Workshop {
     /// The relative L2 error past which a row is wrong.
     pub fn bound(&self, problem: &Problem) -> f64 {
         let depth = match problem.method {
-            Method::GpuSincos => Plan::new(problem.n, &self.budget).twiddle_depth(),
+            Method::GpuSincos => FftPlan::new(problem.n, &self.budget).twiddle_depth(),
             _ => 0,
         };
         accuracy::rounding_bound(problem.n) + accuracy::sincos_bound(depth)

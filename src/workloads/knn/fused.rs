@@ -78,12 +78,12 @@ pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 4]> 
     let packing = if precision == Precision::F16 { "f16" } else { "f32" };
     let depth_tiles = depth_tiles(d);
     let margin = format!("{:e}", precision.margin(d));
-    let kept = (sampled_columns(k) / TILE as usize).next_power_of_two();
-    let threshold = context! { d, kept, margin => margin.clone() };
+    let buckets = (sampled_columns(k) / TILE as usize).next_power_of_two();
+    let threshold = context! { d, buckets, margin => margin.clone() };
     let select = context! {
         d,
         lanes => d.div_ceil(4).next_power_of_two().min(if d <= 64 { 4 } else { 8 }),
-        shares => k.div_ceil(ROW_THREADS).next_power_of_two(),
+        keys_per_thread => k.div_ceil(ROW_THREADS).next_power_of_two(),
         margin,
         close => format!("{:e}", close_distance(d)),
         relative_error => format!("{:e}", 2.0 * cosine_error(d)),
@@ -93,7 +93,7 @@ pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 4]> 
     let normalise = Shader::render("knn/normalise.wgsl", context! { d, packing, depth_tiles })?;
     let filter =
         Shader::render(&format!("knn/filter_{packing}.wgsl"), context! { d, depth_tiles })?;
-    let threshold = Shader::render("knn/survey.wgsl", threshold)?;
+    let threshold = Shader::render("knn/threshold.wgsl", threshold)?;
     let select = Shader::render("knn/select.wgsl", select)?;
     // SAFETY: `add_to` pads the packed rows and the thresholds to whole tiles, and gives a dispatch no
     // more tiles than the mask holds. A workgroup past the last row returns, and `select` reads rows

@@ -71,7 +71,7 @@ impl Resident {
 }
 
 /// One geometry bound to a problem's buffers, with outputs of its own.
-pub struct Launcher<'a> {
+pub struct DeviceResize<'a> {
     plan: &'a Plan,
     pub resident: &'a mut Resident,
     loaded: LoadedList,
@@ -80,7 +80,7 @@ pub struct Launcher<'a> {
     outputs: Vec<ResourceId>,
 }
 
-impl<'a> Launcher<'a> {
+impl<'a> DeviceResize<'a> {
     pub fn new(
         plan: &'a Plan,
         geometry: Geometry,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::gpu::Launcher;
+use super::gpu::DeviceResize;
 use super::image::Images;
 use super::problem::{Mode, Problem, Shape};
 use crate::gpu::picture::{Picture, Shading, image_source};
@@ -11,10 +11,10 @@ use crate::gpu::picture::{Picture, Shading, image_source};
 pub fn of(
     problem: &Problem,
     input: &Images,
-    launcher: &Launcher<'_>,
+    device: &DeviceResize<'_>,
     stored: bool,
 ) -> Result<Vec<Picture>> {
-    let (piece, output) = (&launcher.resident.pieces[0], launcher.leading_output()?);
+    let (piece, output) = (&device.resident.pieces[0], device.leading_output()?);
     let Some(expected) = &piece.expected else { return Ok(Vec::new()) };
     let Problem { from, to, mode, .. } = *problem;
     let picture = |title: &str, shape: Shape, rows: usize, range, buffers: &[&wgpu::Buffer]| {

@@ -7,12 +7,12 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 
 use super::catalogue::{Geometry, Strategy};
-use super::gpu::{Launcher, Resident};
+use super::gpu::{DeviceResize, Resident};
 use super::image::Images;
 use super::problem::Problem;
 use super::reference::Reference;
 use super::taps::Plan;
-use super::trial::Resizing;
+use super::trial::ResizeTrial;
 use super::{kernel, options, selector, side_of};
 use crate::base::host;
 use crate::engine::{Cost, Exec, Request, Session, Trial};
@@ -100,7 +100,7 @@ impl Session for TilesSession {
             self.switch_to(Problem::of_key(key)?)?;
         exec.set_input_hash(input.hash.clone());
         let geometry = geometry_of(strategy, plan, adapter);
-        let mut launcher = None;
+        let mut device = None;
         if let Some(adapter) = adapter {
             let shader = kernel::shader_within(plan, geometry, adapter)?;
             if !served.insert(strategy) {
@@ -108,16 +108,17 @@ impl Session for TilesSession {
             }
             let shared =
                 resident.take().map_or_else(|| Resident::new(plan, &input.values, exec), Ok)?;
-            launcher = Some(Launcher::new(plan, geometry, &shader, resident.insert(shared), exec)?);
+            device =
+                Some(DeviceResize::new(plan, geometry, &shader, resident.insert(shared), exec)?);
         }
         let is_wrong = false;
-        Ok(Box::new(Resizing {
+        Ok(Box::new(ResizeTrial {
             plan,
             input,
             reference,
             strategy,
             geometry,
-            launcher,
+            device,
             output,
             is_wrong,
         }))

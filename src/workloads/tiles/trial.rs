@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use anyhow::{Context, Result};
 
 use super::catalogue::{Geometry, Goal, Strategy};
-use super::gpu::Launcher;
+use super::gpu::DeviceResize;
 use super::image::Images;
 use super::reference::Reference;
 use super::taps::Plan;
@@ -17,29 +17,29 @@ use crate::report::{Job, Work};
 /// The detail that holds the id of the geometry that the selector chose.
 pub const CHOICE: &str = "geometry";
 
-pub struct Resizing<'s> {
+pub struct ResizeTrial<'s> {
     pub plan: &'s Plan,
     pub input: &'s Images,
     pub reference: &'s OnceCell<Reference>,
     pub strategy: Strategy,
     pub geometry: Geometry,
     /// Absent on the CPU.
-    pub launcher: Option<Launcher<'s>>,
+    pub device: Option<DeviceResize<'s>>,
     /// On the GPU, filled only when the output is wanted on the host.
     pub output: &'s mut Vec<f32>,
     pub is_wrong: bool,
 }
 
-impl Resizing<'_> {
+impl ResizeTrial<'_> {
     /// The entry that stands for its variant, and so gets what would slow a whole sweep down.
     fn is_headline(&self) -> bool {
         self.strategy == Strategy::Chosen(Goal::Throughput)
     }
 }
 
-impl Trial for Resizing<'_> {
+impl Trial for ResizeTrial<'_> {
     fn spans(&self) -> Vec<Span> {
-        match self.launcher {
+        match self.device {
             Some(_) if self.is_headline() => vec![Span::DEVICE, Span::HOST],
             Some(_) => vec![Span::DEVICE],
             None => vec![Span::CPU],
@@ -51,8 +51,8 @@ impl Trial for Resizing<'_> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        if let Some(launcher) = &self.launcher {
-            return launcher.reset(exec);
+        if let Some(device) = &self.device {
+            return device.reset(exec);
         }
         self.output.clear();
         self.output.resize(self.plan.problem.to.values(), f32::NAN);
@@ -61,14 +61,14 @@ impl Trial for Resizing<'_> {
 
     fn run(&mut self, span: Span, exec: &mut Exec<'_>) -> Result<()> {
         let input = &self.input.values;
-        match &mut self.launcher {
+        match &mut self.device {
             None => cpu::resize(self.plan, self.geometry, input, self.output, exec.cancel()),
-            Some(launcher) if span == Span::HOST => {
-                launcher.upload(input, exec)?;
-                launcher.run(exec)?;
-                launcher.read_into(self.output, exec)
+            Some(device) if span == Span::HOST => {
+                device.upload(input, exec)?;
+                device.run(exec)?;
+                device.read_into(self.output, exec)
             }
-            Some(launcher) => launcher.run(exec),
+            Some(device) => device.run(exec),
         }
     }
 
@@ -81,12 +81,12 @@ impl Trial for Resizing<'_> {
                 self.reference.get_or_init(|| made)
             }
         };
-        let mut verification = match &mut self.launcher {
+        let mut verification = match &mut self.device {
             None => reference.check(problem, self.output),
-            Some(launcher) => match launcher.largest_error(reference, exec)? {
+            Some(device) => match device.largest_error(reference, exec)? {
                 error if reference.accepts(error) => reference.verification(error),
                 _ => {
-                    launcher.read_into(self.output, exec)?;
+                    device.read_into(self.output, exec)?;
                     reference.check(problem, self.output)
                 }
             },
@@ -99,13 +99,13 @@ impl Trial for Resizing<'_> {
     }
 
     fn pictures(&self) -> Result<Vec<Picture>> {
-        let Some(launcher) = &self.launcher else { return Ok(Vec::new()) };
-        pictures::of(&self.plan.problem, self.input, launcher, self.is_headline() || self.is_wrong)
+        let Some(device) = &self.device else { return Ok(Vec::new()) };
+        pictures::of(&self.plan.problem, self.input, device, self.is_headline() || self.is_wrong)
     }
 
     fn write_answers(&mut self, job: &Job, exec: &mut Exec<'_>) -> Result<()> {
-        if let Some(launcher) = &self.launcher {
-            launcher.read_into(self.output, exec)?;
+        if let Some(device) = &self.device {
+            device.read_into(self.output, exec)?;
         }
         let path = job.output("output").context("no --output was given")?;
         self.input.save_resized(self.plan.problem.to, self.output, path)

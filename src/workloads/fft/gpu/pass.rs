@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Budget;
-use super::tables::{Grid, Table, Tables};
+use super::tables::{Constants, TableGrid, Tables};
 
 /// The threads that reach memory together, and the 4-byte banks that serve them.
 const WARP: usize = 32;
@@ -11,7 +11,7 @@ const WARP: usize = 32;
 const SECTOR_POINTS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum PassKind {
     Plain,
     /// The whole of Rader's algorithm.
     PrimeConvolution,
@@ -26,7 +26,7 @@ pub enum Role {
 /// Mirrored by `kernels/fft/pass.wgsl`. A row of `size` points is `columns` interleaved lanes of
 /// `length` points each.
 #[derive(Debug, Serialize)]
-pub struct Pass {
+pub struct FftPass {
     length: usize,
     pub columns: usize,
     /// The lanes of one workgroup.
@@ -37,13 +37,13 @@ pub struct Pass {
     /// The distance between a lane's results.
     output_span: usize,
     /// The two factors of the twiddles that follow an earlier pass.
-    entry_roots: Option<[Grid; 2]>,
-    chirp: Option<Grid>,
+    entry_roots: Option<[TableGrid; 2]>,
+    chirp: Option<TableGrid>,
     /// Rader's order of the inputs, and of the outputs.
-    orders: Option<[Grid; 2]>,
+    orders: Option<[TableGrid; 2]>,
     stages: Vec<Stage>,
     /// The layout between each stage and the next.
-    layouts: Vec<Layout>,
+    layouts: Vec<TileLayout>,
     /// Whether real and imaginary parts cross workgroup memory in turn, in half the space.
     split: bool,
     tile_length: usize,
@@ -62,14 +62,14 @@ struct Stage {
     /// Whether neighbouring threads take neighbouring lanes rather than neighbouring points.
     across: bool,
     output_span: usize,
-    roots: Option<Grid>,
+    roots: Option<TableGrid>,
     /// The convolution's filter, in the stage that applies it.
-    response: Option<Grid>,
+    response: Option<TableGrid>,
 }
 
 /// Each `block` of a lane's points is followed by `padding` unused slots.
 #[derive(Clone, Copy, Debug, Serialize)]
-struct Layout {
+struct TileLayout {
     block: usize,
     padding: usize,
     lane_pitch: usize,
@@ -77,21 +77,21 @@ struct Layout {
     piece_radix: usize,
 }
 
-impl Pass {
+impl FftPass {
     /// `span` is the product of the lengths of the transform's earlier passes.
     pub fn new(
         n: usize,
         size: usize,
         length: usize,
         span: usize,
-        role: Role,
+        kind: PassKind,
         budget: &Budget,
     ) -> Self {
-        let (enters, leaves, response) = match role {
-            Role::Plain => (false, false, None),
-            Role::PrimeConvolution => (true, true, Some(Table::PrimeResponse { n })),
-            Role::Chirp { enters, filters, leaves } => {
-                (enters, leaves, filters.then_some(Table::ChirpResponse { n, size }))
+        let (enters, leaves, response) = match kind {
+            PassKind::Plain => (false, false, None),
+            PassKind::PrimeConvolution => (true, true, Some(Constants::PrimeResponse { n })),
+            PassKind::Chirp { enters, filters, leaves } => {
+                (enters, leaves, filters.then_some(Constants::ChirpResponse { n, size }))
             }
         };
         let mut pass = Self {
@@ -111,20 +111,22 @@ impl Pass {
             tile_length: 1,
             tables: Tables::default(),
         };
-        let permutes = role == Role::PrimeConvolution;
+        let permutes = kind == PassKind::PrimeConvolution;
         pass.add_stages(&budget.radices(length, size), response, permutes);
         pass.choose_threads(budget);
         let count = pass.stages[if enters { 0 } else { pass.stages.len() - 1 }].count;
         if permutes {
-            let grids =
-                [(Table::PrimeInputs { n }, count), (Table::PrimeOutputs { n }, pass.threads)];
+            let grids = [
+                (Constants::PrimeInputs { n }, count),
+                (Constants::PrimeOutputs { n }, pass.threads),
+            ];
             pass.orders = Some(grids.map(|(table, columns)| pass.tables.add(table, columns)));
         } else if enters || leaves {
-            pass.chirp = Some(pass.tables.add(Table::Chirp { n }, count * pass.columns));
+            pass.chirp = Some(pass.tables.add(Constants::Chirp { n }, count * pass.columns));
         }
         if span > 1 {
             let Stage { radix, count, .. } = pass.stages[0];
-            let roots = |rows, step| Table::Roots { rows, step, order: span * length };
+            let roots = |rows, step| Constants::Roots { rows, step, order: span * length };
             let factors = [roots(radix, count), roots(count, 1)];
             pass.entry_roots = Some(factors.map(|table| pass.tables.add(table, span)));
         }
@@ -141,18 +143,18 @@ impl Pass {
         within + self.entry_roots.map_or(0, |factors| factors.len())
     }
 
-    fn add_stages(&mut self, radices: &[usize], response: Option<Table>, permutes: bool) {
+    fn add_stages(&mut self, radices: &[usize], response: Option<Constants>, permutes: bool) {
         let (strided, length) = (self.columns > 1, self.length);
         let is_scattered = |radix: usize| length / radix < SECTOR_POINTS;
-        // A convolution goes up the radices and down again, turning inside the largest.
-        let way_up = &radices[..if response.is_some() { radices.len() - 1 } else { 0 }];
-        let route: Vec<_> = way_up.iter().chain(radices.iter().rev()).copied().collect();
+        // A convolution takes the radices in ascending and then descending order, sharing the largest.
+        let ascending = &radices[..if response.is_some() { radices.len() - 1 } else { 0 }];
+        let route: Vec<_> = ascending.iter().chain(radices.iter().rev()).copied().collect();
         let copies_in = !permutes && !strided && is_scattered(route[0]);
         let copies_out = permutes || self.output_span == 1 && is_scattered(route[route.len() - 1]);
         let route = copies_in.then_some(1).into_iter().chain(route).chain(copies_out.then_some(1));
         let (mut span, mut response) = (1, response);
         for radix in route {
-            let roots = Table::Roots { rows: radix, step: 1, order: span * radix };
+            let roots = Constants::Roots { rows: radix, step: 1, order: span * radix };
             let roots = (span > 1 && radix > 1).then(|| self.tables.add(roots, span));
             let response = response.take_if(|_| span * radix == length);
             let output_span = if response.is_some() { 1 } else { span };
@@ -182,7 +184,7 @@ impl Pass {
             let lanes = 1 << most.min(wanted).ilog2();
             lanes..=lanes
         };
-        let misfit = |&(lanes, threads): &(usize, usize)| {
+        let cost = |&(lanes, threads): &(usize, usize)| {
             let held = |stage: &Stage| (lanes * stage.count).div_ceil(threads) * stage.radix;
             let points = (lanes * self.length) as f64;
             let slots = (self.stages.iter().map(held).sum::<usize>() * threads) as f64;
@@ -194,7 +196,7 @@ impl Pass {
         };
         let thread_counts = (WARP..=budget.threads).step_by(WARP);
         let shapes = lane_counts.flat_map(|lanes| thread_counts.clone().map(move |t| (lanes, t)));
-        let scored = shapes.map(|shape| (misfit(&shape), shape));
+        let scored = shapes.map(|shape| (cost(&shape), shape));
         if let Some((_, shape)) = scored.min_by(|a, b| a.0.total_cmp(&b.0)) {
             (self.lanes, self.threads) = shape;
         }
@@ -212,9 +214,9 @@ impl Pass {
         let pieces = if is_large { 4 } else { 2 };
         for split in [copies_out, true] {
             let slot_bytes = if split { 4 } else { 8 };
-            let most_pitch = budget.workgroup_bytes / slot_bytes / self.lanes;
+            let max_pitch = budget.workgroup_bytes / slot_bytes / self.lanes;
             let pieces = if copies_out { 1 } else { pieces };
-            let layout = |pair| self.best_layout(pair, pieces, 4 * WARP / slot_bytes, most_pitch);
+            let layout = |pair| self.best_layout(pair, pieces, 4 * WARP / slot_bytes, max_pitch);
             if let Some(layouts) = self.stages.array_windows().map(layout).collect() {
                 (self.layouts, self.split) = (layouts, split);
                 let pitch = self.layouts.iter().map(|layout| layout.lane_pitch).max();
@@ -231,8 +233,8 @@ impl Pass {
         [writer, reader]: &[Stage; 2],
         pieces: usize,
         banks: usize,
-        most_pitch: usize,
-    ) -> Option<Layout> {
+        max_pitch: usize,
+    ) -> Option<TileLayout> {
         let (span, block) = (writer.output_span, writer.output_span * writer.radix);
         let piece_radix = reader.radix.div_ceil(pieces);
         let blocks = piece_radix * reader.count / block;
@@ -240,32 +242,37 @@ impl Pass {
         let layouts = paddings.flat_map(|padding| {
             let gaps = 0..if self.lanes == 1 { 1 } else { banks };
             let filled = blocks * (block + padding);
-            gaps.map(move |gap| Layout { block, padding, lane_pitch: filled + gap, piece_radix })
+            gaps.map(move |gap| TileLayout {
+                block,
+                padding,
+                lane_pitch: filled + gap,
+                piece_radix,
+            })
         });
-        let cost = |layout: &Layout| {
+        let cost = |layout: &TileLayout| {
             let written = |t: usize| t / span % blocks * (block + layout.padding) + t % span;
             let read = |t: usize| t + t / block * layout.padding;
             // Memory that padding takes could have held another workgroup.
-            let bulk = layout.lane_pitch as f64 / (blocks * block) as f64;
-            self.bank_turns(writer, layout, banks, written)
-                + self.bank_turns(reader, layout, banks, read)
-                + 2.0 * bulk
+            let overhead = layout.lane_pitch as f64 / (blocks * block) as f64;
+            self.bank_conflict_degree(writer, layout, banks, written)
+                + self.bank_conflict_degree(reader, layout, banks, read)
+                + 2.0 * overhead
         };
-        let fitting = layouts.filter(|layout| layout.lane_pitch <= most_pitch);
+        let fitting = layouts.filter(|layout| layout.lane_pitch <= max_pitch);
         let scored = fitting.map(|layout| (cost(&layout), layout));
         scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best)
     }
 
-    /// The mean number of turns that the banks need to serve neighbouring threads.
-    fn bank_turns(
+    /// The mean number of cycles that the banks need to serve neighbouring threads.
+    fn bank_conflict_degree(
         &self,
         stage: &Stage,
-        layout: &Layout,
+        layout: &TileLayout,
         banks: usize,
         place: impl Fn(usize) -> usize,
     ) -> f64 {
         let items = (self.lanes * stage.count).min(4 * WARP);
-        let turns = |first: usize| {
+        let cycles = |first: usize| {
             let mut queues = [0; WARP];
             for item in first..items.min(first + banks) {
                 let (lane, t) = match stage.across {
@@ -276,6 +283,6 @@ impl Pass {
             }
             queues.into_iter().max().unwrap_or(0)
         };
-        (0..items).step_by(banks).map(turns).sum::<usize>() as f64 / items.div_ceil(banks) as f64
+        (0..items).step_by(banks).map(cycles).sum::<usize>() as f64 / items.div_ceil(banks) as f64
     }
 }

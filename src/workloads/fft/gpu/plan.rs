@@ -8,8 +8,8 @@ use minijinja::context;
 use minijinja::value::Serde;
 
 use super::codelet::codelets;
-use super::pass::{Pass, Role};
-use super::{Budget, Ends, Program, Step};
+use super::pass::{FftPass, PassKind};
+use super::{Budget, ChainPosition, FftKernel, KernelChain};
 use crate::shader::Shader;
 
 /// Where the twiddles between stages and passes come from.
@@ -20,46 +20,46 @@ pub enum Twiddles {
     Sincos,
 }
 
-pub struct Plan {
+pub struct FftPlan {
     n: usize,
-    passes: Vec<Pass>,
+    passes: Vec<FftPass>,
 }
 
-impl Plan {
+impl FftPlan {
     pub fn new(n: usize, budget: &Budget) -> Self {
-        let pass = |size, (length, span), role| Pass::new(n, size, length, span, role, budget);
+        let pass = |size, (length, span), kind| FftPass::new(n, size, length, span, kind, budget);
         let passes = if budget.is_smooth(n) {
             let route = with_spans(budget.pass_lengths(n).into_iter().rev());
-            route.map(|leg| pass(n, leg, Role::Plain)).collect()
+            route.map(|part| pass(n, part, PassKind::Plain)).collect()
         } else if budget.suits_rader(n) {
-            vec![pass(n - 1, (n - 1, 1), Role::PrimeConvolution)]
+            vec![pass(n - 1, (n - 1, 1), PassKind::PrimeConvolution)]
         } else {
             let size = budget.padded_size(n);
             let lengths = budget.pass_lengths(size);
-            let way_back = with_spans(lengths.iter().copied().rev()).skip(1);
-            let route = with_spans(lengths.iter().copied()).chain(way_back);
+            let inverse = with_spans(lengths.iter().copied().rev()).skip(1);
+            let route = with_spans(lengths.iter().copied()).chain(inverse);
             let middle = lengths.len() - 1;
-            let role = |index: usize| Role::Chirp {
+            let kind = |index: usize| PassKind::Chirp {
                 enters: index == 0,
                 filters: index == middle,
                 leaves: index == 2 * middle,
             };
-            route.enumerate().map(|(index, leg)| pass(size, leg, role(index))).collect()
+            route.enumerate().map(|(index, part)| pass(size, part, kind(index))).collect()
         };
         Self { n, passes }
     }
 
     /// The most twiddles that any value is multiplied by on its way through.
     pub fn twiddle_depth(&self) -> usize {
-        self.passes.iter().map(Pass::twiddle_depth).sum()
+        self.passes.iter().map(FftPass::twiddle_depth).sum()
     }
 
     pub fn shaders(&self, twiddles: Twiddles, real: bool) -> Result<Vec<Shader>> {
-        let shader = |(index, pass): (usize, &Pass)| {
+        let shader = |(index, pass): (usize, &FftPass)| {
             let context = context! {
                 n => self.n,
                 pass => Serde(pass),
-                ends => Serde(Ends::of(index, self.passes.len(), real)),
+                position => Serde(ChainPosition::of(index, self.passes.len(), real)),
                 codelets => Serde(codelets(pass.radices())),
                 sincos => twiddles == Twiddles::Sincos,
             };
@@ -72,15 +72,15 @@ impl Plan {
         self.passes.iter().enumerate().map(shader).collect()
     }
 
-    pub fn program(&self, twiddles: Twiddles, real: bool) -> Result<Program> {
-        let step = |(pass, shader): (&Pass, Shader)| Step {
+    pub fn chain(&self, twiddles: Twiddles, real: bool) -> Result<KernelChain> {
+        let kernel = |(pass, shader): (&FftPass, Shader)| FftKernel {
             shader,
             table: pass.tables.values(),
             lanes_per_row: pass.columns,
             lanes_per_group: pass.lanes,
         };
-        let steps = self.passes.iter().zip(self.shaders(twiddles, real)?).map(step).collect();
-        Ok(Program { steps, scratch_pitch: self.passes[0].target_pitch })
+        let kernels = self.passes.iter().zip(self.shaders(twiddles, real)?).map(kernel).collect();
+        Ok(KernelChain { kernels, scratch_pitch: self.passes[0].target_pitch })
     }
 }
 

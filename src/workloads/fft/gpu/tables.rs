@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::workloads::fft::numbers::{generator_powers, narrow, root};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Table {
+pub enum Constants {
     /// The root of unity of this `order` to the power row · `step` · column.
     Roots {
         rows: usize,
@@ -41,7 +41,7 @@ pub enum Table {
 /// A table laid out in rows, of which a thread reads one column. Rows are interleaved in pairs,
 /// so that one load serves two.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Grid {
+pub struct TableGrid {
     /// In pairs.
     offset: usize,
     columns: usize,
@@ -53,21 +53,21 @@ pub struct Grid {
 /// Tables end to end, in one buffer.
 #[derive(Debug, Default)]
 pub struct Tables {
-    grids: Vec<(Table, Grid)>,
+    grids: Vec<(Constants, TableGrid)>,
     pairs: usize,
 }
 
 impl Tables {
-    pub fn add(&mut self, table: Table, columns: usize) -> Grid {
+    pub fn add(&mut self, table: Constants, columns: usize) -> TableGrid {
         let (length, step, order) = match table {
-            Table::Roots { rows, step, order } => (rows * columns, step, order),
-            Table::Chirp { n } => (n, 0, 0),
-            Table::ChirpResponse { size, .. } => (size, 0, 0),
-            Table::PrimeInputs { n } | Table::PrimeOutputs { n } | Table::PrimeResponse { n } => {
-                (n - 1, 0, 0)
-            }
+            Constants::Roots { rows, step, order } => (rows * columns, step, order),
+            Constants::Chirp { n } => (n, 0, 0),
+            Constants::ChirpResponse { size, .. } => (size, 0, 0),
+            Constants::PrimeInputs { n }
+            | Constants::PrimeOutputs { n }
+            | Constants::PrimeResponse { n } => (n - 1, 0, 0),
         };
-        let grid = Grid { offset: self.pairs, columns, step, order };
+        let grid = TableGrid { offset: self.pairs, columns, step, order };
         self.grids.push((table, grid));
         // Each starts on a cache line.
         self.pairs += (length.div_ceil(2 * columns) * columns).next_multiple_of(8);
@@ -76,7 +76,7 @@ impl Tables {
 
     pub fn values(&self) -> Vec<Complex32> {
         let mut pairs = vec![[Complex32::ZERO; 2]; self.pairs];
-        for &(table, Grid { offset, columns, .. }) in &self.grids {
+        for &(table, TableGrid { offset, columns, .. }) in &self.grids {
             for (row, values) in table.values(columns).chunks(columns).enumerate() {
                 for (pair, &value) in pairs[offset + row / 2 * columns..].iter_mut().zip(values) {
                     pair[row % 2] = narrow(value);
@@ -87,7 +87,7 @@ impl Tables {
     }
 }
 
-impl Table {
+impl Constants {
     fn values(self, columns: usize) -> Vec<Complex64> {
         match self {
             Self::Roots { rows, step, order } => {

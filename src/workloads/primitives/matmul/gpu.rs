@@ -43,10 +43,11 @@ pub fn dispatch_list(
     let product = list.pass(product_shader(method, shape, tile, splits, gpu)?, &buffers);
     launch::push_sliced(&mut list, product, splits * tile.count(shape), 0);
     if splits > 1 {
-        let teams = if splits > 16 && m * n < 1 << 17 { 16 } else { 1 };
-        let shader = Shader::render("primitives/matmul_combine.wgsl", context! { splits, teams })?;
+        let segments = if splits > 16 && m * n < 1 << 17 { 16 } else { 1 };
+        let shader =
+            Shader::render("primitives/matmul_combine.wgsl", context! { splits, segments })?;
         let combine = list.pass(shader, &[output, partials]);
-        launch::push_sliced(&mut list, combine, (m * n).div_ceil(256 / teams), m * n);
+        launch::push_sliced(&mut list, combine, (m * n).div_ceil(256 / segments), m * n);
     }
     Ok(list)
 }
@@ -90,19 +91,21 @@ fn pack(
     let bands @ [a_bands, b_bands] = bands(shape, tile);
     let packed =
         bands.map(|bands| list.intermediate::<f16>("packed", bands * depths * planes * 256));
-    let largest = halves.then(|| list.intermediate::<u32>("largest", 16 * (a_bands + b_bands)));
-    if let Some(buffer) = largest {
+    let amax = halves.then(|| list.intermediate::<u32>("amax", 16 * (a_bands + b_bands)));
+    if let Some(buffer) = amax {
         list.push(GpuCommand::Fill { buffer, word: 0 });
     }
-    let buffers: Vec<_> = packed.into_iter().chain(inputs).chain(largest).collect();
-    for &measuring in if halves { &[true, false][..] } else { &[false] } {
-        let turns = depths.min(if measuring { 16 } else { 4 });
-        let [a_groups, b_groups] = bands.map(|bands| (bands * depths.div_ceil(turns)).div_ceil(4));
-        let context = context! { m, n, k, a_bands, b_bands, depths, turns, halves, measuring };
+    let buffers: Vec<_> = packed.into_iter().chain(inputs).chain(amax).collect();
+    for &finds_amax in if halves { &[true, false][..] } else { &[false] } {
+        let iterations = depths.min(if finds_amax { 16 } else { 4 });
+        let [a_groups, b_groups] =
+            bands.map(|bands| (bands * depths.div_ceil(iterations)).div_ceil(4));
+        let context =
+            context! { m, n, k, a_bands, b_bands, depths, iterations, halves, finds_amax };
         let pass = list.pass(Shader::render("primitives/matmul_pack.wgsl", context)?, &buffers);
         launch::push_sliced(list, pass, a_groups + b_groups, a_groups);
     }
-    Ok((packed.into_iter().chain(largest).collect(), depths * planes * 16))
+    Ok((packed.into_iter().chain(amax).collect(), depths * planes * 16))
 }
 
 /// Groups of sixteen rows of A, and of sixteen columns of B, when padded to whole tiles.

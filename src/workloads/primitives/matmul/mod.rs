@@ -59,7 +59,7 @@ impl Method {
     }
 }
 
-enum Backend {
+enum MatmulOutput {
     Cpu(Vec<f32>),
     Gpu(LoadedList),
 }
@@ -68,7 +68,7 @@ pub struct MatmulTrial<'s> {
     method: Method,
     inputs: &'s Inputs,
     seed: u64,
-    backend: Backend,
+    output: MatmulOutput,
 }
 
 impl<'s> MatmulTrial<'s> {
@@ -88,9 +88,9 @@ impl<'s> MatmulTrial<'s> {
             Some(loaded) => launch::fill_inputs(loaded, &[a, b], exec)?,
             None => {}
         }
-        let backend =
-            loaded.map_or_else(|| Backend::Cpu(vec![0.0; shape.m * shape.n]), Backend::Gpu);
-        Ok(Self { method, inputs, seed, backend })
+        let output = loaded
+            .map_or_else(|| MatmulOutput::Cpu(vec![0.0; shape.m * shape.n]), MatmulOutput::Gpu);
+        Ok(Self { method, inputs, seed, output })
     }
 }
 
@@ -130,17 +130,17 @@ impl Trial for MatmulTrial<'_> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.backend {
-            Backend::Cpu(c) => super::poison(c),
-            Backend::Gpu(loaded) => exec.reset(loaded)?,
+        match &mut self.output {
+            MatmulOutput::Cpu(c) => super::poison(c),
+            MatmulOutput::Gpu(loaded) => exec.reset(loaded)?,
         }
         Ok(())
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.backend {
-            Backend::Cpu(c) => multiply_on_cpu(self.inputs, c, exec),
-            Backend::Gpu(loaded) => exec.run(loaded),
+        match &mut self.output {
+            MatmulOutput::Cpu(c) => multiply_on_cpu(self.inputs, c, exec),
+            MatmulOutput::Gpu(loaded) => exec.run(loaded),
         }
     }
 
@@ -148,9 +148,9 @@ impl Trial for MatmulTrial<'_> {
         let Inputs { shape, a, b, .. } = self.inputs;
         let originals = [&a[..], b];
         exec.set_input_hash(super::hash_inputs(originals));
-        let c = match &self.backend {
-            Backend::Cpu(c) => c,
-            Backend::Gpu(loaded) => &launch::read_output(loaded, shape.m * shape.n, exec)?,
+        let c = match &self.output {
+            MatmulOutput::Cpu(c) => c,
+            MatmulOutput::Gpu(loaded) => &launch::read_output(loaded, shape.m * shape.n, exec)?,
         };
         let mut verification = if self.method == Method::F16 {
             let round = |values: &[f32]| -> Vec<f32> {

@@ -68,7 +68,7 @@ impl Inputs {
     }
 }
 
-enum Backend {
+enum VectorOutput {
     Cpu(Vec<f32>),
     Gpu(LoadedList),
 }
@@ -76,7 +76,7 @@ enum Backend {
 pub struct VectorTrial<'s> {
     problem: Problem,
     inputs: [&'s [f32]; 2],
-    backend: Backend,
+    output: VectorOutput,
 }
 
 impl<'s> VectorTrial<'s> {
@@ -89,22 +89,22 @@ impl<'s> VectorTrial<'s> {
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
         let inputs = inputs.of(problem, seed)?;
-        let backend = match loaded {
+        let output = match loaded {
             Some(loaded) => {
                 launch::fill_inputs(&loaded, &inputs, exec)?;
-                Backend::Gpu(loaded)
+                VectorOutput::Gpu(loaded)
             }
-            None => Backend::Cpu(vec![0.0; problem.outputs()]),
+            None => VectorOutput::Cpu(vec![0.0; problem.outputs()]),
         };
-        Ok(Self { problem, inputs, backend })
+        Ok(Self { problem, inputs, output })
     }
 }
 
 impl Trial for VectorTrial<'_> {
     fn spans(&self) -> Vec<Span> {
-        match self.backend {
-            Backend::Cpu(_) => vec![Span::CPU],
-            Backend::Gpu(..) => vec![Span::DEVICE.unbatched(), SUBMIT_TO_DONE],
+        match self.output {
+            VectorOutput::Cpu(_) => vec![Span::CPU],
+            VectorOutput::Gpu(..) => vec![Span::DEVICE.unbatched(), SUBMIT_TO_DONE],
         }
     }
 
@@ -113,32 +113,34 @@ impl Trial for VectorTrial<'_> {
     }
 
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.backend {
-            Backend::Cpu(output) => super::poison(output),
-            Backend::Gpu(loaded) => exec.reset(loaded)?,
+        match &mut self.output {
+            VectorOutput::Cpu(output) => super::poison(output),
+            VectorOutput::Gpu(loaded) => exec.reset(loaded)?,
         }
         Ok(())
     }
 
     fn run(&mut self, _: Span, exec: &mut Exec<'_>) -> Result<()> {
-        match &mut self.backend {
-            Backend::Cpu(output) => {
+        match &mut self.output {
+            VectorOutput::Cpu(output) => {
                 cpu::run(self.problem.op, self.inputs, output);
                 exec.cancel().check()
             }
-            Backend::Gpu(loaded) => exec.run(loaded),
+            VectorOutput::Gpu(loaded) => exec.run(loaded),
         }
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         exec.set_input_hash(super::hash_inputs(self.inputs));
-        let output = match &self.backend {
-            Backend::Cpu(output) => output,
-            Backend::Gpu(loaded) => &launch::read_output(loaded, self.problem.outputs(), exec)?,
+        let output = match &self.output {
+            VectorOutput::Cpu(output) => output,
+            VectorOutput::Gpu(loaded) => {
+                &launch::read_output(loaded, self.problem.outputs(), exec)?
+            }
         };
         let mut verification = verify::check(self.problem.op, self.inputs, output);
         verification.measures =
-            matches!(self.backend, Backend::Gpu(..)).then_some(Ceiling::Bandwidth);
+            matches!(self.output, VectorOutput::Gpu(..)).then_some(Ceiling::Bandwidth);
         Ok(verification)
     }
 }

@@ -11,7 +11,7 @@ var<immediate> step: Step;
 // The most by which the filter's cosine can differ from that of `select.wgsl`, either way.
 const MARGIN = {{ margin }};
 // The maxima are reduced to this many vectors, which hold at least 2(k + 1) values.
-const BUCKETS = {{ kept }}u;
+const BUCKETS = {{ buckets }}u;
 const PARTIALS = max(ROW_THREADS / BUCKETS, 1);
 
 var<workgroup> bucket_max: array<vec4f, BUCKETS * PARTIALS>;
