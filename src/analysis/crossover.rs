@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::analysis::figure::noise;
+use crate::analysis::noise::{Noise, Scope, Time};
 use crate::base::units;
 use crate::report::{AxisRole, Case, CaseKey, Report, Roles, Selection, Side, Value};
 
@@ -17,14 +17,14 @@ pub struct SpeedUp<'a> {
     pub case: &'a Case,
     /// The CPU's time over the case's.
     pub ratio: f64,
-    noise: f64,
+    noise: Noise,
 }
 
 impl SpeedUp<'_> {
     /// Nobody wins within the noise.
     pub fn winner(&self) -> Option<Side> {
         let side = if self.ratio > 1.0 { Side::Gpu } else { Side::Cpu };
-        (self.lead() - 1.0 > self.noise.max(MIN_LEAD)).then_some(side)
+        (self.lead() - 1.0 > MIN_LEAD && self.noise.is_significant(self.ratio)).then_some(side)
     }
 
     /// The slower side's time over the faster's.
@@ -62,8 +62,10 @@ pub fn speed_ups<'a>(
     let speed_up = |&(id, case): &(usize, &'a Case)| {
         let on_cpu = by_key.get(&CaseKey { variant: cpu.to_owned(), ..case.key.clone() })?;
         let ratio = on_cpu.seconds()? / case.metric(metric).filter(|_| case.is_ok())?;
-        let noise = noise::measured_or_assumed(case, metric)
-            .hypot(noise::measured_or_assumed(on_cpu, "seconds"));
+        let noise = Noise::of_difference(
+            Noise::of(case, Time::of_metric(metric), Scope::WithinRun),
+            Noise::of(on_cpu, Time::Headline, Scope::WithinRun),
+        );
         (ratio.is_finite() && ratio > 0.0).then_some(SpeedUp { id, case, ratio, noise })
     };
     let mut all: Vec<_> = cases.variant(variant).cases.iter().filter_map(speed_up).collect();

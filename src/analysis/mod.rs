@@ -5,6 +5,7 @@ pub mod compare;
 pub mod crossover;
 pub mod figure;
 mod guess;
+pub(crate) mod noise;
 mod presenter;
 pub mod scorecard;
 pub mod table;

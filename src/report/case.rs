@@ -11,7 +11,7 @@ use strum::IntoStaticStr;
 
 use super::{CaseKey, Check, Evidence, Fingerprints};
 use crate::base::files;
-use crate::base::stats::Summary;
+use crate::base::stats::{self, Summary};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr,
@@ -293,6 +293,14 @@ impl Case {
     /// The headline samples' summary; only an `ok` case has one.
     pub fn summary(&self) -> Option<Summary> {
         self.summary.get_or_init(|| Summary::of(self.samples())).filter(|_| self.is_ok())
+    }
+
+    /// How closely the samples fix their median, as a share of it: [`Summary::uncertainty`] of the
+    /// samples or of the rounds' medians, whichever is wider.
+    pub fn median_uncertainty(&self) -> Option<f64> {
+        let medians =
+            self.rounds.iter().filter_map(|round| stats::median(round.samples.iter().copied()));
+        Some(self.summary()?.uncertainty.max(Summary::of(medians)?.uncertainty))
     }
 
     /// The headline time; only an `ok` case has one.

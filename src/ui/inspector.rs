@@ -8,7 +8,7 @@ use super::state::{OpenResult, Version};
 use super::widgets::{self, badge, caption, strong};
 use super::{Command, Remote};
 use crate::analysis::ceiling::Ceilings;
-use crate::analysis::figure::{Ink, noise, samples};
+use crate::analysis::figure::{Ink, samples};
 use crate::base::units;
 use crate::report::{Case, Report};
 
@@ -142,7 +142,7 @@ fn method(report: &Report, case: &Case) -> Vec<(&'static str, String)> {
             "median within",
             summary
                 .filter(|t| t.count > 5)
-                .and_then(|_| noise::measured(case, "seconds"))
+                .and_then(|_| case.median_uncertainty())
                 .map(|noise| format!("±{}", units::quantity(noise, "%"))),
         ),
         ("ceiling", Ceilings::of(report).share(case).map(|share| share.to_string())),

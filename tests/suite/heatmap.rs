@@ -70,8 +70,8 @@ fn other_parameters_are_fixed_or_reduced_by_a_stated_rule() {
 #[test]
 fn every_outcome_has_its_own_state_and_a_wrong_case_never_wins() {
     let mut report = report_of([
-        timed(key(1, 1, 1), &[1.0, 1.1, 1.2]),
-        timed(key(2, 1, 1), &[1.05, 1.15, 1.25]),
+        timed(key(1, 1, 1), &[1.0, 1.1, 1.2].repeat(2)),
+        timed(key(2, 1, 1), &[1.05, 1.15, 1.25].repeat(2)),
         timed(key(3, 1, 1), &[1.3; 3]),
         timed(key(4, 1, 1), &[0.1]),
         Case::not_ok(key(5, 1, 1), Status::Failed, "it crashed"),

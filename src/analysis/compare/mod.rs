@@ -5,7 +5,6 @@ mod correctness;
 mod gate;
 pub mod history;
 pub mod images;
-mod noise;
 mod present;
 mod probes;
 mod verdict;
@@ -21,9 +20,9 @@ use rayon::prelude::*;
 pub use verdict::{Change, Verdict};
 
 use self::correctness::Finding;
-use self::noise::{FALSE_ALARM, Intervals, Noise};
 use self::probes::Slowdown;
 use self::verdict::Judge;
+use crate::analysis::noise::{ALPHA, Intervals, Noise, Scope, Time};
 use crate::base::{stats, units};
 use crate::report::{Case, CaseKey, Report, Status};
 
@@ -108,14 +107,17 @@ fn pair_up(baseline: &Report, candidate: &Report) -> Vec<[Option<usize>; 2]> {
 
 /// The noise of each case that has a time.
 fn noises(report: &Report) -> Vec<Option<Noise>> {
-    let mut noises: Vec<_> =
-        report.cases.par_iter().map(|case| case.seconds().map(|_| Noise::of(case))).collect();
+    let mut noises: Vec<_> = report
+        .cases
+        .par_iter()
+        .map(|case| case.seconds().map(|_| Noise::of(case, Time::Headline, Scope::BetweenRuns)))
+        .collect();
     let mut kinds: HashMap<_, Vec<_>> = HashMap::new();
     for (case, noise) in report.cases.iter().zip(&mut noises) {
         let has_samples = case.samples().nth(1).is_some();
         kinds.entry((&case.key.workload, case.clock, has_samples)).or_default().extend(noise);
     }
-    kinds.values_mut().for_each(|kind| Noise::borrow_strength(kind));
+    kinds.values_mut().for_each(|kind| Noise::shrink_to_median(kind));
     noises
 }
 
@@ -145,8 +147,7 @@ impl Overall {
             ratios.iter().flatten().map(|&(ratio, noise)| (ratio.ln(), noise)).unzip();
         let noise = (logs.len() > 1).then(|| Noise::of_mean(&noises))?;
         let ratio = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
-        let [ratio_low, ratio_high] =
-            Intervals::missing_with_chance(FALSE_ALARM).around(ratio, noise);
+        let [ratio_low, ratio_high] = Intervals::at_level(ALPHA).around(ratio, noise);
         Some(Self { ratio, ratio_low, ratio_high, cases: logs.len() })
     }
 }
@@ -172,8 +173,8 @@ impl Comparison {
         let timed = ratios.iter().flatten().count();
         let judge = Judge {
             threshold,
-            strict: Intervals::missing_with_chance(FALSE_ALARM / timed.max(1) as f64),
-            plain: Intervals::missing_with_chance(2.0 * FALSE_ALARM),
+            strict: Intervals::at_level(ALPHA / timed.max(1) as f64),
+            plain: Intervals::at_level(2.0 * ALPHA),
         };
         let declared = baseline.header.metrics.iter().chain(&candidate.header.metrics);
         let accuracy: Vec<_> = declared.filter(|metric| metric.accuracy).collect();

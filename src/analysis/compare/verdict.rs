@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::noise::{Intervals, Noise};
 use crate::analysis::figure::Ink;
+use crate::analysis::noise::{Intervals, Noise};
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

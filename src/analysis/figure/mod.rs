@@ -6,7 +6,6 @@ pub mod explorer;
 pub mod export;
 pub mod heatmap;
 pub mod marks;
-pub(crate) mod noise;
 mod overlay;
 pub mod palette;
 pub(crate) mod pictures;

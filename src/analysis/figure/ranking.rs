@@ -1,8 +1,13 @@
-//! Which of some rival cases is best, and which tie with it.
+//! Which of some alternatives is best, and which tie with it.
 
-use super::noise;
+use std::sync::OnceLock;
+
 use super::slice::measured;
+use crate::analysis::noise::{Noise, Scope, Time};
 use crate::report::{Better, Case, Metric};
+
+/// However noisy a case is, this far behind it is no candidate for best.
+pub(crate) const MAX_TIE_GAP: f64 = 0.25;
 
 #[derive(Clone, Copy)]
 pub struct Ranked<'a> {
@@ -18,6 +23,7 @@ pub struct Ranking<'a> {
     better: Better,
     /// The metric's name, if it is a time or a rate and so has noise.
     timed: Option<String>,
+    ties: OnceLock<Vec<Ranked<'a>>>,
 }
 
 impl<'a> Ranking<'a> {
@@ -29,7 +35,8 @@ impl<'a> Ranking<'a> {
             order.reverse();
         }
         let timed = metric.unit == "s" || metric.unit.ends_with("/s");
-        Self { order, better: metric.better, timed: timed.then(|| metric.name.to_string()) }
+        let timed = timed.then(|| metric.name.to_string());
+        Self { order, better: metric.better, timed, ties: OnceLock::new() }
     }
 
     pub fn best(&self) -> Option<Ranked<'a>> {
@@ -54,25 +61,41 @@ impl<'a> Ranking<'a> {
         })
     }
 
+    fn noise(&self, ranked: &Ranked<'_>) -> Option<Noise> {
+        Some(Noise::of(ranked.case, Time::of_metric(self.timed.as_deref()?), Scope::WithinRun))
+    }
+
     /// Whether the best's noise is only assumed, because it was timed once.
     pub fn assumes_noise(&self) -> bool {
-        let timed = self.best().zip(self.timed.as_deref());
-        timed.is_some_and(|(best, metric)| noise::measured(best.case, metric).is_none())
+        self.order.first().and_then(|best| self.noise(best)).is_some_and(|noise| noise.is_assumed)
     }
 
     /// The cases other than the best whose distance from it is within the noise of the two.
     pub fn ties(&self) -> impl Iterator<Item = Ranked<'a>> {
-        let noise = |ranked: &Ranked<'_>| {
-            self.timed
-                .as_deref()
-                .map_or(0.0, |metric| noise::measured_or_assumed(ranked.case, metric))
-        };
-        let best_noise = self.order.first().map_or(0.0, noise);
-        self.order.iter().skip(1).copied().filter(move |rival| {
-            let distance = (self.factor(rival.value) - 1.0).abs();
-            distance <= MOST_TIED && distance <= noise(rival).hypot(best_noise)
-        })
+        self.ties.get_or_init(|| self.find_ties()).iter().copied()
     }
+
+    fn find_ties(&self) -> Vec<Ranked<'a>> {
+        let near = self.order.iter().filter(|ranked| is_near(self.factor(ranked.value)));
+        let mut near: Vec<_> = near.map(|ranked| (*ranked, self.noise(ranked))).collect();
+        let noises = near.iter_mut().filter_map(|(_, noise)| noise.as_mut());
+        Noise::shrink_to_median(&mut noises.filter(|noise| !noise.is_assumed).collect::<Vec<_>>());
+        let Some(((best, best_noise), others)) = near.split_first() else { return Vec::new() };
+        let ties = others.iter().filter(|(other, noise)| match best_noise.zip(*noise) {
+            Some(noises) => is_tie(self.factor(other.value), noises.into()),
+            None => other.value == best.value,
+        });
+        ties.map(|(ranked, _)| *ranked).collect()
+    }
+}
+
+fn is_near(factor: f64) -> bool {
+    (factor - 1.0).abs() <= MAX_TIE_GAP
+}
+
+/// Whether something that is `factor` behind the best ties with it, given the noise of each.
+pub(crate) fn is_tie(factor: f64, [best, other]: [Noise; 2]) -> bool {
+    is_near(factor) && !Noise::of_difference(best, other).is_significant(factor)
 }
 
 /// ", 2 tied", to follow the best's name; nothing where it stands alone.
@@ -80,5 +103,48 @@ pub fn tied_text(count: usize) -> String {
     if count == 0 { String::new() } else { format!(", {count} tied") }
 }
 
-/// However noisy a case is, this far behind it is no candidate for best.
-pub const MOST_TIED: f64 = 0.25;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{CaseKey, Report, Round, Status};
+
+    /// Nine samples within `spread` of `seconds`.
+    fn case(seconds: f64, spread: f64) -> Case {
+        let samples = (-4..=4).map(|step| seconds * (1.0 + spread * f64::from(step) / 4.0));
+        let mut case = Case::new(CaseKey::new("w", ""));
+        case.push_round(Round { samples: samples.collect(), ..Round::default() });
+        case.work.bytes = 1.0;
+        case.set_metric("cost", seconds);
+        case
+    }
+
+    fn ranking<'a>(cases: &'a [Case], metric: &str) -> Ranking<'a> {
+        Ranking::of(cases.iter().enumerate(), &Report::default().metric(metric))
+    }
+
+    fn ties(cases: &[Case], metric: &str) -> Vec<usize> {
+        ranking(cases, metric).ties().map(|tie| tie.id).collect()
+    }
+
+    #[test]
+    fn a_time_and_its_rate_rank_alike_and_a_wrong_case_not_at_all() {
+        let mut cases = [4.0, 2.0, 1.0].map(|seconds| case(seconds, 0.0));
+        cases[2].status = Status::Wrong;
+        for (metric, last) in [("seconds", 4.0), ("bandwidth", 0.25)] {
+            let ranking = ranking(&cases, metric);
+            assert_eq!(Vec::from_iter(ranking.order.iter().map(|ranked| ranked.id)), [1, 0]);
+            assert_eq!((ranking.rank(last), ranking.factor(last)), (2, 2.0));
+        }
+    }
+
+    #[test]
+    fn a_tie_is_within_the_noise_and_never_far_behind() {
+        let cases = [case(1.0, 0.01), case(1.05, 0.01), case(1.1, 0.3), case(1.3, 0.9)];
+        assert_eq!([ties(&cases, "seconds"), ties(&cases, "bandwidth")], [[2]; 2]);
+    }
+
+    #[test]
+    fn a_metric_that_is_not_timed_ties_only_when_equal() {
+        assert_eq!(ties(&[case(1.0, 0.3), case(1.0, 0.3), case(1.01, 0.3)], "cost"), [1]);
+    }
+}

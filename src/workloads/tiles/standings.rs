@@ -5,8 +5,9 @@ use indexmap::IndexMap;
 use super::catalogue::{Geometry, Goal, Strategy, Tier};
 use super::problem::Problem;
 use super::trial::CHOICE;
-use crate::analysis::figure::ranking::{MOST_TIED, Ranking, tied_text};
-use crate::analysis::figure::{self, noise};
+use crate::analysis::figure;
+use crate::analysis::figure::ranking::{Ranking, is_tie, tied_text};
+use crate::analysis::noise::{Noise, Scope, Time};
 use crate::base::units;
 use crate::report::{Case, Selection, Side};
 
@@ -177,8 +178,8 @@ pub struct AllRounder {
     /// The geometric mean of its factors behind each problem's best.
     pub mean: f64,
     pub worst: f64,
-    /// Of `mean`, as a share of it.
-    noise: f64,
+    /// Of `mean`.
+    noise: Noise,
 }
 
 /// Best first; empty unless several problems have rivals.
@@ -187,7 +188,8 @@ pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
     let rate = |&geometry: &Geometry| {
         let times = |p: &Standings<'_>| {
             let (_, case) = p.geometries.get(&geometry)?;
-            Some((p.ranking.factor(case.seconds()?), noise::measured_or_assumed(case, "seconds")))
+            let noise = Noise::of(case, Time::Headline, Scope::WithinRun);
+            Some((p.ranking.factor(case.seconds()?), noise))
         };
         let (factors, noises): (Vec<_>, Vec<_>) =
             problems.iter().map(times).collect::<Option<_>>()?;
@@ -196,7 +198,7 @@ pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
             geometry,
             mean: (factors.iter().map(|factor| factor.ln()).sum::<f64>() / count).exp(),
             worst: factors.into_iter().fold(1.0, f64::max),
-            noise: noises.into_iter().fold(0.0, f64::hypot) / count,
+            noise: Noise::of_mean(&noises),
         })
     };
     let mut all: Vec<_> = first.geometries.keys().filter_map(rate).collect();
@@ -208,9 +210,7 @@ pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
 pub fn best_all_rounder(problems: &[Standings<'_>]) -> Option<[String; 2]> {
     let all = all_rounders(problems);
     let (best, rivals) = all.split_first()?;
-    let is_tied = |rival: &&AllRounder| {
-        rival.mean / best.mean - 1.0 <= rival.noise.hypot(best.noise).min(MOST_TIED)
-    };
+    let is_tied = |rival: &&AllRounder| is_tie(rival.mean / best.mean, [best.noise, rival.noise]);
     let tied = tied_text(rivals.iter().filter(is_tied).count());
     let (geometry, so_far, count) = (best.geometry, problems[0].so_far, problems.len());
     let name =

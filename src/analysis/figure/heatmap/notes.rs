@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::{Layout, Pick, Tally};
 use crate::analysis::figure::has_pending;
-use crate::analysis::figure::ranking::{MOST_TIED, Ranking};
+use crate::analysis::figure::ranking::{MAX_TIE_GAP, Ranking};
 use crate::analysis::figure::slice::{Steps, measured, value_of, varying};
 use crate::base::units;
 use crate::report::{Case, CaseKey, Metric, Selection};
@@ -79,7 +79,7 @@ pub fn best(
     let so_far = if tally.pending > 0 { " so far" } else { "" };
     let tied = match ranking.assumes_noise() {
         true => {
-            format!("within {} of it, and its noise is unknown", units::quantity(MOST_TIED, "%"))
+            format!("within {} of it, and its noise is unknown", units::quantity(MAX_TIE_GAP, "%"))
         }
         false => "tied with it".to_owned(),
     };
