@@ -5,6 +5,7 @@ use egui_plot::{AxisHints, GridInput, GridMark, LineStyle, MarkerShape, Plot, Pl
 
 use super::theme::{self, colour, palette};
 use crate::analysis::figure::marks::{MARKER_FORMS, Marks, Shape, Target};
+use crate::analysis::figure::text::truncate;
 use crate::analysis::figure::{Axis, Chart, Series, Style};
 
 const MARKERS: [MarkerShape; MARKER_FORMS] =
@@ -29,9 +30,9 @@ pub fn show(
             .label(RichText::new(&axis.label).small())
             .label_spacing(1.0..=2.0)
             .tick_label_color(tick_colour);
-        hints.tick_label_font(egui::FontId::proportional(11.0)).formatter(move |mark, _| {
-            crate::analysis::figure::svg::fit(&axis.tick_text(mark.value), 11.0, 190.0)
-        })
+        hints
+            .tick_label_font(egui::FontId::proportional(11.0))
+            .formatter(move |mark, _| truncate(&axis.tick_text(mark.value), 11.0, 190.0))
     };
     let ticks = |axis: &Axis, most: usize| {
         let axis = axis.clone();
@@ -173,7 +174,7 @@ fn legend(ui: &mut Ui, chart: &Chart) -> Vec<String> {
 
 fn legend_entry(ui: &mut Ui, series: &Series, hidden: bool) -> egui::Response {
     let text_colour = ui.visuals().text_color().gamma_multiply(if hidden { 0.35 } else { 1.0 });
-    let name = crate::analysis::figure::svg::fit(&series.name, 11.5, 260.0);
+    let name = truncate(&series.name, 11.5, 260.0);
     let text = ui.painter().layout_no_wrap(name, egui::FontId::proportional(11.5), text_colour);
     let (rect, response) =
         ui.allocate_exact_size(egui::vec2(23.0 + text.size().x, 16.0), egui::Sense::click());

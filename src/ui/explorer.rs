@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use eframe::egui::{RichText, Ui};
+use strum::VariantArray;
 
 use super::derived::Derived;
 use super::figures::{Drawable, Gallery};
@@ -192,9 +193,9 @@ fn other_fields(ui: &mut Ui, family: &Family, view: &mut View) {
         }
         if others.iter().any(|other| !layout.uses(&other.name)) && layout.x != CASE {
             let better = family.metric(&layout.metric).unwrap_or(&family.metrics[0]).better;
-            let rules = Reduce::ALL.map(|rule| rule.name(better));
+            let rules = Vec::from_iter(Reduce::VARIANTS.iter().map(|rule| rule.name(better)));
             let picked = field(ui, "Of all, show the", layout.reduce.name(better), &rules);
-            layout.reduce = picked.map_or(layout.reduce, |index| Reduce::ALL[index]);
+            layout.reduce = picked.map_or(layout.reduce, |index| Reduce::VARIANTS[index]);
         }
         let mut apart = layout.problem_facets > 0;
         if view.kind == Kind::Heatmap

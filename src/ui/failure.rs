@@ -14,7 +14,8 @@ use winit::window::{Window, WindowId};
 
 use crate::analysis::figure::export;
 use crate::analysis::figure::palette::LIGHT;
-use crate::analysis::figure::svg::{self, Anchor, Svg};
+use crate::analysis::figure::svg::{Anchor, Svg};
+use crate::analysis::figure::text::wrap;
 
 const TITLE: &str = "kernelscope has stopped";
 
@@ -36,7 +37,7 @@ impl Message<'_> {
         const WIDTH: f64 = 620.0;
         const MARGIN: f64 = 28.0;
         let paragraphs = self.advice.lines().chain(["Press Esc to close."]);
-        let wrapped = |text| [svg::wrap(text, 15.0, WIDTH - 2.0 * MARGIN), vec![String::new()]];
+        let wrapped = |text| [wrap(text, 15.0, WIDTH - 2.0 * MARGIN), vec![String::new()]];
         let lines: Vec<_> = paragraphs.flat_map(wrapped).flatten().collect();
         let place = |line: usize| [MARGIN, 80.0 + 21.0 * line as f64];
         let mut page = Svg::new(&LIGHT, [WIDTH, place(lines.len())[1] - 10.0]);

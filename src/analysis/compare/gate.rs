@@ -8,15 +8,21 @@ use crate::analysis::figure::Ink;
 use crate::base::units;
 
 /// Why a case fails a comparison. Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Failure {
     Wrong,
+    #[strum(to_string = "newly failed")]
     NewlyFailed,
+    #[strum(to_string = "less accurate")]
     LessAccurate,
     Changed,
+    #[strum(to_string = "no longer verified")]
     LostVerification,
     Slower,
+    #[strum(to_string = "no longer running")]
     LostTime,
+    #[strum(to_string = "missing")]
     Absent,
 }
 
@@ -37,22 +43,10 @@ impl Failure {
         let plain = [Self::Wrong, Self::Changed, Self::Slower, Self::Absent];
         plain.into_iter().find(|failure| failure.verdict() == verdict)
     }
-
-    fn words(self) -> &'static str {
-        match self {
-            Self::Wrong => "wrong",
-            Self::NewlyFailed => "newly failed",
-            Self::LessAccurate => "less accurate",
-            Self::Changed => "changed",
-            Self::LostVerification => "no longer verified",
-            Self::Slower => "slower",
-            Self::LostTime => "no longer running",
-            Self::Absent => "missing",
-        }
-    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Pass,
     /// With each reason as a clause.
@@ -74,7 +68,7 @@ impl Outcome {
             *counts.entry(failure).or_default() += 1;
         }
         let clause = |(failure, count): (Failure, usize)| {
-            format!("{} {}", units::counted(count, noun), failure.words())
+            format!("{} {failure}", units::counted(count, noun))
         };
         let reasons: Vec<_> = counts.into_iter().map(clause).chain(reasons).collect();
         if reasons.is_empty() { Self::Pass } else { Self::Fail(reasons) }
@@ -89,11 +83,7 @@ impl Outcome {
     }
 
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail(_) => "fail",
-            Self::Inconclusive => "inconclusive",
-        }
+        self.into()
     }
 }
 

@@ -17,6 +17,7 @@ pub use gate::{Failure, Outcome};
 use indexmap::IndexMap;
 pub use present::Document;
 use rayon::prelude::*;
+use strum::VariantArray;
 pub use verdict::{Change, Verdict};
 
 use self::correctness::Finding;
@@ -256,11 +257,7 @@ impl Comparison {
     }
 
     pub fn counts(&self) -> Counts {
-        use Verdict::{Added, Changed, Faster, Missing, Same, Slower, Unclear, Wrong};
-        Counts::of(
-            &[Wrong, Changed, Slower, Faster, Unclear, Missing, Added, Same],
-            self.rows.iter().map(|row| row.verdict),
-        )
+        Counts::of(Verdict::VARIANTS, self.rows.iter().map(|row| row.verdict))
     }
 
     /// The row's case in the baseline and in the candidate.

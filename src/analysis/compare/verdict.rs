@@ -1,13 +1,17 @@
 //! Verdicts, and how a change of time gets one.
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::analysis::figure::Ink;
 use crate::analysis::noise::{Intervals, Noise};
 
 /// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, IntoStaticStr, VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Wrong,
     /// An image, or a kernel's output for the same inputs.
@@ -22,8 +26,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        ["wrong", "changed", "slower", "faster", "unclear", "missing", "added", "same"]
-            [self as usize]
+        self.into()
     }
 
     pub fn ink(self) -> Ink {

@@ -6,12 +6,11 @@ use anyhow::{Context, Result, bail};
 use resvg::{tiny_skia, usvg};
 
 use super::palette::Palette;
+use super::text::FONT;
 use super::{Figure, svg};
 use crate::base::files;
 
 const PNG_SCALE: f32 = 2.0;
-/// The face that [`svg::FONT`] names.
-pub const FONT: &[u8] = include_bytes!("../../../assets/fonts/Inter-Regular.otf");
 
 /// Writes the format that the path's extension names.
 pub fn save(figure: &Figure, palette: &Palette, path: &Path) -> Result<()> {

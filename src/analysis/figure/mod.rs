@@ -13,6 +13,7 @@ pub mod ranking;
 pub mod samples;
 pub mod slice;
 pub mod svg;
+pub(crate) mod text;
 
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Guide, Point, Series, Style};

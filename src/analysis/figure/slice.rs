@@ -50,7 +50,9 @@ pub fn measured(case: &Case, metric: &Metric) -> Option<f64> {
 }
 
 /// How several cases that share a cell or a point become one value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum, strum::VariantArray,
+)]
 pub enum Reduce {
     #[default]
     Best,
@@ -59,8 +61,6 @@ pub enum Reduce {
 }
 
 impl Reduce {
-    pub const ALL: [Self; 3] = [Self::Best, Self::Median, Self::Worst];
-
     pub fn name(self, better: Better) -> &'static str {
         match (self, better) {
             (Self::Median, _) => "median",

@@ -5,19 +5,17 @@ use std::fmt::Write;
 use super::heatmap::{self, Scene};
 use super::marks::{Mark, Position, Shape};
 use super::palette::{Palette, Rgb};
+use super::text::{FONT_NAME, text_width, truncate, wrap};
 use super::{Body, Chart, Figure, Scale, Style};
 use crate::report::Thumbnail;
 
-pub const WIDTH: f64 = 960.0;
+const WIDTH: f64 = 960.0;
 /// A heatmap, or a chart with a list of names, is as tall as it needs to be instead.
-pub const HEIGHT: f64 = 560.0;
-/// The font that the window uses and that PNG export embeds.
-pub const FONT: &str = "Inter";
+const HEIGHT: f64 = 560.0;
 const MARGIN: f64 = 24.0;
-/// Roughly the width of a character, as a share of the font size.
-const CHARACTER: f64 = 0.55;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Anchor {
     Start,
     Middle,
@@ -25,10 +23,10 @@ pub enum Anchor {
 }
 
 /// An SVG document being written. All text goes through [`Svg::text`], which escapes it.
-pub struct Svg<'p> {
+pub(crate) struct Svg<'p> {
     body: String,
     size: [f64; 2],
-    pub palette: &'p Palette,
+    palette: &'p Palette,
 }
 
 fn hex([r, g, b]: Rgb) -> String {
@@ -42,37 +40,6 @@ fn escape(text: &str) -> String {
     html_escape::encode_quoted_attribute(&printable).into_owned()
 }
 
-/// Cuts text that would be wider than `width`.
-pub fn fit(text: &str, size: f64, width: f64) -> String {
-    let most = (width / (size * CHARACTER)) as usize;
-    match text.chars().count() > most {
-        true => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
-        false => text.to_owned(),
-    }
-}
-
-pub fn text_width(text: &str, size: f64) -> f64 {
-    text.chars().count() as f64 * size * CHARACTER
-}
-
-/// Breaks text between words into a few lines no wider than `width`.
-pub fn wrap(text: &str, size: f64, width: f64) -> Vec<String> {
-    const MOST_LINES: usize = 5;
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        let is_last = lines.len() == MOST_LINES;
-        match lines.last_mut() {
-            Some(line)
-                if is_last || text_width(line, size) + text_width(word, size) < width - size =>
-            {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines.iter().map(|line| fit(line, size, width)).collect()
-}
-
 impl<'p> Svg<'p> {
     /// An empty page in the palette's surface colour.
     pub fn new(palette: &'p Palette, size: [f64; 2]) -> Self {
@@ -84,7 +51,7 @@ impl<'p> Svg<'p> {
         let Self { body, size: [width, height], palette } = self;
         let (title, ground) = (escape(title), hex(palette.surface));
         format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="{FONT}, sans-serif" role="img">
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="{FONT_NAME}, sans-serif" role="img">
 <title>{title}</title>
 <rect width="{width}" height="{height}" fill="{ground}"/>
 {body}</svg>
@@ -99,7 +66,6 @@ impl<'p> Svg<'p> {
 
     /// Text centred vertically on `at`.
     pub fn text(&mut self, text: &str, [x, y]: Position, size: f64, anchor: Anchor, colour: Rgb) {
-        let anchor = ["start", "middle", "end"][anchor as usize];
         self.element(format_args!(
             r#"<text x="{x:.1}" y="{:.1}" font-size="{size}" text-anchor="{anchor}" fill="{}">{}</text>"#,
             y + 0.35 * size,
@@ -109,20 +75,13 @@ impl<'p> Svg<'p> {
     }
 
     /// Centred text that reads upwards.
-    pub fn upright_text(&mut self, text: &str, [x, y]: Position, size: f64, colour: Rgb) {
+    fn upright_text(&mut self, text: &str, [x, y]: Position, size: f64, colour: Rgb) {
         self.element(format_args!(r#"<g transform="rotate(-90 {x:.1} {y:.1})">"#));
         self.text(text, [x, y], size, Anchor::Middle, colour);
         self.element(format_args!("</g>"));
     }
 
-    pub fn line(
-        &mut self,
-        through: &[Position],
-        colour: Rgb,
-        width: f64,
-        opacity: f32,
-        dashed: bool,
-    ) {
+    fn line(&mut self, through: &[Position], colour: Rgb, width: f64, opacity: f32, dashed: bool) {
         let dashes = if dashed { r#" stroke-dasharray="6 5""# } else { "" };
         self.element(format_args!(
             r#"<polyline points="{}" fill="none" stroke="{}" stroke-width="{width}" stroke-linejoin="round" opacity="{opacity}"{dashes}/>"#,
@@ -131,7 +90,7 @@ impl<'p> Svg<'p> {
         ));
     }
 
-    pub fn polygon(&mut self, corners: &[Position], colour: Rgb, opacity: f32) {
+    fn polygon(&mut self, corners: &[Position], colour: Rgb, opacity: f32) {
         let (corners, fill) = (points(corners), hex(colour));
         self.element(format_args!(
             r#"<polygon points="{corners}" fill="{fill}" opacity="{opacity}"/>"#
@@ -153,7 +112,7 @@ impl<'p> Svg<'p> {
         const MOST_ROWS: f64 = 4.0;
         let (mut x, mut y) = (MARGIN, top);
         for series in chart.series.iter().filter(|series| !series.name.is_empty()) {
-            let name = fit(&series.name, 13.0, 300.0);
+            let name = truncate(&series.name, 13.0, 300.0);
             let width = 44.0 + text_width(&name, 13.0);
             if x + width > WIDTH - MARGIN {
                 if y + 20.0 >= top + 20.0 * MOST_ROWS {
@@ -192,7 +151,7 @@ impl<'p> Svg<'p> {
         let (bottom, right) = (self.size[1] - 62.0, WIDTH - MARGIN);
         let y_ticks = chart.y.ticks(low[1], high[1], chart.y.most_ticks(bottom - top, 44.0, 16.0));
         let y_texts: Vec<_> =
-            y_ticks.iter().map(|&tick| fit(&chart.y.tick_text(tick), 12.0, 280.0)).collect();
+            y_ticks.iter().map(|&tick| truncate(&chart.y.tick_text(tick), 12.0, 280.0)).collect();
         let left = 56.0 + y_texts.iter().map(|text| text_width(text, 12.0)).fold(0.0, f64::max);
         let x_at = |x: f64| left + (x - low[0]) / (high[0] - low[0]) * (right - left);
         let y_at = |y: f64| bottom - (y - low[1]) / (high[1] - low[1]) * (bottom - top);
@@ -203,7 +162,11 @@ impl<'p> Svg<'p> {
         }
         let x_ticks = chart.x.ticks(low[0], high[0], chart.x.most_ticks(right - left, 80.0, 40.0));
         for &tick in &x_ticks {
-            let text = fit(&chart.x.tick_text(tick), 12.0, (right - left) / x_ticks.len() as f64);
+            let text = truncate(
+                &chart.x.tick_text(tick),
+                12.0,
+                (right - left) / x_ticks.len() as f64 - 4.0,
+            );
             self.line(&[[x_at(tick), top], [x_at(tick), bottom]], palette.outline, 1.0, 0.6, false);
             self.text(&text, [x_at(tick), bottom + 14.0], 12.0, Anchor::Middle, palette.muted);
         }
@@ -301,7 +264,13 @@ fn points(positions: &[Position]) -> String {
 pub fn render(figure: &Figure, palette: &Palette) -> String {
     let mut svg = Svg::new(palette, [WIDTH, HEIGHT]);
     let room = WIDTH - 2.0 * MARGIN;
-    svg.text(&fit(&figure.title, 19.0, room), [MARGIN, 30.0], 19.0, Anchor::Start, palette.text);
+    svg.text(
+        &truncate(&figure.title, 19.0, room),
+        [MARGIN, 30.0],
+        19.0,
+        Anchor::Start,
+        palette.text,
+    );
     let mut top = 54.0;
     for line in wrap(&figure.caption, 12.5, room) {
         svg.text(&line, [MARGIN, top], 12.5, Anchor::Start, palette.muted);

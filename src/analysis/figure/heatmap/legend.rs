@@ -6,7 +6,8 @@ use super::scene::SMALL;
 use super::symbols::{self, Area};
 use super::{Heatmap, Scene, Standing, State};
 use crate::analysis::figure::palette::{self, Palette};
-use crate::analysis::figure::svg::{Anchor, fit, text_width};
+use crate::analysis::figure::svg::Anchor;
+use crate::analysis::figure::text::{text_width, truncate};
 
 const BAR_WIDTH: f64 = 220.0;
 const BAR_STEPS: u32 = 55;
@@ -57,7 +58,7 @@ pub fn draw(heatmap: &Heatmap, scene: &mut Scene, width: f64, palette: &Palette)
 fn draw_bar(heatmap: &Heatmap, scene: &mut Scene, palette: &Palette) {
     let bar = &heatmap.bar;
     scene.text(
-        &fit(&bar.label, SMALL, 2.0 * BAR_WIDTH),
+        &truncate(&bar.label, SMALL, 2.0 * BAR_WIDTH),
         [0.0, 6.0],
         SMALL,
         Anchor::Start,

@@ -4,7 +4,8 @@ use super::symbols::{self, Area};
 use super::{Cell, Heatmap, Panel, State, legend};
 use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::palette::{self, Palette, Rgb};
-use crate::analysis::figure::svg::{Anchor, fit, text_width, wrap};
+use crate::analysis::figure::svg::Anchor;
+use crate::analysis::figure::text::{text_width, truncate, wrap};
 
 pub(super) const SMALL: f64 = 11.0;
 pub(super) const NORMAL: f64 = 12.5;
@@ -166,10 +167,10 @@ impl Heatmap {
 
         let bottom = top + grid.height(self.panels.len());
         let middle = left + (grid.columns as f64 * stride - PANEL_GAP) / 2.0;
-        let x_name = fit(&self.layout.x, NORMAL, width);
+        let x_name = truncate(&self.layout.x, NORMAL, width);
         scene.text(&x_name, [middle, bottom + 4.0], NORMAL, Anchor::Middle, palette.text);
         scene.shapes.push(Shape::UprightText {
-            text: fit(&self.layout.y, NORMAL, (bottom - top).max(120.0)),
+            text: truncate(&self.layout.y, NORMAL, (bottom - top).max(120.0)),
             at: [8.0, f64::midpoint(top + grid.title, bottom - TICKS_HEIGHT - 6.0)],
             size: NORMAL,
             colour: palette.text,
@@ -186,14 +187,14 @@ impl Heatmap {
         let ([left, top], [width, height]) = (scene.origins[index], grid.panel_size());
         let [across, down] = grid.cell_size;
         if grid.title > 0.0 {
-            let title = fit(&self.panels[index].title, SMALL, width + PANEL_GAP / 2.0);
+            let title = truncate(&self.panels[index].title, SMALL, width + PANEL_GAP / 2.0);
             scene.text(&title, [left, top - 10.0], SMALL, Anchor::Start, palette.text);
         }
         let widest = self.x_labels.iter().map(|label| text_width(label, SMALL)).fold(0.0, f64::max);
         let every = ((widest.min(70.0) + 6.0) / across).ceil() as usize;
         for (step, label) in self.x_labels.iter().enumerate().step_by(every) {
             let at = [left + (step as f64 + 0.5) * across, top + height + 11.0];
-            let label = fit(label, SMALL, across * every as f64);
+            let label = truncate(label, SMALL, across * every as f64 - 4.0);
             scene.text(&label, at, SMALL, Anchor::Middle, palette.muted);
         }
         if index.is_multiple_of(grid.columns) {
@@ -201,7 +202,13 @@ impl Heatmap {
                 self.y_labels.iter().enumerate().step_by((13.0 / down).ceil() as usize)
             {
                 let at = [left - 6.0, top + (step as f64 + 0.5) * down];
-                scene.text(&fit(label, SMALL, grid.labels), at, SMALL, Anchor::End, palette.muted);
+                scene.text(
+                    &truncate(label, SMALL, grid.labels - 6.0),
+                    at,
+                    SMALL,
+                    Anchor::End,
+                    palette.muted,
+                );
             }
         }
     }

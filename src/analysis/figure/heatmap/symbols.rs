@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 use super::{Shape, Standing, State};
 use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::palette::{self, Palette, Rgb};
-use crate::analysis::figure::svg::{Anchor, text_width};
+use crate::analysis::figure::svg::Anchor;
+use crate::analysis::figure::text::text_width;
 
 #[derive(Clone, Copy)]
 pub struct Area {
