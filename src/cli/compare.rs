@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::{Format, Verdict, open, open_with_previews, print};
-use crate::analysis::compare::images::{self, ImageComparison};
-use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome};
-use crate::app::PRESENTERS;
+use super::{Exit, Format, open, print};
+use crate::analysis::compare::images::holds_images;
+use crate::analysis::compare::{DEFAULT_THRESHOLD, Outcome};
+use crate::app::compare::{self, Options};
 use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ fn percent(text: &str) -> Result<f64, std::num::ParseFloatError> {
     text.trim_end_matches('%').parse()
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Verdict> {
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref baseline, ref candidate, ref html, embed, allow_missing, .. } = *arguments;
     if let Some(html) = html {
         // Anything in a folder may be read, except a page such as an earlier one of these.
@@ -49,25 +49,20 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         let read = read.filter(|file| file.depth() == 0 || files::extension(file.path()) != "html");
         Guard::new(read.map(walkdir::DirEntry::into_path)).check(html)?;
     }
-    let title =
-        format!("{} against the baseline {}", files::name(candidate), files::name(baseline));
-    let (document, figures) = if images::holds_images(baseline) || images::holds_images(candidate) {
-        let mut comparison = ImageComparison::new(baseline, candidate, arguments.tolerance)?;
-        comparison.allow_missing = allow_missing;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures()).transpose()?)
+    let Arguments { threshold, tolerance, .. } = *arguments;
+    let options = Options { threshold: threshold / 100.0, tolerance, allow_missing };
+    let (document, figures) = if holds_images(baseline) || holds_images(candidate) {
+        let (comparison, document) = compare::images([baseline, candidate], options)?;
+        (document, html.as_ref().map(|_| comparison.figures()).transpose()?)
     } else {
-        let open = if embed { open_with_previews } else { open };
+        let names = [baseline, candidate].map(|path| files::name(path));
         let (baseline, candidate) = rayon::join(|| open(baseline), || open(candidate));
-        let mut comparison = Comparison::new(
-            Arc::new(baseline?),
-            Arc::new(candidate?),
-            arguments.threshold / 100.0,
-        )?;
-        comparison.allow_missing = allow_missing;
-        (comparison.document(title), html.as_ref().map(|_| comparison.figures(PRESENTERS, embed)))
+        let (comparison, document) =
+            compare::results(names, [baseline?, candidate?].map(Arc::new), options)?;
+        (document, html.as_ref().map(|_| compare::page_figures(&comparison, embed)))
     };
     if let Some((path, figures)) = html.as_ref().zip(figures) {
-        files::replace(path, document.to_html(&figures)?.as_bytes())?;
+        compare::save_page(&document, &figures, path)?;
     }
     print(&match arguments.format {
         Format::Table => document.to_text(),
@@ -76,12 +71,12 @@ pub fn execute(arguments: &Arguments) -> Result<Verdict> {
         Format::Markdown => document.to_markdown(),
     })?;
     match document.outcome {
-        Outcome::Pass => Ok(Verdict::Fine),
+        Outcome::Pass => Ok(Exit::Success),
         Outcome::Fail(_) => {
             if arguments.format == Format::Csv {
-                tell!("{}", document.outcome);
+                message!("{}", document.outcome);
             }
-            Ok(Verdict::Finding)
+            Ok(Exit::Finding)
         }
         Outcome::Inconclusive => bail!("nothing could be judged"),
     }

@@ -10,7 +10,6 @@ mod metric;
 mod migrate;
 mod roles;
 mod spec;
-mod store;
 mod value;
 
 use std::borrow::Cow;
@@ -28,7 +27,6 @@ pub use metric::{Better, Metric, OVERHEAD_METRICS};
 pub use roles::{AxisRole, Basis, HOST_SECONDS, Roles};
 use serde::{Deserialize, Serialize};
 pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
-pub use store::Store;
 pub use value::{CaseKey, Params, Value};
 
 use crate::base::{files, units};
@@ -135,13 +133,6 @@ impl Report {
     /// only faults does, or a script would go on to compare the earlier one and pass.
     pub fn supersedes(&self) -> bool {
         self.has_time() || self.complete && self.has_finding()
-    }
-
-    pub fn why_nothing_was_measured(&self) -> String {
-        match self.cases.iter().find_map(|case| case.reason.as_ref()) {
-            Some(reason) => format!("nothing was measured: every case was skipped ({reason})"),
-            None => "nothing was measured".to_owned(),
-        }
     }
 
     /// For another tool's result, whose names and messages may hold paths of its machine.

@@ -12,6 +12,7 @@ use super::{Extra, PanelView};
 use crate::analysis::compare::{Document, Verdict};
 use crate::analysis::figure::Ink;
 use crate::analysis::table::Table;
+use crate::app::compare;
 use crate::base::files;
 use crate::base::outcome::Cancel;
 use crate::report::CaseKey;
@@ -215,9 +216,8 @@ fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
             .on_hover_text("Writes its files to the data folder, for you to edit")
             .clicked()
         {
-            let folder = view.state.home.join("examples");
             view.remote.spawn(move |remote| {
-                let path = examples::write(&folder)?.swap_remove(index);
+                let path = examples::write(&remote.home.join("examples")?)?.swap_remove(index);
                 remote.send(Command::UseInput { workload: ID, option: "spec", path });
                 Ok(())
             });
@@ -254,8 +254,7 @@ impl Panel {
         let changes = self.changes.get(view.remote, (previous.version(), latest.version()), || {
             let (previous, latest) = (Arc::clone(&previous.report), Arc::clone(&latest.report));
             move || {
-                let Document { counts, table, .. } =
-                    edits::compare(previous, latest).ok()?.document(String::new());
+                let Document { counts, table, .. } = compare::versions(previous, latest).ok()?;
                 Some(Changes { verdicts: counts.present().collect(), table: table.into() })
             }
         });
