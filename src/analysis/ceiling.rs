@@ -152,3 +152,45 @@ pub fn same_adapter(a: &Report, b: &Report) -> bool {
     (&a.adapter, &a.backend, &a.driver) == (&b.adapter, &b.backend, &b.driver)
         && (!a.software || (&a.cpu, a.threads) == (&b.cpu, b.threads))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{CaseKey, Round, Work};
+
+    /// A kernel that does its work in a second.
+    fn case(flops: f64, bytes: f64, arithmetic: Arithmetic, measures: Option<Ceiling>) -> Case {
+        let mut case = Case::new(CaseKey::new("w", ""));
+        case.push_round(Round { samples: vec![1.0], ..Round::default() });
+        case.work = Work { flops, bytes, working_set: bytes, items: 0.0 };
+        (case.ran_kernels, case.arithmetic, case.measures) = (true, arithmetic, measures);
+        case
+    }
+
+    fn ceilings() -> Ceilings {
+        let cases = vec![
+            case(600.0, 0.0, Arithmetic::Tensor, Some(Ceiling::FlopRate)),
+            case(0.0, 100.0, Arithmetic::F32, Some(Ceiling::Bandwidth)),
+            case(1e6, 1e6, Arithmetic::F32, None),
+        ];
+        Ceilings::of(&Report { cases, ..Report::default() })
+    }
+
+    #[test]
+    fn only_a_case_that_measures_a_ceiling_sets_it() {
+        let ceilings = ceilings();
+        assert_eq!(ceilings.bandwidth(), Some(100.0));
+        let kinds = [Arithmetic::F32, Arithmetic::Tensor, Arithmetic::TensorX3];
+        assert_eq!(kinds.map(|kind| ceilings.flop_rate(kind)), [None, Some(600.0), Some(200.0)]);
+    }
+
+    #[test]
+    fn the_tighter_ceiling_binds_and_an_unmeasured_one_gives_no_share() {
+        let share = |flops, arithmetic| {
+            ceilings().share(&case(flops, 25.0, arithmetic, None)).map(|share| share.to_string())
+        };
+        assert_eq!(share(100.0, Arithmetic::Tensor).unwrap(), "25% of the memory ceiling");
+        assert_eq!(share(100.0, Arithmetic::TensorX3).unwrap(), "50% of the tensor / 3 ceiling");
+        assert_eq!(share(100.0, Arithmetic::F32), None);
+    }
+}

@@ -131,3 +131,44 @@ pub fn summary(roles: &Roles, cases: &Selection<'_>) -> Option<String> {
         (all, gpu, cpu) => format!("GPU wins {gpu} and CPU {cpu} of {all} problems"),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Basis, Round};
+
+    const ROLES: Roles = Roles {
+        axes: &[("task", AxisRole::Job), ("width", AxisRole::Size)],
+        main_gpu: Some("shader"),
+        cpu_baseline: Some("scalar"),
+        bases: &[Basis::HOST_TO_HOST.for_job("blur"), Basis::new("seconds", "without transfers")],
+    };
+
+    /// At each width the CPU takes 1 s, and the GPU's transfers treble its time.
+    fn summary_of(task: &str, gpu_seconds: &[(usize, f64)]) -> Option<String> {
+        let mut report = Report::default();
+        for &(width, on_gpu) in gpu_seconds {
+            for (variant, seconds) in [("scalar", 1.0), ("shader", on_gpu)] {
+                let mut case =
+                    Case::new(CaseKey::new("w", variant).with("task", task).with("width", width));
+                let spans = [("host".to_owned(), vec![3.0 * seconds; 3])].into_iter().collect();
+                case.push_round(Round { samples: vec![seconds; 3], spans, batch: None });
+                report.cases.push(case);
+            }
+        }
+        summary(&ROLES, &report.select_all())
+    }
+
+    #[test]
+    fn each_job_is_compared_on_its_declared_basis() {
+        assert_eq!(summary_of("blur", &[(8, 0.5)]).unwrap(), "CPU wins by 1.5×");
+        assert_eq!(summary_of("sum", &[(8, 0.5)]).unwrap(), "GPU wins by 2×");
+        assert_eq!(summary_of("sum", &[]), None);
+    }
+
+    #[test]
+    fn the_range_of_wins_runs_unbroken_along_the_declared_size() {
+        let times = [(64, 0.2), (4, 0.5), (8, 0.99), (16, 0.5)];
+        assert_eq!(summary_of("sum", &times).unwrap(), "GPU wins at width = 16–64");
+    }
+}

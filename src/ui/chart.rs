@@ -4,7 +4,7 @@ use eframe::egui::{self, Align2, Color32, RichText, Stroke, Ui};
 use egui_plot::{AxisHints, GridInput, GridMark, LineStyle, MarkerShape, Plot, PlotPoint, PlotUi};
 
 use super::theme::{self, colour, palette};
-use crate::analysis::figure::marks::{MARKER_FORMS, Marks, Shape, Target};
+use crate::analysis::figure::marks::{MARKER_FORMS, MarkShape, Marks, Target};
 use crate::analysis::figure::text::truncate;
 use crate::analysis::figure::{Axis, Chart, Series, Style};
 
@@ -50,8 +50,8 @@ pub fn show(
         .set_margin_fraction(egui::Vec2::ZERO)
         .custom_x_axes(vec![hints(AxisHints::new_x(), &chart.x)])
         .custom_y_axes(vec![hints(AxisHints::new_y(), &chart.y).min_thickness(44.0)])
-        .x_grid_spacer(ticks(&chart.x, chart.x.most_ticks(f64::from(width - 70.0), 70.0, 60.0)))
-        .y_grid_spacer(ticks(&chart.y, chart.y.most_ticks(f64::from(height - 40.0), 30.0, 14.0)))
+        .x_grid_spacer(ticks(&chart.x, chart.x.max_ticks(f64::from(width - 70.0), 70.0, 60.0)))
+        .y_grid_spacer(ticks(&chart.y, chart.y.max_ticks(f64::from(height - 40.0), 30.0, 14.0)))
         .grid_spacing(1.0..=2.0)
         .grid_color(colour(palette(ui).outline))
         .show_background(false)
@@ -100,22 +100,22 @@ pub fn show(
         .then(|| case_of(hovered))?
 }
 
-fn draw(plot: &mut PlotUi<'_>, shape: &Shape, colour: Color32) {
+fn draw(plot: &mut PlotUi<'_>, shape: &MarkShape, colour: Color32) {
     match shape {
-        Shape::Line { through, dashed } => {
+        MarkShape::Line { through, dashed } => {
             let style = if *dashed { LineStyle::dashed_dense() } else { LineStyle::Solid };
             // As a band, a steep line is drawn as a wedge.
             let line = egui_plot::Line::new("", through.clone()).allow_band(false);
             plot.line(line.color(colour).width(1.8).style(style));
         }
-        Shape::Fill(corners) => {
+        MarkShape::Fill(corners) => {
             plot.polygon(
                 egui_plot::Polygon::new("", corners.clone())
                     .fill_color(colour)
                     .stroke(Stroke::new(0.0, colour)),
             );
         }
-        Shape::Markers { at, form } => {
+        MarkShape::Markers { at, form } => {
             let radius = if *form == 0 { 3.0 } else { 3.9 };
             plot.points(
                 egui_plot::Points::new("", at.clone())

@@ -16,7 +16,7 @@ use crate::app;
 
 const NONE: &str = "none";
 /// Longer lists are cut short; the command line reaches the rest.
-const MOST_OFFERED: usize = 200;
+const MAX_OFFERED: usize = 200;
 
 /// Shown on the panel of every workload that is not built in; other panels may embed it.
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Extra for Explorer {
         else {
             return;
         };
-        let families = &families[..families.len().min(MOST_OFFERED)];
+        let families = &families[..families.len().min(MAX_OFFERED)];
         let suggested = |index: usize| (index, families[index].suggestions().remove(0));
         let kept = self.chosen.as_ref().and_then(|(label, view)| {
             Some((families.iter().position(|family| family.label() == *label)?, view.clone()))
@@ -183,7 +183,7 @@ fn other_fields(ui: &mut Ui, family: &Family, view: &mut View) {
         for other in &others {
             let fixed = layout.fixed.iter().find(|(name, _)| *name == other.name);
             let shown = fixed.map_or(ALL.to_owned(), |(_, value)| value.to_string());
-            let values = other.values.iter().take(MOST_OFFERED).map(ToString::to_string);
+            let values = other.values.iter().take(MAX_OFFERED).map(ToString::to_string);
             let offered: Vec<_> = std::iter::once(ALL.to_owned()).chain(values).collect();
             if let Some(picked) = field(ui, &other.name, &shown, &offered) {
                 layout.fixed.retain(|(name, _)| *name != other.name);

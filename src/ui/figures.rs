@@ -16,7 +16,7 @@ use crate::gpu::picture::Picture;
 use crate::report::{Case, CaseKey, Status, Thumbnail};
 
 const HEIGHT: f32 = 260.0;
-const LEAST_WIDTH: f32 = 370.0;
+const MIN_WIDTH: f32 = 370.0;
 const CAPTION_HEIGHT: f32 = 30.0;
 
 /// A figure with what is worth working out only once.
@@ -85,8 +85,8 @@ fn items<'a>(
     stored.retain(|drawable| drawable.figure.picture_of.iter().all(|(key, _)| key == subject));
     let mut drawn_live = Vec::new();
     for (key, picture) in live.iter().filter(|(key, _)| key == subject) {
-        let twin = stored.iter().position(|drawable| drawable.figure.title == picture.title);
-        drawn_live.push(Item::Live(key, picture, twin.map(|at| &stored.remove(at).figure)));
+        let counterpart = stored.iter().position(|drawable| drawable.figure.title == picture.title);
+        drawn_live.push(Item::Live(key, picture, counterpart.map(|at| &stored.remove(at).figure)));
     }
     if stored.is_empty() && drawn_live.is_empty() {
         items.push(Item::NoPicture(subject));
@@ -141,7 +141,7 @@ impl Gallery {
         let mut clicked = None;
         for (index, row) in items.chunk_by(|a, b| !is_wide(a) && !is_wide(b)).enumerate() {
             ui.push_id(index, |ui| {
-                widgets::grid(ui, row.len(), LEAST_WIDTH, |ui, index| {
+                widgets::grid(ui, row.len(), MIN_WIDTH, |ui, index| {
                     clicked = clicked.or(widgets::card(ui, |ui| {
                         self.card(ui, row[index], selected, state, remote)
                     }));

@@ -8,7 +8,7 @@ use eframe::egui::{
 };
 
 use super::theme::{colour, palette};
-use crate::analysis::figure::heatmap::{Cell, Heatmap, Scene, Shape};
+use crate::analysis::figure::heatmap::{Heatmap, HeatmapCell, Scene, SceneShape};
 use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::svg::Anchor;
 
@@ -27,7 +27,7 @@ pub fn show(ui: &mut Ui, heatmap: &Heatmap, selected: Option<usize>) -> Option<u
     let place = |[x, y]: Position| rect.min + egui::vec2(x as f32, y as f32);
     paint(&painter, &scene, place);
 
-    let outline = |panel: usize, cell: &Cell, ink| {
+    let outline = |panel: usize, cell: &HeatmapCell, ink| {
         let [low, high] = scene.corners(panel, cell).map(place);
         let area = Rect::from_min_max(low, high);
         for (width, ink) in [(3.5, palette(ui).surface), (2.0, ink)] {
@@ -70,24 +70,24 @@ fn paint(painter: &Painter, scene: &Scene, place: impl Fn(Position) -> Pos2) {
     // Runs of rectangles share one mesh, which is far cheaper than a shape for each.
     let mut mesh = Mesh::default();
     for shape in &scene.shapes {
-        if !matches!(shape, Shape::Rectangle { .. }) && !mesh.is_empty() {
+        if !matches!(shape, SceneShape::Rectangle { .. }) && !mesh.is_empty() {
             painter.add(std::mem::take(&mut mesh));
         }
         match shape {
-            Shape::Rectangle { low, high, colour: ink } if is_seen(low) => {
+            SceneShape::Rectangle { low, high, colour: ink } if is_seen(low) => {
                 mesh.add_colored_rect(Rect::from_min_max(place(*low), place(*high)), colour(*ink));
             }
-            Shape::Polygon { corners, colour: ink } if is_seen(&corners[0]) => {
+            SceneShape::Polygon { corners, colour: ink } if is_seen(&corners[0]) => {
                 painter.add(egui::Shape::convex_polygon(
                     places(corners),
                     colour(*ink),
                     Stroke::NONE,
                 ));
             }
-            Shape::Line { through, width, colour: ink } if is_seen(&through[0]) => {
+            SceneShape::Line { through, width, colour: ink } if is_seen(&through[0]) => {
                 painter.line(places(through), Stroke::new(*width as f32, colour(*ink)));
             }
-            Shape::Text { text, at, size, anchor, colour: ink } if is_seen(at) => {
+            SceneShape::Text { text, at, size, anchor, colour: ink } if is_seen(at) => {
                 let align = match anchor {
                     Anchor::Start => Align2::LEFT_CENTER,
                     Anchor::Middle => Align2::CENTER_CENTER,
@@ -101,7 +101,7 @@ fn paint(painter: &Painter, scene: &Scene, place: impl Fn(Position) -> Pos2) {
                     colour(*ink),
                 );
             }
-            Shape::UprightText { text, at, size, colour: ink } => {
+            SceneShape::UprightText { text, at, size, colour: ink } => {
                 let font = FontId::proportional(*size as f32);
                 let galley = painter.layout_no_wrap(text.clone(), font, colour(*ink));
                 let corner = place(*at) + egui::vec2(-galley.size().y, galley.size().x) / 2.0;

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
+use kernelscope::app::{self, recorded};
 use kernelscope::import;
+use kernelscope::report::{Arithmetic, Case, Ceiling, Side};
 use serde_json::Value;
 
 use crate::support::Sandbox;
@@ -77,6 +79,57 @@ fn version_1_runs_again_and_compares() {
             assert_eq!(sandbox.cases(result)[0]["name"], case);
             assert!(!sandbox.expect(0, &format!("show {result}")).0.contains("correct"));
         }
+    }
+}
+
+#[test]
+fn version_1_gets_the_roles_that_a_run_now_records() {
+    let sandbox = Sandbox::new();
+    let examples: Vec<_> = recorded::all().map(|example| example.unwrap().1).collect();
+    let old = |name: &str| {
+        let mut cases = examples.iter().flat_map(|report| &report.cases);
+        cases.find(|case| case.key.to_string() == name)
+    };
+    let roles = |case: &Case| (case.ran_kernels, case.arithmetic, case.measures);
+    for (name, expected) in [
+        ("op=fma kind=f32 gpu", (true, Arithmetic::F32, Some(Ceiling::FlopRate))),
+        ("op=fma kind=tensor gpu", (true, Arithmetic::Tensor, Some(Ceiling::FlopRate))),
+        ("op=copy n=1024 gpu", (true, Arithmetic::F32, Some(Ceiling::Bandwidth))),
+        ("op=copy n=1024 cpu", (false, Arithmetic::F32, None)),
+        ("op=upload bytes=4096 gpu", (false, Arithmetic::F32, None)),
+        ("op=matmul m=512 n=512 k=512 gpu-f16x3", (true, Arithmetic::TensorX3, None)),
+    ] {
+        assert_eq!(old(&format!("primitives {name}")).map(roles), Some(expected), "{name}");
+    }
+
+    let options = "--op fma,copy,scan,upload --n 1024 --bytes 4096 --runs 1 --rounds 1";
+    sandbox.expect(0, &format!("run primitives --quick {options} --out fresh"));
+    let fresh = import::open(&sandbox.path("fresh")).unwrap();
+    assert!(fresh.cases.len() >= 7);
+    for case in &fresh.cases {
+        assert_eq!(old(&case.key.to_string()).map(roles), Some(roles(case)), "{}", case.key);
+    }
+}
+
+#[test]
+fn version_1_keeps_the_sizes_of_a_user_s_kernel() {
+    let sandbox = version_1();
+    sandbox.expect(0, "rerun box.kscope --out again");
+    for result in ["box.kscope", "again"] {
+        assert_eq!(import::open(&sandbox.path(result)).unwrap().cases[0].sizes, ["taps"]);
+    }
+}
+
+#[test]
+fn declared_roles_name_what_the_recorded_suite_has() {
+    let suite = recorded::all().last().unwrap().unwrap().1;
+    for case in &suite.cases {
+        let declaration = app::declaration(&case.key.workload).unwrap();
+        let roles = &declaration.roles;
+        assert!(case.key.params.keys().all(|name| roles.of_axis(name).is_some()), "{}", case.key);
+        assert!(roles.basis(&case.key).is_some(), "{}", case.key);
+        let side = |name: Option<&str>| declaration.variant(name.unwrap()).unwrap().side;
+        assert_eq!([roles.main_gpu, roles.cpu_baseline].map(side), [Side::Gpu, Side::Cpu]);
     }
 }
 

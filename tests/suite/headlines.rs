@@ -1,7 +1,7 @@
 //! Sentences, ratios and pictures that the app composes: like with like, or nothing.
 
 use kernelscope::analysis::ceiling::{Ceilings, Limit};
-use kernelscope::analysis::figure::heatmap::Standing;
+use kernelscope::analysis::figure::heatmap::Rank;
 use kernelscope::analysis::figure::{self, Body, Chart, Figure};
 use kernelscope::analysis::scorecard;
 use kernelscope::app::{PRESENTERS, recorded};
@@ -97,8 +97,8 @@ fn the_scorecard_pairs_only_like_problems_and_says_what_was_timed() {
     assert_says(&scorecard::of(PRESENTERS, &report)[1].best_case, "step=verify");
 
     let on_gpu = report.select("tiles").iter().next().unwrap().clone();
-    let twin = CaseKey { variant: "cpu".to_owned(), ..on_gpu.key.clone() };
-    report.cases.push(steady(twin, on_gpu.metric("host_seconds").unwrap() / 3.0));
+    let counterpart = CaseKey { variant: "cpu".to_owned(), ..on_gpu.key.clone() };
+    report.cases.push(steady(counterpart, on_gpu.metric("host_seconds").unwrap() / 3.0));
     assert_eq!(winner("tiles", &report), ["CPU wins by 3×", "the selector's picks, host to host"]);
 }
 
@@ -258,11 +258,7 @@ fn a_heatmap_ranks_no_time_across_sizes_and_admits_unknown_noise() {
     assert_eq!(heatmap("arg1").notes, [""; 0]);
     let across_sizes = heatmap("n");
     assert_eq!(across_sizes.notes, [""; 0]);
-    assert!(
-        across_sizes
-            .cells()
-            .all(|cell| cell.standing == Standing::Behind && cell.detail.is_empty())
-    );
+    assert!(across_sizes.cells().all(|cell| cell.rank == Rank::Behind && cell.detail.is_empty()));
 }
 
 /// Four cases: the second is wrong, and the last has no picture.

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use kernelscope::analysis::figure::explorer::{Family, Kind};
-use kernelscope::analysis::figure::heatmap::{Cell, Heatmap, Layout, Reduce, Standing, State};
+use kernelscope::analysis::figure::heatmap::{
+    CellState, Heatmap, HeatmapCell, Layout, Rank, Reduce,
+};
 use kernelscope::analysis::figure::{self, Body, Figure, Scale, palette, svg};
 use kernelscope::app::PRESENTERS;
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
@@ -32,7 +34,7 @@ fn sweep(seconds: impl Fn(i64, i64, i64) -> i64) -> Report {
     report_of(places.map(|(a, b, c)| timed(key(a, b, c), &[seconds(a, b, c) as f64])))
 }
 
-fn cell(heatmap: &Heatmap, x: usize, y: usize) -> &Cell {
+fn cell(heatmap: &Heatmap, x: usize, y: usize) -> &HeatmapCell {
     heatmap.panels[0].cells.iter().find(|cell| (cell.x, cell.y) == (x, y)).unwrap()
 }
 
@@ -52,9 +54,9 @@ fn other_parameters_are_fixed_or_reduced_by_a_stated_rule() {
     ] {
         let heatmap =
             Heatmap::of_cases(&report.select_all(), &Layout { reduce, ..Layout::new("a", "b") });
-        assert_eq!(cell(&heatmap, 0, 0).state, State::Value(first));
+        assert_eq!(cell(&heatmap, 0, 0).state, CellState::Value(first));
         assert_eq!(report.cases[cell(&heatmap, 0, 0).case.unwrap()].seconds(), Some(first));
-        assert_eq!(cell(&heatmap, 1, 0).tally.failed, 1);
+        assert_eq!(cell(&heatmap, 1, 0).counts.failed, 1);
         assert_eq!(
             heatmap.notes[0],
             format!("Each cell is the {word} time over c: 36 cases, of which 1 failed.")
@@ -63,7 +65,7 @@ fn other_parameters_are_fixed_or_reduced_by_a_stated_rule() {
     let fixed = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b").fix("c", 1));
     assert_eq!(
         [cell(&fixed, 1, 0).state, cell(&fixed, 3, 2).state],
-        [State::Failed, State::Value(431.0)]
+        [CellState::Failed, CellState::Value(431.0)]
     );
 }
 
@@ -81,12 +83,12 @@ fn every_outcome_has_its_own_state_and_a_wrong_case_never_wins() {
     report.header.planned = (1..=7).map(|a| key(a, 1, 1)).collect();
     let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b"));
     let states: Vec<_> = heatmap.cells().map(|cell| cell.state).collect();
-    assert_eq!(states[3..], [State::Wrong, State::Failed, State::Skipped, State::Pending]);
-    let standings: Vec<_> = heatmap.cells().map(|cell| cell.standing).collect();
     assert_eq!(
-        standings[..4],
-        [Standing::Best, Standing::Tied, Standing::Behind, Standing::Behind]
+        states[3..],
+        [CellState::Wrong, CellState::Failed, CellState::Skipped, CellState::Pending]
     );
+    let ranks: Vec<_> = heatmap.cells().map(|cell| cell.rank).collect();
+    assert_eq!(ranks[..4], [Rank::Best, Rank::Tied, Rank::Behind, Rank::Behind]);
     assert!(heatmap.read_out(&heatmap.panels[0], cell(&heatmap, 4, 0)).contains("it crashed"));
 }
 
@@ -95,7 +97,7 @@ fn problem_facets_each_have_a_best() {
     let report = sweep(|a, b, c| 100 * c + 10 * a + b);
     let bests = |layout: Layout| {
         let heatmap = Heatmap::of_cases(&report.select_all(), &layout);
-        heatmap.cells().filter(|cell| cell.standing == Standing::Best).count()
+        heatmap.cells().filter(|cell| cell.rank == Rank::Best).count()
     };
     assert_eq!(bests(Layout::new("a", "b").facet("c")), 1);
     assert_eq!(bests(Layout::new("a", "b").problem_facet("c")), 3);
@@ -109,11 +111,8 @@ fn a_ratio_matches_cases_by_key_and_prices_the_old_best() {
     let figures = figure::of_report(PRESENTERS, &now, Some(&before));
     let ratios = heatmap_of(&figures[0]);
     assert_eq!((figures[0].name.as_str(), figures[1].name.as_str()), ("heatmap-ratio", "heatmap"));
-    assert_eq!(cell(ratios, 0, 0).state, State::Value(42.0 / 12.0));
-    assert_eq!(
-        (cell(ratios, 0, 0).letters.as_str(), cell(ratios, 3, 0).standing),
-        ("B", Standing::Best)
-    );
+    assert_eq!(cell(ratios, 0, 0).state, CellState::Value(42.0 / 12.0));
+    assert_eq!((cell(ratios, 0, 0).letters.as_str(), cell(ratios, 3, 0).rank), ("B", Rank::Best));
     assert!(cell(ratios, 0, 0).level > 0.5 && cell(ratios, 3, 0).level < 0.5);
     let cost = "The baseline's best (a = 1, b = 1, c = 1) now costs 3.5× the new best: 42 s against 12 s, rank 28 of 36.";
     assert_eq!(ratios.notes.last().unwrap(), cost);
@@ -154,7 +153,7 @@ fn a_hundred_thousand_cases_make_a_bounded_scene() {
     let report =
         report_of((0..100_000).map(|i| timed(key(i, i * 7919 % 1000, i % 3), &[1.0 + i as f64])));
     let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b"));
-    assert_eq!(heatmap.cells().map(|cell| cell.tally.total()).sum::<usize>(), 100_000);
+    assert_eq!(heatmap.cells().map(|cell| cell.counts.total()).sum::<usize>(), 100_000);
     assert!(heatmap.notes[0].contains("1000 neighbouring values of a"), "{:?}", heatmap.notes);
     assert!(heatmap.scene(900.0, &palette::DARK).shapes.len() < 11_000);
 }
@@ -227,6 +226,6 @@ fn the_convolution_pair_shows_ratios_failures_and_the_old_best_s_cost() {
     let figures = figure::of_report(PRESENTERS, &now, Some(&before));
     let ratios = heatmap_of(&figures[0]);
     assert_eq!([&ratios.layout.x, &ratios.layout.y], ["block_size_x", "block_size_y"]);
-    assert_eq!(ratios.cells().map(|cell| cell.tally.failures()).sum::<usize>(), 161);
+    assert_eq!(ratios.cells().map(|cell| cell.counts.failures()).sum::<usize>(), 161);
     assert!(ratios.notes.last().unwrap().contains("now costs 1.66×"), "{:?}", ratios.notes);
 }

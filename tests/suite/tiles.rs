@@ -1,10 +1,10 @@
-//! The tile sweep: its catalogue, every mode on both sides, its image reader and its standings.
+//! The tile sweep: its catalogue, every mode on both sides, its image reader and its ranks.
 
 use std::io::Cursor;
 use std::sync::LazyLock;
 
 use image::{DynamicImage, ImageFormat};
-use kernelscope::analysis::figure::heatmap::{Standing, State};
+use kernelscope::analysis::figure::heatmap::{CellState, Rank};
 use kernelscope::analysis::figure::{self, Body};
 use kernelscope::app::PRESENTERS;
 use kernelscope::base::outcome::{Cancel, Skip};
@@ -325,10 +325,10 @@ fn the_sweep_names_the_best_the_selector_s_loss_and_the_tiers() {
     ] {
         assert!(notes.contains(expected), "{notes}");
     }
-    let places = |keep: fn(&figure::heatmap::Cell) -> bool| -> Vec<_> {
+    let places = |keep: fn(&figure::heatmap::HeatmapCell) -> bool| -> Vec<_> {
         heatmap.cells().filter(|cell| keep(cell)).map(|cell| (cell.x, cell.y)).collect()
     };
-    assert_eq!(places(|cell| cell.standing == Standing::Best), [(2, 4), (1, 1)]);
+    assert_eq!(places(|cell| cell.rank == Rank::Best), [(2, 4), (1, 1)]);
     assert_eq!(places(|cell| cell.letters == "T"), [(1, 2); 2]);
-    assert_eq!(places(|cell| cell.state == State::Wrong), [(0, 0); 2]);
+    assert_eq!(places(|cell| cell.state == CellState::Wrong), [(0, 0); 2]);
 }

@@ -16,20 +16,20 @@ const SCORE_FALL: f64 = 1e-3;
 type Outputs = IndexMap<String, Fingerprint>;
 
 /// Something that decides a case's verdict ahead of its time.
-pub struct Finding {
+pub struct Assessment {
     pub verdict: Verdict,
     pub failure: Option<Failure>,
     pub note: Option<String>,
 }
 
-impl Finding {
+impl Assessment {
     fn failure(failure: Failure, note: String) -> Self {
         Self { verdict: failure.verdict(), failure: Some(failure), note: Some(note) }
     }
 }
 
 /// For a case that is not `ok` in both results.
-pub fn of_statuses(baseline: Option<&Case>, candidate: Option<&Case>) -> Finding {
+pub fn of_statuses(baseline: Option<&Case>, candidate: Option<&Case>) -> Assessment {
     use Status::{Failed, Ok, Skipped, Wrong};
     let (before, after) = (baseline.map(|case| case.status), candidate.map(|case| case.status));
     let (verdict, failure) = match (before, after) {
@@ -52,28 +52,28 @@ pub fn of_statuses(baseline: Option<&Case>, candidate: Option<&Case>) -> Finding
         [Some(case), None] => Some(state("was", case)),
         [None, None] => None,
     };
-    Finding { verdict, failure, note }
+    Assessment { verdict, failure, note }
 }
 
 /// For a case that is `ok` in both results. `accuracy` has the metrics that measure that.
-pub fn of_outputs(accuracy: &[&Metric], baseline: &Case, candidate: &Case) -> Vec<Finding> {
+pub fn of_outputs(accuracy: &[&Metric], baseline: &Case, candidate: &Case) -> Vec<Assessment> {
     let less_accurate = accuracy_lost(accuracy, baseline, candidate)
         .or_else(|| output_error_grown(baseline, candidate));
-    let findings = [
+    let assessments = [
         (Failure::LessAccurate, less_accurate),
         (Failure::Changed, changed_outputs(baseline, candidate)),
     ];
-    findings
+    assessments
         .into_iter()
-        .filter_map(|(failure, note)| Some(Finding::failure(failure, note?)))
+        .filter_map(|(failure, note)| Some(Assessment::failure(failure, note?)))
         .collect()
 }
 
-pub fn verification_lost(baseline: &Case, candidate: &Case) -> Option<Finding> {
+pub fn verification_lost(baseline: &Case, candidate: &Case) -> Option<Assessment> {
     (candidate.evidence() < baseline.evidence()).then(|| {
         let note =
             format!("no longer verified: was {}, now {}", baseline.claim(), candidate.claim());
-        Finding::failure(Failure::LostVerification, note)
+        Assessment::failure(Failure::LostVerification, note)
     })
 }
 

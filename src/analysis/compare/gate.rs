@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::Verdict;
+use super::{Comparison, Verdict};
 use crate::analysis::figure::Ink;
 use crate::base::units;
 
@@ -95,6 +95,27 @@ impl fmt::Display for Outcome {
             Self::Inconclusive => f.write_str(
                 "Nothing could be judged: no case has a time on the same clock in both results.",
             ),
+        }
+    }
+}
+
+impl Comparison {
+    pub fn outcome(&self) -> Outcome {
+        let slower = self.overall.filter(|overall| overall.ratio_low > 1.0 + self.threshold);
+        let slower = slower
+            .map(|overall| format!("{} the time overall", units::quantity(overall.ratio, "x")));
+        let unfinished = (!self.reports[1].complete).then(|| "the candidate did not finish".into());
+        let failures = self.rows.iter().filter_map(|row| row.failure);
+        match Outcome::of(
+            failures,
+            "case",
+            self.allow_missing,
+            slower.into_iter().chain(unfinished),
+        ) {
+            Outcome::Pass if self.rows.iter().all(|row| row.change.is_none()) => {
+                Outcome::Inconclusive
+            }
+            outcome => outcome,
         }
     }
 }

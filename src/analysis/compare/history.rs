@@ -11,7 +11,7 @@ use crate::base::units;
 use crate::import;
 use crate::report::Case;
 
-struct Entry {
+struct Observation {
     path: PathBuf,
     title: String,
     when: jiff::Timestamp,
@@ -21,7 +21,7 @@ struct Entry {
 pub struct History {
     name: String,
     /// Oldest first.
-    entries: Vec<Entry>,
+    entries: Vec<Observation>,
 }
 
 impl History {
@@ -36,7 +36,7 @@ impl History {
             let modified =
                 || jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
             let case = report.cases.into_iter().find(|case| case.key.to_string() == name)?;
-            Some(Entry {
+            Some(Observation {
                 path: path.clone(),
                 title: title(path),
                 when: report.header.started.or_else(modified)?,
@@ -63,7 +63,7 @@ impl History {
             Axis::categories("run, oldest first", dates),
             Axis::new("time", "s", Scale::Linear),
         );
-        let point = |(place, entry): (usize, &Entry)| {
+        let point = |(place, entry): (usize, &Observation)| {
             let range = entry.case.summary().map(|times| [times.low, times.high]);
             Some(Point {
                 range,
@@ -84,7 +84,7 @@ impl History {
     }
 
     pub fn table(&self) -> Table {
-        let row = |(id, entry): (usize, &Entry)| {
+        let row = |(id, entry): (usize, &Observation)| {
             let status = entry.case.status;
             let when = Cell::Text(units::local_time(entry.when, "%Y-%m-%d %H:%M:%S"));
             Row {

@@ -1,36 +1,20 @@
-//! A comparison as a table and figures, and as text, JSON, Markdown and HTML.
+//! A comparison as a table and figures.
 
 use std::borrow::Cow;
 
-use anyhow::Result;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::{Comparison, Counts, Outcome, Overall, Row, Verdict};
+use super::{Comparison, Document, Row};
 use crate::analysis::Presenters;
-use crate::analysis::figure::palette::LIGHT;
-use crate::analysis::figure::{self, Axis, Chart, Figure, Guide, Point, Scale, Series, Style, svg};
-use crate::analysis::table::{self, Cell, Column, Table, markdown_text, one_line};
-use crate::base::files::redact_paths;
+use crate::analysis::figure::{self, Axis, Chart, Figure, Guide, Point, Scale, Series, Style};
+use crate::analysis::table::{self, Cell, Column, Table};
 use crate::base::units;
 use crate::report::{Case, Metric};
 
 /// More points than this would only blur into one another.
-const MOST_PLOTTED: usize = 300;
+const MAX_PLOTTED: usize = 300;
 /// A wider interval says nothing, and would flatten the rest of the plot.
-const WIDEST_PLOTTED: f64 = 3.0;
-
-/// A comparison of results or of images, ready to be written out.
-pub struct Document {
-    /// What was compared with what.
-    pub title: String,
-    pub outcome: Outcome,
-    pub counts: Counts,
-    pub overall: Option<Overall>,
-    pub remarks: Vec<String>,
-    /// Worst first, with `name` and `verdict` columns.
-    pub table: Table,
-}
+const MAX_PLOTTED_WIDTH: f64 = 3.0;
 
 impl Comparison {
     /// The rates that any case has. Items are counted where neither bytes nor FLOPs are.
@@ -105,8 +89,8 @@ impl Comparison {
             self.rows.iter().enumerate().filter_map(|(id, row)| Some((id, row, row.change?)));
         let mut timed: Vec<_> = timed.collect();
         timed.sort_by(|a, b| b.2.ratio.total_cmp(&a.2.ratio));
-        let (total, step) = (timed.len(), timed.len().div_ceil(MOST_PLOTTED).max(1));
-        let at_an_end = |rank: usize| rank.min(total - 1 - rank) < MOST_PLOTTED / 10;
+        let (total, step) = (timed.len(), timed.len().div_ceil(MAX_PLOTTED).max(1));
+        let at_an_end = |rank: usize| rank.min(total - 1 - rank) < MAX_PLOTTED / 10;
         let mut chart = Chart::new(
             Axis::new("cases, slowest first", "", Scale::Linear),
             Axis::new("candidate time over baseline", "x", Scale::Log10),
@@ -117,7 +101,7 @@ impl Comparison {
             });
             let points = shown.map(|(rank, (id, row, change))| Point {
                 range: Some(change.interval)
-                    .filter(|interval| interval[1] < WIDEST_PLOTTED * change.ratio),
+                    .filter(|interval| interval[1] < MAX_PLOTTED_WIDTH * change.ratio),
                 case: Some(*id),
                 note: Some(self.key(row).to_string()),
                 ..Point::new(rank as f64 + 1.0, change.ratio)
@@ -147,113 +131,5 @@ impl Comparison {
             .into_iter()
             .chain(figure::of_report(presenters, &candidate, Some(&baseline)))
             .collect()
-    }
-}
-
-impl Document {
-    pub fn to_text(&self) -> String {
-        let remarks: String = self.remarks.iter().map(|remark| one_line(remark) + "\n").collect();
-        format!(
-            "{}\n{remarks}{}\n{}\n",
-            self.table.clone().without_empty_columns().to_text(),
-            self.outcome,
-            self.counts.summary()
-        )
-    }
-
-    pub fn to_json(&self) -> Result<String> {
-        #[derive(Serialize)]
-        #[serde(untagged)]
-        enum Json<'a> {
-            Number(f64),
-            Text(&'a str),
-        }
-        let line = |row: &table::Row| {
-            let value = |cell| match cell {
-                &Cell::Empty => None,
-                cell => Some(cell.number().map_or(Json::Text(cell.words()), Json::Number)),
-            };
-            let names = self.table.columns.iter().map(|column| &column.name);
-            serde_json::to_string(
-                &names.zip(row.cells.iter().map(value)).collect::<indexmap::IndexMap<_, _>>(),
-            )
-        };
-        let rows: Vec<_> = self.table.rows.par_iter().map(line).collect::<Result<_, _>>()?;
-        let reasons = if let Outcome::Fail(reasons) = &self.outcome { &reasons[..] } else { &[] };
-        Ok(format!(
-            "{{\"outcome\":\"{}\",\n\"reasons\":{},\n\"overall\":{},\n\"counts\":{},\n\"summary\":{},\n\"remarks\":{},\n\"rows\":[\n{}\n]}}\n",
-            self.outcome.name(),
-            serde_json::to_string(reasons)?,
-            serde_json::to_string(&self.overall)?,
-            serde_json::to_string(&self.counts.0)?,
-            serde_json::to_string(&self.counts.summary())?,
-            serde_json::to_string(&self.remarks)?,
-            rows.join(",\n")
-        ))
-    }
-
-    /// The rows that need a look, and those that are the same, fit to be shared.
-    fn split(&self) -> [Table; 2] {
-        let notable = self.table.rows.len() - self.counts.0[&Verdict::Same];
-        let (notable, same) = self.table.rows.split_at(notable);
-        [notable, same].map(|rows| {
-            let mut table = Table { columns: self.table.columns.clone(), rows: rows.to_vec() };
-            for cell in table.rows.iter_mut().flat_map(|row| &mut row.cells) {
-                if let Cell::Text(text) = cell {
-                    *text = redact_paths(text).into_owned();
-                }
-            }
-            table.without_empty_columns()
-        })
-    }
-
-    fn shareable_remarks(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        self.remarks.iter().map(|remark| redact_paths(remark))
-    }
-
-    /// For a pull request: the unchanged rows are folded away.
-    pub fn to_markdown(&self) -> String {
-        let remarks: String = self
-            .shareable_remarks()
-            .map(|remark| format!("- {}\n", markdown_text(&remark)))
-            .collect();
-        let (counts, title) = (self.counts.summary(), markdown_text(&self.title));
-        let mut text = format!("**{counts}**\n\n{}\n\n{title}\n\n{remarks}", self.outcome);
-        let [notable, same] = self.split();
-        if !notable.rows.is_empty() {
-            text += &format!("\n{}", notable.to_markdown());
-        }
-        if !same.rows.is_empty() {
-            text += &format!(
-                "\n<details><summary>{} same</summary>\n\n{}\n</details>\n",
-                same.rows.len(),
-                same.to_markdown()
-            );
-        }
-        text
-    }
-
-    /// One page that needs no other file and runs no script.
-    pub fn to_html(&self, figures: &[Figure]) -> Result<String> {
-        let mut templates = minijinja::Environment::new();
-        // The name's ending turns escaping on.
-        templates
-            .add_template("comparison.html", include_str!("../../../assets/comparison.html"))?;
-        let tables = self.split().map(|table| {
-            let numeric: Vec<_> = (0..table.columns.len()).map(|column| table.is_numeric(column)).collect();
-            let mut lines = table.lines();
-            minijinja::context! { numeric, headings => lines.next(), rows => lines.collect::<Vec<_>>() }
-        });
-        let [notable, same] = tables;
-        Ok(templates.get_template("comparison.html")?.render(minijinja::context! {
-            title => self.title.as_str(),
-            summary => self.counts.summary(),
-            outcome => self.outcome.name(),
-            verdict => self.outcome.to_string(),
-            remarks => self.shareable_remarks().map(String::from).collect::<Vec<_>>(),
-            figures => figures.iter().map(|figure| svg::render(figure, &LIGHT)).collect::<Vec<_>>(),
-            notable,
-            same,
-        })?)
     }
 }

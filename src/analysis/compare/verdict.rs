@@ -1,10 +1,11 @@
 //! Verdicts, and how a change of time gets one.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::analysis::figure::Ink;
-use crate::analysis::noise::{Intervals, Noise};
+use crate::analysis::noise::{ALPHA, Intervals, Noise};
 
 /// Worst first.
 #[derive(
@@ -40,6 +41,29 @@ impl Verdict {
     }
 }
 
+/// How many rows have each verdict.
+pub struct Counts(pub IndexMap<Verdict, usize>);
+
+impl Counts {
+    pub(super) fn of(kinds: &[Verdict], verdicts: impl Iterator<Item = Verdict>) -> Self {
+        let mut counts: IndexMap<_, _> = kinds.iter().map(|&kind| (kind, 0)).collect();
+        verdicts.for_each(|verdict| counts[&verdict] += 1);
+        Self(counts)
+    }
+
+    pub fn present(&self) -> impl Iterator<Item = (Verdict, usize)> {
+        self.0.iter().map(|(&verdict, &count)| (verdict, count)).filter(|(_, count)| *count > 0)
+    }
+
+    /// Such as "1 wrong, 3 slower, 80 same".
+    pub fn summary(&self) -> String {
+        self.present()
+            .map(|(verdict, count)| format!("{count} {}", verdict.name()))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
 /// How a case's time changed.
 #[derive(Clone, Copy, Debug)]
 pub struct Change {
@@ -51,27 +75,37 @@ pub struct Change {
     pub detectable: f64,
 }
 
-pub struct Judge {
+/// What a change of time must meet to be called one, or to be ruled out.
+pub struct ChangeTest {
     /// As a share: 0.03 is 3%.
-    pub threshold: f64,
+    threshold: f64,
     /// For claiming a change, which allows for the number of cases.
-    pub strict: Intervals,
+    bonferroni: Intervals,
     /// For claiming that there is none.
-    pub plain: Intervals,
+    equivalence: Intervals,
 }
 
-impl Judge {
-    pub fn time(&self, ratio: f64, noise: Noise) -> (Verdict, Change) {
-        let (size, least, reach) =
-            (ratio.ln().abs(), self.threshold.ln_1p(), self.strict.half_width(noise));
-        let verdict = if size > least && size > reach {
+impl ChangeTest {
+    /// For a comparison in which this many `cases` have a ratio.
+    pub fn new(threshold: f64, cases: usize) -> Self {
+        Self {
+            threshold,
+            bonferroni: Intervals::at_level(ALPHA / cases.max(1) as f64),
+            equivalence: Intervals::at_level(2.0 * ALPHA),
+        }
+    }
+
+    pub fn classify(&self, ratio: f64, noise: Noise) -> (Verdict, Change) {
+        let (size, least, half_width) =
+            (ratio.ln().abs(), self.threshold.ln_1p(), self.bonferroni.half_width(noise));
+        let verdict = if size > least && size > half_width {
             if ratio > 1.0 { Verdict::Slower } else { Verdict::Faster }
-        } else if ratio == 1.0 || size + self.plain.half_width(noise) <= least {
+        } else if ratio == 1.0 || size + self.equivalence.half_width(noise) <= least {
             Verdict::Same
         } else {
             Verdict::Unclear
         };
-        let interval = self.strict.around(ratio, noise);
+        let interval = self.bonferroni.around(ratio, noise);
         let detectable = (interval[1] / ratio - 1.0).max(self.threshold);
         (verdict, Change { ratio, interval, detectable })
     }

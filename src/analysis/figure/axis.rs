@@ -74,7 +74,7 @@ impl Axis {
     }
 
     /// How many ticks fit in `length`. Names may sit closer than numbers, since none is implied.
-    pub fn most_ticks(&self, length: f64, per_number: f64, per_name: f64) -> usize {
+    pub fn max_ticks(&self, length: f64, per_number: f64, per_name: f64) -> usize {
         (length / if matches!(self.scale, Scale::Categories(_)) { per_name } else { per_number })
             as usize
     }
@@ -112,6 +112,37 @@ impl Axis {
                 multiples(low.max(0.0), high.min(names.len() as f64 - 1.0), wanted.ceil()).collect()
             }
             Scale::Log2 | Scale::Log10 => multiples(low, high, wanted.ceil()).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(scale: Scale, [low, high]: [f64; 2], most: usize) -> Vec<String> {
+        let axis = Axis::new("", "", scale);
+        axis.ticks(low, high, most).into_iter().map(|tick| axis.tick_text(tick)).collect()
+    }
+
+    #[test]
+    fn ticks_fall_on_round_values() {
+        assert_eq!(labels(Scale::Linear, [0.05, 0.75], 4), ["0.2", "0.4", "0.6"]);
+        assert_eq!(labels(Scale::Log2, [0.5, 6.5], 3), ["4", "16", "64"]);
+        assert_eq!(labels(Scale::Log10, [-0.1, 1.4], 8), ["1", "2", "5", "10", "20"]);
+    }
+
+    #[test]
+    fn a_narrow_logarithmic_axis_still_has_ticks() {
+        assert_eq!(labels(Scale::Log10, [21.0, 29.0].map(f64::log10), 5), ["22", "24", "26", "28"]);
+    }
+
+    #[test]
+    fn no_tick_lies_beyond_the_names_or_on_an_empty_range() {
+        let names = Scale::Categories(vec!["a".to_owned(), "b".to_owned()]);
+        assert_eq!(labels(names, [-3.0, 5.0], 20), ["a", "b"]);
+        for range in [[1.0, 1.0], [0.0, f64::INFINITY], [f64::NAN, 1.0]] {
+            assert!(labels(Scale::Linear, range, 5).is_empty());
         }
     }
 }

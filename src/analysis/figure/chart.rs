@@ -72,7 +72,7 @@ impl Chart {
 
     /// Turns categories along x into a list down y, the first at the top, so that long names fit.
     /// Series are set slightly apart, since equal values would hide each other.
-    pub fn on_its_side(mut self) -> Self {
+    pub fn transposed(mut self) -> Self {
         let Scale::Categories(names) = &mut self.x.scale else { return self };
         names.reverse();
         let (last, count) = (names.len() as f64 - 1.0, self.series.len() as f64);

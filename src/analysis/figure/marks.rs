@@ -7,7 +7,7 @@ use super::{Chart, Guide, Ink, Point, Scale, Series, Style};
 pub type Position = [f64; 2];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Shape {
+pub enum MarkShape {
     Line {
         through: Vec<Position>,
         dashed: bool,
@@ -25,7 +25,7 @@ pub const MARKER_FORMS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
-    pub shape: Shape,
+    pub shape: MarkShape,
     pub ink: Ink,
     pub opacity: f32,
     /// The index of its series in the chart.
@@ -96,7 +96,7 @@ impl BarLayout {
         series: &Series,
         lane: usize,
         point: &Point,
-    ) -> Option<(Shape, Position)> {
+    ) -> Option<(MarkShape, Position)> {
         let (mut bottom, mut top) = (0.0, point.y);
         if series.style == Style::Stacked {
             let height = self.stacked_to.entry((point.x.to_bits(), series.faded)).or_default();
@@ -109,7 +109,7 @@ impl BarLayout {
             (chart.y.position(bottom).unwrap_or(self.floor), chart.y.position(top)?);
         let corners =
             vec![[left, bottom], [left + width, bottom], [left + width, top], [left, top]];
-        Some((Shape::Fill(corners), [left + width / 2.0, top]))
+        Some((MarkShape::Fill(corners), [left + width / 2.0, top]))
     }
 }
 
@@ -167,10 +167,10 @@ impl Chart {
             });
             match (series.style, previous_range, range) {
                 (Style::Points | Style::Bars, _, Some(ends)) => {
-                    add(Shape::Line { through: ends.to_vec(), dashed: false }, 0.7);
+                    add(MarkShape::Line { through: ends.to_vec(), dashed: false }, 0.7);
                 }
                 (Style::Line | Style::Curve | Style::Dashed, Some(left), Some(right)) => {
-                    add(Shape::Fill(vec![left[0], right[0], right[1], left[1]]), 0.2);
+                    add(MarkShape::Fill(vec![left[0], right[0], right[1], left[1]]), 0.2);
                 }
                 _ => {}
             }
@@ -178,7 +178,7 @@ impl Chart {
         }
         if matches!(series.style, Style::Line | Style::Curve | Style::Dashed) {
             add(
-                Shape::Line { through: placed.clone(), dashed: series.style == Style::Dashed },
+                MarkShape::Line { through: placed.clone(), dashed: series.style == Style::Dashed },
                 1.0,
             );
         }
@@ -186,7 +186,7 @@ impl Chart {
         if matches!(series.style, Style::Line | Style::Points)
             || placed.len() == 1 && !series.style.is_bar()
         {
-            add(Shape::Markers { at: placed, form: series.ink.marker_form() }, 1.0);
+            add(MarkShape::Markers { at: placed, form: series.ink.marker_form() }, 1.0);
         }
     }
 
@@ -201,7 +201,9 @@ impl Chart {
     fn frame(&self, out: &mut Marks) {
         for (dimension, axis) in [&self.x, &self.y].into_iter().enumerate() {
             let shapes = out.marks.iter().flat_map(|mark| match &mark.shape {
-                Shape::Line { through: at, .. } | Shape::Fill(at) | Shape::Markers { at, .. } => at,
+                MarkShape::Line { through: at, .. }
+                | MarkShape::Fill(at)
+                | MarkShape::Markers { at, .. } => at,
             });
             let guides = self.guides.iter().filter_map(|guide| self.place_guide(guide));
             let positions = shapes

@@ -19,7 +19,7 @@ pub use axis::{Axis, Scale};
 pub use chart::{Chart, Guide, Point, Series, Style};
 pub use palette::Ink;
 
-use self::slice::Tally;
+use self::slice::StatusCounts;
 use crate::analysis::{Presenters, presenter};
 use crate::report::{CaseKey, Report, Selection, Status, Thumbnail};
 
@@ -89,14 +89,14 @@ pub fn of_cases(
 
 /// Says what a figure cannot show, since it may be exported with nothing around it.
 fn add_caveats(figures: &mut [Figure], cases: &Selection<'_>) {
-    let (tally, software) =
-        (Tally::of(cases.iter().map(|case| Some(case.status))), ran_in_software(cases));
+    let (counts, software) =
+        (StatusCounts::of(cases.iter().map(|case| Some(case.status))), ran_in_software(cases));
     for figure in figures {
         // A heatmap marks its failures, and the explorer's charts count theirs.
         let is_silent =
-            matches!(figure.body, Body::Chart(_)) && !figure.caption.contains(&tally.text());
-        if tally.failures() > 0 && is_silent {
-            figure.caption += &format!(" Only ok cases are drawn; the run has {}.", tally.text());
+            matches!(figure.body, Body::Chart(_)) && !figure.caption.contains(&counts.text());
+        if counts.failures() > 0 && is_silent {
+            figure.caption += &format!(" Only ok cases are drawn; the run has {}.", counts.text());
         }
         if software {
             figure.caption += " Measured on a software adapter.";

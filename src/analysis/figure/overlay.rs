@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rayon::prelude::*;
 
-use super::heatmap::State;
+use super::heatmap::CellState;
 use super::slice::VARIANT;
 use super::{Axis, Body, Chart, Figure, Scale, Series};
 use crate::analysis::guess;
@@ -44,9 +44,12 @@ pub fn with_baseline(
 ) -> Vec<Figure> {
     let mut all = Vec::new();
     for mut figure in figures {
-        let twin = earlier.iter().find(|twin| twin.title == figure.title).map(|twin| &twin.body);
-        match (&mut figure.body, twin) {
-            (Body::Chart(chart), Some(Body::Chart(twin))) => chart.overlay(twin),
+        let counterpart = earlier
+            .iter()
+            .find(|counterpart| counterpart.title == figure.title)
+            .map(|counterpart| &counterpart.body);
+        match (&mut figure.body, counterpart) {
+            (Body::Chart(chart), Some(Body::Chart(counterpart))) => chart.overlay(counterpart),
             (Body::Heatmap(_), _) => all.extend(figure.ratio(cases, baseline)),
             _ => {}
         }
@@ -60,7 +63,7 @@ impl Figure {
     pub fn ratio(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Option<Self> {
         let Body::Heatmap(heatmap) = &self.body else { return None };
         let ratios = heatmap.against(cases, baseline);
-        let shared = ratios.cells().any(|cell| matches!(cell.state, State::Value(_)));
+        let shared = ratios.cells().any(|cell| matches!(cell.state, CellState::Value(_)));
         let caption = match heatmap.metric.better {
             Better::Neither => "Blue is above the baseline, and red below it.",
             _ => "Blue is better than the baseline, and red is worse.",
@@ -72,7 +75,7 @@ impl Figure {
 }
 
 impl Chart {
-    /// Adds the baseline's series, faded, in the colours of their namesakes.
+    /// Adds the baseline's series, faded, in the colours of their counterparts.
     pub fn overlay(&mut self, baseline: &Self) {
         let is_same = |a: &Axis, b: &Axis| (&a.label, &a.unit) == (&b.label, &b.unit);
         if !is_same(&self.x, &baseline.x)
@@ -83,14 +86,15 @@ impl Chart {
         }
         let own = self.series.len();
         for series in baseline.series.iter().filter(|series| !series.faded) {
-            let namesake = self.series[..own].iter().find(|own| own.name == series.name);
-            // A series that did not change, such as a reference slope, needs no twin.
-            if namesake
+            let same_name = self.series[..own].iter().find(|own| own.name == series.name);
+            // A series that did not change, such as a reference slope, needs no counterpart.
+            if same_name
                 .is_some_and(|own| own.points.iter().all(|p| p.case.is_none()) && own == series)
             {
                 continue;
             }
-            let ink = namesake.filter(|own| !own.name.is_empty()).map_or(series.ink, |own| own.ink);
+            let ink =
+                same_name.filter(|own| !own.name.is_empty()).map_or(series.ink, |own| own.ink);
             let name = match series.name.as_str() {
                 "" if baseline.series.len() > 1 => String::new(),
                 "" => "baseline".to_owned(),
@@ -100,8 +104,8 @@ impl Chart {
             points.retain_mut(|point| {
                 // Its index is of another report.
                 point.case = None;
-                let x = carry_over(&mut self.x, &baseline.x, point.x);
-                let place = x.zip(carry_over(&mut self.y, &baseline.y, point.y));
+                let x = convert(&mut self.x, &baseline.x, point.x);
+                let place = x.zip(convert(&mut self.y, &baseline.y, point.y));
                 place.map(|place| (point.x, point.y) = place).is_some()
             });
             self.add(Series { name, ink, style: series.style, points, faded: true });
@@ -110,7 +114,7 @@ impl Chart {
 }
 
 /// Where a value of the axis `from` lies on `to`. Categories match by name, and new ones are added.
-fn carry_over(to: &mut Axis, from: &Axis, value: f64) -> Option<f64> {
+fn convert(to: &mut Axis, from: &Axis, value: f64) -> Option<f64> {
     match (&mut to.scale, &from.scale) {
         (Scale::Categories(names), _) => {
             let name = from.text(value);

@@ -55,9 +55,9 @@ impl<'a> Ranking<'a> {
 
     /// The place of `value`, where the best is 1.
     pub fn rank(&self, value: f64) -> usize {
-        1 + self.order.partition_point(|rival| match self.better {
-            Better::Higher => rival.value > value,
-            Better::Lower | Better::Neither => rival.value < value,
+        1 + self.order.partition_point(|alternative| match self.better {
+            Better::Higher => alternative.value > value,
+            Better::Lower | Better::Neither => alternative.value < value,
         })
     }
 

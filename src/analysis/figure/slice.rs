@@ -132,7 +132,7 @@ impl Steps {
 
 /// How many cases ended each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct StatusCounts {
     pub ok: usize,
     pub wrong: usize,
     pub failed: usize,
@@ -140,7 +140,7 @@ pub struct Tally {
     pub pending: usize,
 }
 
-impl Tally {
+impl StatusCounts {
     /// `None` stands for a case that has not run yet.
     pub fn of(statuses: impl IntoIterator<Item = Option<Status>>) -> Self {
         let mut tally = Self::default();

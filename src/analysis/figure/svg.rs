@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::heatmap::{self, Scene};
-use super::marks::{Mark, Position, Shape};
+use super::heatmap::{Scene, SceneShape};
+use super::marks::{Mark, MarkShape, Position};
 use super::palette::{Palette, Rgb};
 use super::text::{FONT_NAME, text_width, truncate, wrap};
 use super::{Body, Chart, Figure, Scale, Style};
@@ -109,13 +109,13 @@ impl<'p> Svg<'p> {
 
     /// Returns the height that the legend ends at.
     fn legend(&mut self, chart: &Chart, top: f64) -> f64 {
-        const MOST_ROWS: f64 = 4.0;
+        const MAX_ROWS: f64 = 4.0;
         let (mut x, mut y) = (MARGIN, top);
         for series in chart.series.iter().filter(|series| !series.name.is_empty()) {
             let name = truncate(&series.name, 13.0, 300.0);
             let width = 44.0 + text_width(&name, 13.0);
             if x + width > WIDTH - MARGIN {
-                if y + 20.0 >= top + 20.0 * MOST_ROWS {
+                if y + 20.0 >= top + 20.0 * MAX_ROWS {
                     break;
                 }
                 (x, y) = (MARGIN, y + 20.0);
@@ -149,7 +149,7 @@ impl<'p> Svg<'p> {
             self.size[1] = top + 62.0 + (26.0 * names.len() as f64).clamp(140.0, 1200.0);
         }
         let (bottom, right) = (self.size[1] - 62.0, WIDTH - MARGIN);
-        let y_ticks = chart.y.ticks(low[1], high[1], chart.y.most_ticks(bottom - top, 44.0, 16.0));
+        let y_ticks = chart.y.ticks(low[1], high[1], chart.y.max_ticks(bottom - top, 44.0, 16.0));
         let y_texts: Vec<_> =
             y_ticks.iter().map(|&tick| truncate(&chart.y.tick_text(tick), 12.0, 280.0)).collect();
         let left = 56.0 + y_texts.iter().map(|text| text_width(text, 12.0)).fold(0.0, f64::max);
@@ -160,7 +160,7 @@ impl<'p> Svg<'p> {
             self.line(&[[left, tick], [right, tick]], palette.outline, 1.0, 0.6, false);
             self.text(&text, [left - 8.0, tick], 12.0, Anchor::End, palette.muted);
         }
-        let x_ticks = chart.x.ticks(low[0], high[0], chart.x.most_ticks(right - left, 80.0, 40.0));
+        let x_ticks = chart.x.ticks(low[0], high[0], chart.x.max_ticks(right - left, 80.0, 40.0));
         for &tick in &x_ticks {
             let text = truncate(
                 &chart.x.tick_text(tick),
@@ -209,11 +209,11 @@ impl<'p> Svg<'p> {
                 at.into_iter().map(|[x, y]| [x_at(x), y_at(y)]).collect::<Vec<_>>()
             };
             match shape {
-                Shape::Line { through, dashed } => {
+                MarkShape::Line { through, dashed } => {
                     self.line(&place(through), colour, 2.0, opacity, dashed)
                 }
-                Shape::Fill(corners) => self.polygon(&place(corners), colour, opacity),
-                Shape::Markers { at, form } => {
+                MarkShape::Fill(corners) => self.polygon(&place(corners), colour, opacity),
+                MarkShape::Markers { at, form } => {
                     place(at).into_iter().for_each(|at| self.marker(at, form, colour, opacity));
                 }
             }
@@ -221,24 +221,23 @@ impl<'p> Svg<'p> {
     }
 
     fn heatmap(&mut self, scene: Scene, top: f64) {
-        use heatmap::Shape;
         self.element(format_args!(r#"<g transform="translate({MARGIN} {top})">"#));
         for shape in scene.shapes {
             match shape {
-                Shape::Rectangle { low: [x, y], high, colour } => self.element(format_args!(
+                SceneShape::Rectangle { low: [x, y], high, colour } => self.element(format_args!(
                     r#"<rect x="{x:.2}" y="{y:.2}" width="{:.2}" height="{:.2}" fill="{}" shape-rendering="crispEdges"/>"#,
                     high[0] - x,
                     high[1] - y,
                     hex(colour),
                 )),
-                Shape::Polygon { corners, colour } => self.polygon(&corners, colour, 1.0),
-                Shape::Line { through, width, colour } => {
+                SceneShape::Polygon { corners, colour } => self.polygon(&corners, colour, 1.0),
+                SceneShape::Line { through, width, colour } => {
                     self.line(&through, colour, width, 1.0, false);
                 }
-                Shape::Text { text, at, size, anchor, colour } => {
+                SceneShape::Text { text, at, size, anchor, colour } => {
                     self.text(&text, at, size, anchor, colour);
                 }
-                Shape::UprightText { text, at, size, colour } => {
+                SceneShape::UprightText { text, at, size, colour } => {
                     self.upright_text(&text, at, size, colour);
                 }
             }

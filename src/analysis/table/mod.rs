@@ -1,13 +1,14 @@
 //! Tables as plain data, and their text forms.
 
 mod cases;
+mod escape;
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 pub use cases::{cases_json, of_cases};
+pub use escape::{csv_text, escape_controls, markdown_text, one_line};
 use rayon::prelude::*;
 
 use crate::analysis::figure::Ink;
@@ -100,48 +101,6 @@ impl Cell {
             )),
         }
     }
-}
-
-/// Text with nothing in it that a terminal would obey.
-pub fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// Text with the control characters that a terminal would obey written as JSON escapes.
-pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    let is_obeyed = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
-    if !text.contains(is_obeyed) {
-        return text.into();
-    }
-    let escape = |character: char| match is_obeyed(character) {
-        true => format!("\\u{:04x}", u32::from(character)),
-        false => character.to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
-/// Text that neither a spreadsheet nor a terminal will run.
-pub fn csv_text(text: &str) -> String {
-    let formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    format!("{}{}", if formula { "'" } else { "" }, escape_controls(text))
-}
-
-/// Text that Markdown shows as it is.
-pub fn markdown_text(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in one_line(text).chars() {
-        match character {
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '@' => {
-                escaped.extend(['\\', character])
-            }
-            _ => escaped.push(character),
-        }
-    }
-    escaped
 }
 
 impl Table {

@@ -81,7 +81,7 @@ fn families<'a>(cases: &Selection<'a>) -> IndexMap<String, Selection<'a>> {
 }
 
 /// Each family with its colour: its variant's, unless another family has that already.
-fn inked<'a>(cases: &Selection<'a>) -> Vec<(String, Ink, Selection<'a>)> {
+fn coloured<'a>(cases: &Selection<'a>) -> Vec<(String, Ink, Selection<'a>)> {
     let families = families(cases);
     let is_one_each = families.len() == cases.variants().len();
     let ink = |index, family: &Selection<'_>| match family.variants().first() {
@@ -110,7 +110,7 @@ fn chart_by_length(sweep: &Selection<'_>, y: Axis, metric: &str, per_row: bool) 
     let mut chart = Chart::new(Axis::new("length n", "", Scale::Log2), y);
     let powers: IndexSet<_> = sweep.iter().map(length).filter(|n| n.is_power_of_two()).collect();
     let is_on_line = |case: &Case| powers.len() < 2 || length(case).is_power_of_two();
-    for (mut name, ink, family) in inked(sweep) {
+    for (mut name, ink, family) in coloured(sweep) {
         let has_forward = family.iter().any(|case| !is_inverse(case));
         let is_second = |case: &Case| has_forward && is_inverse(case);
         for (style, cases) in [
@@ -198,7 +198,7 @@ fn time_by_length(sweep: &Selection<'_>) -> Option<Figure> {
 
 fn speed_against_accuracy(sweep: &Selection<'_>, error: &str) -> Option<Figure> {
     let mut chart = Chart::new(error_axis(error), Axis::new("points", "/s", Scale::Log10));
-    for (name, ink, family) in inked(sweep) {
+    for (name, ink, family) in coloured(sweep) {
         let point = |&(id, case): &(usize, &Case)| {
             let rate = length(case) as f64 * batch(case) as f64 / case.seconds()?;
             let at = Point::new(case.metric(error).filter(|&error| error > 0.0)?, rate);
@@ -230,7 +230,7 @@ fn time_by_batch(cases: &Selection<'_>) -> Option<Figure> {
     let (n, cases) = most_varied(&cases.filter(|case| Some(signal(case)) == first), batch)?;
     let mut chart =
         Chart::new(Axis::new("batch", "", Scale::Log2), Axis::new("time", "s", Scale::Log10));
-    for (name, ink, family) in inked(&cases) {
+    for (name, ink, family) in coloured(&cases) {
         let points = |metric| Point::of_cases(&family, |case| case.key.number("batch"), metric);
         chart.add(Series::new(&name, ink, Style::Line, points("seconds")));
         if name == "gpu" {
@@ -246,7 +246,7 @@ fn error_by_signal(cases: &Selection<'_>) -> Option<Figure> {
     let (n, cases) = most_varied(cases, signal)?;
     let signals: IndexSet<_> = cases.iter().map(signal).collect();
     let mut chart = Chart::new(Axis::categories("signal", &signals), error_axis(RELATIVE_ERROR));
-    for (name, ink, family) in inked(&cases) {
+    for (name, ink, family) in coloured(&cases) {
         let place = |case: &Case| Some(signals.get_index_of(signal(case))? as f64);
         let mut points = Point::of_cases(&family, place, RELATIVE_ERROR);
         points.dedup_by_key(|point| point.x);
@@ -258,11 +258,11 @@ fn error_by_signal(cases: &Selection<'_>) -> Option<Figure> {
 }
 
 fn spectrum(cases: &Selection<'_>) -> Option<Figure> {
-    let telling = |case: &&Case| {
+    let interest = |case: &&Case| {
         (signal(case) == "tones", signal(case) != NOISE, !is_inverse(case), length(case))
     };
     let chosen = cases.iter().filter(|case| case.details.contains_key(Spectrum::DETAIL));
-    let chosen = chosen.max_by_key(telling)?;
+    let chosen = chosen.max_by_key(interest)?;
     let alike = cases.filter(|case| {
         SWEPT.iter().all(|&it| case.key.params.get(it) == chosen.key.params.get(it))
     });
@@ -278,7 +278,7 @@ fn spectrum(cases: &Selection<'_>) -> Option<Figure> {
     };
     let mut chart = Chart::new(x, Axis::new("magnitude", "", Scale::Log10));
     chart.add(Series::new("exact spectrum", Ink::Muted, Style::Curve, curve(&exact.magnitudes)));
-    for (name, ink, family) in inked(&alike) {
+    for (name, ink, family) in coloured(&alike) {
         if let Some(own) = family.iter().find_map(|case| case.detail::<Spectrum>(Spectrum::DETAIL))
         {
             chart.add(Series::new(&name, ink, Style::Curve, curve(&own.errors)));

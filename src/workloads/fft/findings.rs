@@ -64,9 +64,9 @@ fn sincos(cases: &Selection<'_>) -> Option<String> {
     let tabled = cases.filter(Case::is_ok).variant(Method::Gpu.name());
     let tabled: std::collections::HashMap<_, _> = tabled.iter().map(|it| (&it.key, it)).collect();
     let factor = upper_bound(&cases.variant(Method::GpuSincos.name()), |case| {
-        let twin =
+        let counterpart =
             tabled.get(&CaseKey { variant: Method::Gpu.name().into(), ..case.key.clone() })?;
-        Some(case.metric(RELATIVE_ERROR)? / twin.metric(RELATIVE_ERROR)?)
+        Some(case.metric(RELATIVE_ERROR)? / counterpart.metric(RELATIVE_ERROR)?)
             .filter(|it| it.is_finite())
     })?;
     Some(format!(

@@ -58,12 +58,13 @@ fn best_tile(matmuls: &Selection<'_>) -> Option<String> {
         key
     };
     let last = problem(matmuls.filter(is_swept).iter().last()?);
-    let rivals = matmuls.filter(|case| problem(case) == last);
-    let ranking = Ranking::of(rivals.filter(is_swept).cases, &matmuls.report.metric("seconds"));
+    let alternatives = matmuls.filter(|case| problem(case) == last);
+    let ranking =
+        Ranking::of(alternatives.filter(is_swept).cases, &matmuls.report.metric("seconds"));
     let best = ranking.best()?;
     let Tile { m, n, k, part_m, part_n } =
         Tile::of_key(&best.case.key, Method::of_variant(&last.variant)?).ok()??;
-    let automatic = rivals.iter().find(|case| !is_swept(case)).and_then(Case::seconds);
+    let automatic = alternatives.iter().find(|case| !is_swept(case)).and_then(Case::seconds);
     let share = automatic.map(|seconds| match best.value / seconds {
         1.0.. => ", but the automatic choice is no slower".to_owned(),
         share => format!(", and the automatic choice has {} of its speed", quantity(share, "%")),

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::DECLARATION;
 use super::catalogue::{Goal, Strategy};
-use super::standings::{Loss, Standings, all_rounders, best_all_rounder};
+use super::rankings::{Loss, ProblemRanking, best_overall, overall_losses};
 use crate::analysis::figure::heatmap::{Heatmap, Layout, Pick};
 use crate::analysis::figure::ranking::tied_text;
 use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
@@ -13,15 +13,15 @@ use crate::report::{Selection, Side};
 
 const SIDES: [(&str, &str, Side); 2] = [("gpu", "GPU", Side::Gpu), ("cpu", "CPU", Side::Cpu)];
 /// More problems than this get no heatmap or sentence of their own.
-const MOST_DETAILED: usize = 8;
-const ALL_ROUNDERS_SHOWN: usize = 12;
+const MAX_DETAILED: usize = 8;
+const MAX_OVERALL_SHOWN: usize = 12;
 
 /// One variant's cases.
 struct Sweep<'a> {
     variant: &'static str,
     name: &'static str,
     cases: Selection<'a>,
-    problems: Vec<Standings<'a>>,
+    problems: Vec<ProblemRanking<'a>>,
 }
 
 fn sweeps<'a>(cases: &Selection<'a>) -> [Sweep<'a>; 2] {
@@ -29,7 +29,7 @@ fn sweeps<'a>(cases: &Selection<'a>) -> [Sweep<'a>; 2] {
         let cases = cases.variant(variant);
         let is_software = side == Side::Gpu && cases.report.header.environment.software;
         let name = if is_software { "software adapter" } else { name };
-        Sweep { variant, name, problems: Standings::of(&cases, side), cases }
+        Sweep { variant, name, problems: ProblemRanking::of(&cases, side), cases }
     })
 }
 
@@ -38,8 +38,9 @@ pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
     let mut figures: Vec<_> = sweeps.iter().filter_map(Sweep::overview).collect();
     figures.extend(bandwidth(&sweeps));
     for sweep in &sweeps {
-        figures
-            .extend(sweep.losses().into_iter().chain(sweep.all_rounders()).chain(sweep.details()));
+        figures.extend(
+            sweep.losses().into_iter().chain(sweep.overall_losses()).chain(sweep.details()),
+        );
     }
     figures
 }
@@ -63,18 +64,20 @@ impl Sweep<'_> {
         self.varying().iter().any(|varying| varying == name)
     }
 
-    fn heatmap(&self, mut layout: Layout, problems: &[Standings<'_>]) -> Heatmap {
-        for standings in problems {
-            layout.picks.extend(standings.choices.iter().map(|choice| Pick {
+    fn heatmap(&self, mut layout: Layout, problems: &[ProblemRanking<'_>]) -> Heatmap {
+        for ranked in problems {
+            layout.picks.extend(ranked.choices.iter().map(|choice| Pick {
                 letter: choice.goal.letter(),
                 name: choice.goal.name().to_owned(),
-                key: Strategy::Fixed(choice.geometry).key(standings.problem.key(self.variant)),
+                key: Strategy::Fixed(choice.geometry).key(ranked.problem.key(self.variant)),
                 case: Some(choice.case),
             }));
         }
         let mut heatmap = Heatmap::of_cases(&self.cases, &layout);
         heatmap.notes.retain(|note| !note.starts_with("Best"));
-        heatmap.notes.extend(problems.iter().take(MOST_DETAILED).filter_map(Standings::summary));
+        heatmap
+            .notes
+            .extend(problems.iter().take(MAX_DETAILED).filter_map(ProblemRanking::summary));
         heatmap
     }
 
@@ -97,7 +100,7 @@ impl Sweep<'_> {
             layout = layout.facet("cols");
         }
         let mut heatmap = self.heatmap(layout, &self.problems);
-        heatmap.notes.extend(best_all_rounder(&self.problems).map(|[_, full]| full));
+        heatmap.notes.extend(best_overall(&self.problems).map(|[_, full]| full));
         let mode = self.problems.first().filter(|_| !apart.contains(&"mode"));
         let mode = mode.map(|first| format!(", {}", first.problem.mode.name())).unwrap_or_default();
         let title = format!("Resize time by geometry on the {}{mode}", self.name);
@@ -106,35 +109,35 @@ impl Sweep<'_> {
 
     /// A heatmap for each problem, where the overview had to reduce `cols`.
     fn details(&self) -> Vec<Figure> {
-        if !(2..=MOST_DETAILED).contains(&self.problems.len()) || !self.varies("cols") {
+        if !(2..=MAX_DETAILED).contains(&self.problems.len()) || !self.varies("cols") {
             return Vec::new();
         }
-        let figure = |standings: &Standings<'_>| {
+        let figure = |ranked: &ProblemRanking<'_>| {
             let mut layout = self.layout().facet("cols");
-            layout.fixed.extend(standings.problem.key(self.variant).params);
-            let heatmap = self.heatmap(layout, std::slice::from_ref(standings));
-            let name = format!("{}-{}", self.variant, standings.label.replace(' ', "-"));
-            let title = format!("Resize time on the {} for {}", self.name, standings.label);
+            layout.fixed.extend(ranked.problem.key(self.variant).params);
+            let heatmap = self.heatmap(layout, std::slice::from_ref(ranked));
+            let name = format!("{}-{}", self.variant, ranked.label.replace(' ', "-"));
+            let title = format!("Resize time on the {} for {}", self.name, ranked.label);
             Figure::of_heatmap(&name, &title, CAPTION, heatmap)
         };
         self.problems.iter().filter_map(figure).collect()
     }
 
     fn losses(&self) -> Option<Figure> {
-        self.problems.iter().any(|standings| standings.geometries.len() > 2).then_some(())?;
+        self.problems.iter().any(|ranked| ranked.geometries.len() > 2).then_some(())?;
         let mut series = IndexMap::<String, Vec<Point>>::new();
-        for (index, standings) in self.problems.iter().enumerate() {
+        for (index, ranked) in self.problems.iter().enumerate() {
             let goals = Goal::ALL.into_iter();
             let goals =
-                goals.filter_map(|goal| Some((goal.name().into(), standings.choice_loss(goal)?)));
-            let tiers = standings.smaller_tiers().into_iter();
+                goals.filter_map(|goal| Some((goal.name().into(), ranked.choice_loss(goal)?)));
+            let tiers = ranked.smaller_tiers().into_iter();
             let tiers =
                 tiers.map(|(tier, loss)| (format!("best of the {} tier", tier.name()), loss));
             for (name, Loss { factor, .. }) in goals.chain(tiers) {
                 series.entry(name).or_default().push(Point::new(factor - 1.0, index as f64));
             }
         }
-        let problems = Axis::categories("", self.problems.iter().map(|standings| &standings.label));
+        let problems = Axis::categories("", self.problems.iter().map(|ranked| &ranked.label));
         let mut chart =
             Chart::new(Axis::new("time lost to the sweep's best", "%", Scale::Linear), problems);
         let count = series.len() as f64;
@@ -153,14 +156,14 @@ impl Sweep<'_> {
         Figure::of_chart(&format!("{}-losses", self.variant), &title, caption, chart)
     }
 
-    fn all_rounders(&self) -> Option<Figure> {
-        let mut best = all_rounders(&self.problems);
-        best.truncate(ALL_ROUNDERS_SHOWN);
+    fn overall_losses(&self) -> Option<Figure> {
+        let mut best = overall_losses(&self.problems);
+        best.truncate(MAX_OVERALL_SHOWN);
         best.reverse();
         let names = Axis::categories("", best.iter().map(|entry| entry.geometry));
         let mut chart =
             Chart::new(Axis::new("time lost to each problem's best", "%", Scale::Linear), names);
-        let points = |factor: fn(&super::standings::AllRounder) -> f64| {
+        let points = |factor: fn(&super::rankings::OverallLoss) -> f64| {
             best.iter()
                 .enumerate()
                 .map(|(y, entry)| Point::new(factor(entry) - 1.0, y as f64))
@@ -195,12 +198,12 @@ impl Sweep<'_> {
                     format!("{geometry} {verb} {time}{}", tied_text(tied))
                 }))
             }
-            all => clauses.extend(best_all_rounder(all).map(|[name, _]| name)),
+            all => clauses.extend(best_overall(all).map(|[name, _]| name)),
         }
         let within = if swept.len() > 1 { "at most " } else { "" };
         let worst = Loss::worst(swept.iter().map(|p| p.choice_loss(Goal::Throughput)));
         clauses.extend(worst.map(|worst| format!("the selector loses {within}{worst}")));
-        let tiers: Vec<_> = swept.iter().map(|standings| standings.smaller_tiers()).collect();
+        let tiers: Vec<_> = swept.iter().map(|ranked| ranked.smaller_tiers()).collect();
         for tier in super::Tier::ALL {
             let losses = tiers.iter().map(|all| Some(all.iter().find(|(of, _)| *of == tier)?.1));
             clauses.extend(
@@ -220,10 +223,10 @@ fn bandwidth(sweeps: &[Sweep<'_>]) -> Option<Figure> {
     let mut labels = indexmap::IndexSet::new();
     let mut all = Vec::new();
     for sweep in sweeps {
-        let point = |standings: &Standings<'_>| {
-            let best = standings.ranking.best()?;
-            let y = labels.insert_full(standings.label.clone()).0 as f64;
-            let note = Some(format!("{}, {}", standings.best()?, units::quantity(best.value, "s")));
+        let point = |ranked: &ProblemRanking<'_>| {
+            let best = ranked.ranking.best()?;
+            let y = labels.insert_full(ranked.label.clone()).0 as f64;
+            let note = Some(format!("{}, {}", ranked.best()?, units::quantity(best.value, "s")));
             Some(Point {
                 case: Some(best.id),
                 note,

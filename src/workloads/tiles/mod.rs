@@ -9,10 +9,10 @@ mod kernel;
 mod options;
 mod pictures;
 mod problem;
+mod rankings;
 mod reference;
 mod selector;
 mod session;
-mod standings;
 mod taps;
 mod trial;
 

@@ -40,7 +40,7 @@ impl ImageRow {
         Self { name: name.to_string_lossy().into_owned(), paths, verdict, changed: None, note }
     }
 
-    fn judge(name: &Path, paths: &[Option<PathBuf>; 2], tolerance: u8) -> Result<Self> {
+    fn compare(name: &Path, paths: &[Option<PathBuf>; 2], tolerance: u8) -> Result<Self> {
         let row = |verdict, note| Self::new(name, paths.clone(), verdict, note);
         Ok(match paths {
             [Some(baseline), Some(candidate)] => {
@@ -88,7 +88,7 @@ impl ImageComparison {
             return Self::of_folders([baseline, candidate], tolerance);
         }
         let files = [baseline, candidate].map(Path::to_owned);
-        let row = ImageRow::judge(files::name(candidate).as_ref(), &files.map(Some), tolerance)?;
+        let row = ImageRow::compare(files::name(candidate).as_ref(), &files.map(Some), tolerance)?;
         Ok(Self { rows: vec![row], allow_missing: false, tolerance })
     }
 
@@ -116,7 +116,7 @@ impl ImageComparison {
         );
         let failed = is_one.then(|| listing::failed_snapshots(&listing));
         for (name, paths) in failed.filter(|failed| !failed.is_empty()).unwrap_or(listing) {
-            rows.push(ImageRow::judge(&name, &paths, tolerance).unwrap_or_else(|error| {
+            rows.push(ImageRow::compare(&name, &paths, tolerance).unwrap_or_else(|error| {
                 ImageRow::new(&name, paths, Verdict::Wrong, Some(format!("{error:#}")))
             }));
         }

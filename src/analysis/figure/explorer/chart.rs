@@ -7,17 +7,17 @@ use indexmap::IndexMap;
 use super::{CASE, Family, View};
 use crate::analysis::figure::heatmap::Layout;
 use crate::analysis::figure::ranking::Ranking;
-use crate::analysis::figure::slice::{Steps, Tally, measured, setting_text, value_of};
+use crate::analysis::figure::slice::{StatusCounts, Steps, measured, setting_text, value_of};
 use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style, overlay};
 use crate::base::units;
 use crate::report::{Better, Case, CaseKey, Metric, Selection, Value};
 
-const MOST_CHARTS: usize = 12;
-const MOST_SERIES: usize = 12;
-const MOST_NAMES: usize = 40;
-const MOST_LISTED: usize = 30;
+const MAX_CHARTS: usize = 12;
+const MAX_SERIES: usize = 12;
+const MAX_NAMES: usize = 40;
+const MAX_LISTED: usize = 30;
 /// Past this many values of `x`, neighbours share a point.
-const MOST_POINTS: usize = 400;
+const MAX_POINTS: usize = 400;
 
 pub fn figures(
     view: &View,
@@ -41,15 +41,15 @@ pub fn figures(
         } else {
             plot.lines(&cases, before.as_ref())
         };
-        notes.push(Tally::of(cases.iter().map(|case| Some(case.status))).text());
-        notes.extend((count > MOST_CHARTS).then(|| first_of(MOST_CHARTS, count, "charts")));
+        notes.push(StatusCounts::of(cases.iter().map(|case| Some(case.status))).text());
+        notes.extend((count > MAX_CHARTS).then(|| first_of(MAX_CHARTS, count, "charts")));
         let (name, x) = (if is_list { "cases" } else { "chart" }, &layout.x);
         let mut title = view.title(family, &format!("{} by {x}", metric.label));
         title.extend((!facet.is_empty()).then(|| format!(", {facet}")));
         let name = if count > 1 { format!("{name}{}", index + 1) } else { name.to_owned() };
         Figure::of_chart(&name, &title, &(notes.join(". ") + "."), chart)
     };
-    facets.into_iter().take(MOST_CHARTS).enumerate().filter_map(figure).collect()
+    facets.into_iter().take(MAX_CHARTS).enumerate().filter_map(figure).collect()
 }
 
 fn first_of(shown: usize, all: usize, noun: &str) -> String {
@@ -72,7 +72,7 @@ impl Plot<'_> {
     /// The best cases, each on a line of its own.
     fn list(&self, cases: &Selection<'_>, before: Option<&Selection<'_>>) -> (Chart, Vec<String>) {
         let ranking = Ranking::of(cases.cases.iter().copied(), self.metric);
-        let shown = &ranking.order[..ranking.order.len().min(MOST_LISTED)];
+        let shown = &ranking.order[..ranking.order.len().min(MAX_LISTED)];
         let mut names = self.free();
         names.extend(self.family.dimension(&self.layout.y).map(|series| series.name.as_str()));
         let label = |key: &CaseKey| match names[..] {
@@ -93,10 +93,10 @@ impl Plot<'_> {
         let mut chart = chart_of(shown.iter().map(|r| (r.id, r.case, r.value)).collect());
         if let Some(before) = before {
             let keys: HashSet<_> = shown.iter().map(|ranked| &ranked.case.key).collect();
-            let twins = before.cases.iter().filter(|(_, case)| keys.contains(&case.key));
-            let twins =
-                twins.filter_map(|&(id, case)| Some((id, case, measured(case, self.metric)?)));
-            chart.overlay(&chart_of(twins.collect()));
+            let counterparts = before.cases.iter().filter(|(_, case)| keys.contains(&case.key));
+            let counterparts = counterparts
+                .filter_map(|&(id, case)| Some((id, case, measured(case, self.metric)?)));
+            chart.overlay(&chart_of(counterparts.collect()));
         }
         let mut notes = Vec::new();
         notes.extend((!names.is_empty()).then(|| format!("Each line is {}", names.join(" / "))));
@@ -120,9 +120,9 @@ impl Plot<'_> {
             let rule = self.layout.reduce.name(self.metric.better);
             notes.insert(0, format!("Each point is the {rule} over {}", free.join(", ")));
         }
-        let is_wordy = matches!(&chart.x.scale, Scale::Categories(names)
+        let has_long_names = matches!(&chart.x.scale, Scale::Categories(names)
             if names.iter().map(|name| name.chars().count().max(6)).sum::<usize>() > 48);
-        (finish(chart, is_wordy), notes)
+        (finish(chart, has_long_names), notes)
     }
 
     fn reduce(&self, cases: &Selection<'_>) -> (Chart, Vec<String>) {
@@ -131,11 +131,11 @@ impl Plot<'_> {
             [x_name, series_name].map(|name| Steps::of(cases.iter().map(|c| &c.key), name));
         let numbers: Option<Vec<_>> =
             x.values.iter().map(|value| value.as_ref()?.as_f64()).collect();
-        let x = if numbers.is_some() { x.at_most(MOST_POINTS) } else { x };
+        let x = if numbers.is_some() { x.at_most(MAX_POINTS) } else { x };
         let mut groups = BTreeMap::<[usize; 2], Vec<_>>::new();
         for (index, &(id, case)) in cases.cases.iter().enumerate() {
             let place = [series.step(index), x.step(index)];
-            let is_shown = place[0] < MOST_SERIES && (numbers.is_some() || place[1] < MOST_NAMES);
+            let is_shown = place[0] < MAX_SERIES && (numbers.is_some() || place[1] < MAX_NAMES);
             if let Some(value) = measured(case, self.metric).filter(|_| is_shown) {
                 groups.entry(place).or_default().push((value, (id, case)));
             }
@@ -156,18 +156,18 @@ impl Plot<'_> {
         let (axis, style) = match &numbers {
             Some(numbers) => (Axis::new(x_name, "", parameter_scale(numbers)), Style::Line),
             None => {
-                (Axis::categories(x_name, x.labels().into_iter().take(MOST_NAMES)), Style::Points)
+                (Axis::categories(x_name, x.labels().into_iter().take(MAX_NAMES)), Style::Points)
             }
         };
         notes.extend(
             (x.merged > 1).then(|| format!("{} neighbouring values share a point", x.merged)),
         );
         notes.extend(
-            (numbers.is_none() && x.count() > MOST_NAMES)
-                .then(|| first_of(MOST_NAMES, x.count(), "names")),
+            (numbers.is_none() && x.count() > MAX_NAMES)
+                .then(|| first_of(MAX_NAMES, x.count(), "names")),
         );
         notes.extend(
-            (series.count() > MOST_SERIES).then(|| first_of(MOST_SERIES, series.count(), "series")),
+            (series.count() > MAX_SERIES).then(|| first_of(MAX_SERIES, series.count(), "series")),
         );
         let mut chart = Chart::new(axis, self.metric_axis());
         for (line, points) in points {
@@ -201,14 +201,14 @@ fn parameter_scale(values: &[f64]) -> Scale {
 }
 
 /// Fits the metric's scale, and lays a chart with long names on its side.
-fn finish(mut chart: Chart, on_its_side: bool) -> Chart {
+fn finish(mut chart: Chart, transpose: bool) -> Chart {
     let points = chart.series.iter().flat_map(|series| &series.points);
     let [low, high] = extent(&points.map(|point| point.y).collect::<Vec<_>>());
     if low > 0.0 && high > 20.0 * low {
         chart.y.scale = Scale::Log10;
     }
     match chart.x.scale {
-        Scale::Categories(_) if on_its_side => chart.on_its_side(),
+        Scale::Categories(_) if transpose => chart.transposed(),
         Scale::Categories(_) if chart.y.scale == Scale::Linear => {
             chart.series.iter_mut().for_each(|series| series.style = Style::Bars);
             chart

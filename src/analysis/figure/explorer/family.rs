@@ -34,7 +34,7 @@ pub struct Family {
     pub count: usize,
     /// Parameters that only restate others, such as an id.
     pub(super) aliases: Vec<String>,
-    /// Parameters that change how much work a case is, so that their values are no rivals.
+    /// Parameters that change how much work a case is, so that their values are no alternatives.
     pub(super) sizes: Vec<String>,
     /// Those, with the sizes that are fixed here but may differ in a baseline, and the numbered
     /// arguments of which an imported file says nothing.

@@ -17,7 +17,7 @@ use crate::report::{Better, Case, Declaration, Selection};
 /// As a chart's `x`, this lists the best cases one by one.
 pub const CASE: &str = "case";
 /// Families past this many get no figure unless they are asked for.
-const MOST_FAMILIES: usize = 12;
+const MAX_FAMILIES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
@@ -40,7 +40,7 @@ pub fn figures(
 ) -> Vec<Figure> {
     let families = Family::all_of(declaration, cases);
     let mut figures = Vec::new();
-    for (index, family) in families.iter().enumerate().take(MOST_FAMILIES) {
+    for (index, family) in families.iter().enumerate().take(MAX_FAMILIES) {
         for view in family.suggestions() {
             figures.extend(view.figures(family, cases, baseline).into_iter().map(|mut figure| {
                 if index > 0 {
@@ -101,12 +101,12 @@ impl View {
 impl View {
     pub fn set_x(&mut self, name: &str) {
         let old = std::mem::replace(&mut self.layout.x, name.to_owned());
-        self.hand_over(name, old, |layout| &mut layout.y);
+        self.swap_into(name, old, |layout| &mut layout.y);
     }
 
     pub fn set_y(&mut self, name: &str) {
         let old = std::mem::replace(&mut self.layout.y, name.to_owned());
-        self.hand_over(name, old, |layout| &mut layout.x);
+        self.swap_into(name, old, |layout| &mut layout.x);
     }
 
     /// Facets that set problems apart are ranked apart. An axis that loses its parameter takes a
@@ -132,7 +132,7 @@ impl View {
     }
 
     /// If `name` was on the other axis, that axis gets `old` in exchange.
-    fn hand_over(&mut self, name: &str, old: String, other: fn(&mut Layout) -> &mut String) {
+    fn swap_into(&mut self, name: &str, old: String, other: fn(&mut Layout) -> &mut String) {
         let layout = &mut self.layout;
         if other(layout) == name {
             *other(layout) = old;

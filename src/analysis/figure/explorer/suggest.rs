@@ -8,33 +8,32 @@ use crate::analysis::figure::slice::VARIANT;
 use crate::analysis::guess;
 
 /// More values than this make poor panels or series.
-const MOST_APART: usize = 12;
+const MAX_APART: usize = 12;
 /// Cases that fill less of their parameters' grid than this are a list, not a sweep.
-const LEAST_FILLED: f64 = 0.25;
+const MIN_FILLED: f64 = 0.25;
 
 impl Family {
-    /// The most telling first. There is always one.
+    /// The most informative first. There is always one.
     pub fn suggestions(&self) -> Vec<View> {
-        let (knobs, apart) = self.roles();
+        let (tunables, apart) = self.roles();
         let list = || self.chart(CASE, &[]);
-        match (&knobs[..], &apart[..]) {
+        match (&tunables[..], &apart[..]) {
             ([], []) => vec![list()],
             ([], [x, rest @ ..]) => vec![self.chart(&x.name, rest)],
-            ([knob], [size, rest @ ..]) if self.sizes.contains(&size.name) => {
-                vec![self.chart(&size.name, &[&[*knob], rest].concat())]
+            ([tunable], [size, rest @ ..]) if self.sizes.contains(&size.name) => {
+                vec![self.chart(&size.name, &[&[*tunable], rest].concat())]
             }
-            ([knob], rest) => vec![self.chart(&knob.name, rest)],
+            ([tunable], rest) => vec![self.chart(&tunable.name, rest)],
             ([x, y, ..], _)
-                if self.count as f64 / ((x.values.len() * y.values.len()) as f64)
-                    < LEAST_FILLED =>
+                if self.count as f64 / ((x.values.len() * y.values.len()) as f64) < MIN_FILLED =>
             {
                 vec![list()]
             }
             ([x, y, ..], _) => {
                 let mut views = vec![self.view(Kind::Heatmap)];
                 let lines = self.chart(&x.name, &[&[*y], &apart[..]].concat());
-                views.extend((y.values.len() <= MOST_APART && apart.len() <= 1).then_some(lines));
-                views.extend((apart.is_empty() && knobs.len() > 2).then(list));
+                views.extend((y.values.len() <= MAX_APART && apart.len() <= 1).then_some(lines));
+                views.extend((apart.is_empty() && tunables.len() > 2).then(list));
                 views
             }
         }
@@ -42,8 +41,8 @@ impl Family {
 
     /// A first view of one kind.
     pub fn view(&self, kind: Kind) -> View {
-        let (knobs, apart) = self.roles();
-        let all = [&knobs[..], &apart].concat();
+        let (tunables, apart) = self.roles();
+        let all = [&tunables[..], &apart].concat();
         if kind == Kind::Chart {
             let suggested = self.suggestions().into_iter().find(|view| view.kind == kind);
             return suggested.unwrap_or_else(|| self.chart(&all[0].name, &all[1..]));
@@ -56,14 +55,15 @@ impl Family {
             panels *= problem.values.len();
             layout = layout.problem_facet(&problem.name);
         }
-        let fits = |knob: &&&Dimension| !apart.contains(knob) && panels * knob.values.len() <= 6;
-        if let Some(knob) = rest.into_iter().find(fits) {
-            layout = layout.facet(&knob.name);
+        let fits =
+            |tunable: &&&Dimension| !apart.contains(tunable) && panels * tunable.values.len() <= 6;
+        if let Some(tunable) = rest.into_iter().find(fits) {
+            layout = layout.facet(&tunable.name);
         }
         View { kind, layout }
     }
 
-    /// Whether a parameter's values are different problems, rather than rivals at one.
+    /// Whether a parameter's values are different problems, rather than alternatives at one.
     pub fn sets_apart(&self, name: &str) -> bool {
         name == VARIANT || guess::is_device(name) || self.sizes.iter().any(|size| size == name)
     }
@@ -73,10 +73,11 @@ impl Family {
     fn roles(&self) -> (Vec<&Dimension>, Vec<&Dimension>) {
         let real =
             self.dimensions.iter().filter(|dimension| !self.aliases.contains(&dimension.name));
-        let (mut apart, mut knobs): (Vec<_>, Vec<_>) = real.partition(|d| self.sets_apart(&d.name));
-        knobs.sort_by_key(|knob| Reverse(knob.values.len()));
+        let (mut apart, mut tunables): (Vec<_>, Vec<_>) =
+            real.partition(|d| self.sets_apart(&d.name));
+        tunables.sort_by_key(|tunable| Reverse(tunable.values.len()));
         apart.sort_by_key(|d| (!self.sizes.contains(&d.name), Reverse(d.values.len())));
-        (knobs, apart)
+        (tunables, apart)
     }
 
     fn layout(&self, x: &str, y: &str) -> Layout {

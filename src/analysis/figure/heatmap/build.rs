@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::{Cell, ColourBar, Heatmap, Layout, Panel, Pick, Stamp, Standing, State, Tally, notes};
+use super::{
+    BuildId, CellState, ColourBar, Heatmap, HeatmapCell, Layout, Pick, Rank, StatusCounts, Subplot,
+    notes,
+};
 use crate::analysis::figure::ranking::Ranking;
 use crate::analysis::figure::slice::{Steps, measured, setting_text, value_of};
 use crate::base::units;
 use crate::report::{Case, CaseKey, Metric, Selection, Status};
 
-const MOST_PANELS: usize = 24;
+const MAX_PANELS: usize = 24;
 /// Past about this many cells, neighbouring values share one, so that drawing stays quick.
-const MOST_CELLS: usize = 10_000;
+const MAX_CELLS: usize = 10_000;
 
 /// A case, done or pending, or just the place of a pick.
 #[derive(Clone, Copy)]
@@ -38,8 +41,8 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// The rivals of one problem.
-struct Contest<'a> {
+/// The alternatives of one problem.
+struct ProblemGroup<'a> {
     ranking: Ranking<'a>,
     tied: HashSet<usize>,
     has_best: bool,
@@ -65,7 +68,7 @@ impl Heatmap {
         Self::build(cases, entries, layout, false)
     }
 
-    /// The same cells as ratios to the baseline, with its best marked and priced.
+    /// The same cells as ratios to the baseline, with its best marked and what keeping that costs.
     pub fn against(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Self {
         let baseline = baseline.filter(|case| self.layout.shows(&case.key));
         let before: HashMap<_, _> = baseline.iter().map(|case| (&case.key, case)).collect();
@@ -79,7 +82,7 @@ impl Heatmap {
             report: cases.report,
             cases: entries.iter().filter_map(|entry| entry.case).collect(),
         };
-        let (picks, costs) = notes::old_bests(&self.layout, &self.metric, &now, &baseline);
+        let (picks, costs) = notes::baseline_bests(&self.layout, &self.metric, &now, &baseline);
         let mut ratios =
             Self::build(cases, entries, &Layout { picks, ..self.layout.clone() }, true);
         ratios.notes.extend(costs);
@@ -103,46 +106,47 @@ impl Heatmap {
             panels.entry(place).or_default().push(index);
         }
         let (x, y) = rayon::join(|| steps(&layout.x), || steps(&layout.y));
-        let side = (MOST_CELLS / panels.len().clamp(1, MOST_PANELS)).isqrt();
+        let side = (MAX_CELLS / panels.len().clamp(1, MAX_PANELS)).isqrt();
         let (x, y) = (x.at_most(side), y.at_most(side));
 
-        let contests = contests(&entries, &panels, layout, &metric);
+        let problem_groups = problem_groups(&entries, &panels, layout, &metric);
         let reduced = notes::reduced_parameters(entries.iter().map(|entry| entry.key), layout);
-        let maker = CellMaker { layout, metric: &metric, reduced: &reduced, is_ratio };
-        let relative = contests.len() > 1 && !is_ratio && contests.values().all(|it| it.has_best);
+        let builder = CellBuilder { layout, metric: &metric, reduced: &reduced, is_ratio };
+        let relative =
+            problem_groups.len() > 1 && !is_ratio && problem_groups.values().all(|it| it.has_best);
         let panel = |(place, indices): (&Vec<usize>, &Vec<usize>)| {
-            let contest = &contests[&place[..layout.problem_facets]];
+            let problem_group = &problem_groups[&place[..layout.problem_facets]];
             let mut groups = BTreeMap::<_, Vec<_>>::new();
             for &index in indices {
                 groups.entry([y.step(index), x.step(index)]).or_default().push(entries[index]);
             }
             let cell = |([y, x], group): ([usize; 2], Vec<_>)| {
-                let mut cell = maker.cell([x, y], &group, contest);
-                if let State::Value(value) = cell.state {
-                    cell.level = if relative { contest.ranking.factor(value) } else { value };
+                let mut cell = builder.cell([x, y], &group, problem_group);
+                if let CellState::Value(value) = cell.state {
+                    cell.level = if relative { problem_group.ranking.factor(value) } else { value };
                 }
                 cell
             };
             let title = layout.title(entries[indices[0]].key, layout.facets.len());
-            Panel { title, cells: groups.into_iter().map(cell).collect() }
+            Subplot { title, cells: groups.into_iter().map(cell).collect() }
         };
-        let mut shown: Vec<_> = panels.iter().take(MOST_PANELS).map(panel).collect();
+        let mut shown: Vec<_> = panels.iter().take(MAX_PANELS).map(panel).collect();
         let bar = ColourBar::fit(&mut shown, &metric, relative, is_ratio);
 
         let counted = entries.iter().filter(|entry| entry.is_counted());
-        let tally = Tally::of(counted.map(Entry::status));
-        let crowded = shown.iter().flat_map(|panel| &panel.cells).any(|c| c.tally.total() > 1);
+        let counts = StatusCounts::of(counted.map(Entry::status));
+        let crowded = shown.iter().flat_map(|panel| &panel.cells).any(|c| c.counts.total() > 1);
         let mut notes = Vec::new();
-        notes.extend(crowded.then(|| notes::rule(layout, &metric, &reduced, [&x, &y], tally)));
-        if let [contest] = contests.values().collect::<Vec<_>>()[..]
-            && contest.has_best
+        notes.extend(crowded.then(|| notes::rule(layout, &metric, &reduced, [&x, &y], counts)));
+        if let [problem_group] = problem_groups.values().collect::<Vec<_>>()[..]
+            && problem_group.has_best
         {
-            notes.extend(notes::best(layout, &metric, &reduced, &contest.ranking, tally));
+            notes.extend(notes::best(layout, &metric, &reduced, &problem_group.ranking, counts));
         }
-        if panels.len() > MOST_PANELS {
+        if panels.len() > MAX_PANELS {
             let all = units::count(panels.len());
             notes.push(format!(
-                "The first {MOST_PANELS} of {all} panels are shown; fix a parameter to see others."
+                "The first {MAX_PANELS} of {all} panels are shown; fix a parameter to see others."
             ));
         }
         Self {
@@ -154,7 +158,7 @@ impl Heatmap {
             bar,
             notes,
             members,
-            stamp: Stamp::fresh(),
+            build_id: BuildId::fresh(),
         }
     }
 }
@@ -179,65 +183,74 @@ fn add_pending_and_picks<'a>(
     }
 }
 
-fn contests<'a, 'p>(
+fn problem_groups<'a, 'p>(
     entries: &[Entry<'a>],
     panels: &'p BTreeMap<Vec<usize>, Vec<usize>>,
     layout: &Layout,
     metric: &Metric,
-) -> HashMap<&'p [usize], Contest<'a>> {
-    let mut rivals = HashMap::<_, Vec<_>>::new();
+) -> HashMap<&'p [usize], ProblemGroup<'a>> {
+    let mut alternatives = HashMap::<_, Vec<_>>::new();
     for (place, indices) in panels {
         let cases = indices.iter().filter_map(|&index| entries[index].case);
-        rivals.entry(&place[..layout.problem_facets]).or_default().extend(cases);
+        alternatives.entry(&place[..layout.problem_facets]).or_default().extend(cases);
     }
-    let contest = |(problem, cases): (_, Vec<_>)| {
+    let problem_group = |(problem, cases): (_, Vec<_>)| {
         let has_best = layout.can_rank(&cases, metric);
         let ranking = Ranking::of(cases, metric);
-        (problem, Contest { tied: ranking.ties().map(|tie| tie.id).collect(), ranking, has_best })
+        (
+            problem,
+            ProblemGroup { tied: ranking.ties().map(|tie| tie.id).collect(), ranking, has_best },
+        )
     };
-    rivals.into_iter().map(contest).collect()
+    alternatives.into_iter().map(problem_group).collect()
 }
 
-struct CellMaker<'a> {
+struct CellBuilder<'a> {
     layout: &'a Layout,
     metric: &'a Metric,
     reduced: &'a [String],
     is_ratio: bool,
 }
 
-impl CellMaker<'_> {
-    fn cell(&self, [x, y]: [usize; 2], group: &[Entry<'_>], contest: &Contest<'_>) -> Cell {
+impl CellBuilder<'_> {
+    fn cell(
+        &self,
+        [x, y]: [usize; 2],
+        group: &[Entry<'_>],
+        problem_group: &ProblemGroup<'_>,
+    ) -> HeatmapCell {
         let cases = || group.iter().filter_map(|entry| entry.case);
-        let tally = Tally::of(group.iter().filter(|entry| entry.is_counted()).map(Entry::status));
-        let best = contest.ranking.best().map(|best| best.id);
-        let standing = match contest.has_best {
-            false => Standing::Behind,
-            _ if cases().any(|(id, _)| Some(id) == best) => Standing::Best,
-            _ if cases().any(|(id, _)| contest.tied.contains(&id)) => Standing::Tied,
-            _ => Standing::Behind,
+        let counts =
+            StatusCounts::of(group.iter().filter(|entry| entry.is_counted()).map(Entry::status));
+        let best = problem_group.ranking.best().map(|best| best.id);
+        let rank = match problem_group.has_best {
+            false => Rank::Behind,
+            _ if cases().any(|(id, _)| Some(id) == best) => Rank::Best,
+            _ if cases().any(|(id, _)| problem_group.tied.contains(&id)) => Rank::Tied,
+            _ => Rank::Behind,
         };
-        let (state, case, detail) = self.value(group, contest).unwrap_or_else(|| {
+        let (state, case, detail) = self.value(group, problem_group).unwrap_or_else(|| {
             let worst = cases().min_by_key(|(_, case)| case.status);
             let state = match worst.map(|(_, case)| case.status) {
-                Some(Status::Wrong) => State::Wrong,
-                Some(Status::Failed) => State::Failed,
-                _ if tally.pending > 0 => State::Pending,
-                Some(Status::Skipped) if tally.ok == 0 => State::Skipped,
-                _ => State::Blank,
+                Some(Status::Wrong) => CellState::Wrong,
+                Some(Status::Failed) => CellState::Failed,
+                _ if counts.pending > 0 => CellState::Pending,
+                Some(Status::Skipped) if counts.ok == 0 => CellState::Skipped,
+                _ => CellState::Blank,
             };
             let reason = worst.and_then(|(_, case)| case.reason.clone());
             (state, worst.map(|(id, _)| id), reason.unwrap_or_default())
         });
         let letters = group.iter().filter_map(|entry| entry.letter).collect();
-        Cell { x, y, state, level: 0.0, standing, letters, tally, case, detail }
+        HeatmapCell { x, y, state, level: 0.0, rank, letters, counts, case, detail }
     }
 
     /// The cell's value, the case behind it and its read-out, unless no case has one.
     fn value(
         &self,
         group: &[Entry<'_>],
-        contest: &Contest<'_>,
-    ) -> Option<(State, Option<usize>, String)> {
+        problem_group: &ProblemGroup<'_>,
+    ) -> Option<(CellState, Option<usize>, String)> {
         let (mut now, mut before) = (Vec::new(), Vec::new());
         for entry in group {
             let Some((id, case)) = entry.case else { continue };
@@ -257,12 +270,14 @@ impl CellMaker<'_> {
                 if value == earlier { 1.0 } else { value / earlier },
                 format!("{} now, {} in the baseline", text(value), text(earlier)),
             ),
-            None if contest.has_best => (value, notes::standing(&contest.ranking, value)),
+            None if problem_group.has_best => {
+                (value, notes::rank_text(&problem_group.ranking, value))
+            }
             None => (value, String::new()),
         };
         if now.len() > 1 && !self.reduced.is_empty() {
             detail += &format!("\nwith {}", notes::settings(&case.key, self.reduced));
         }
-        shown.is_finite().then_some((State::Value(shown), Some(id), detail))
+        shown.is_finite().then_some((CellState::Value(shown), Some(id), detail))
     }
 }

@@ -1,6 +1,6 @@
 //! From values to colours.
 
-use super::{Panel, State};
+use super::{CellState, Subplot};
 use crate::analysis::figure::palette::{self, Rgb};
 use crate::base::{stats, units};
 use crate::report::{Better, Metric};
@@ -8,8 +8,8 @@ use crate::report::{Better, Metric};
 /// The worst few cells share the last colour, so that they do not flatten the good region.
 const SHARE_CLIPPED: f64 = 0.05;
 /// The narrowest ranges, so that noise does not look like structure.
-const LEAST_FACTOR: f64 = 1.1;
-const LEAST_RATIO: f64 = 1.25;
+const MIN_FACTOR: f64 = 1.1;
+const MIN_RATIO: f64 = 1.25;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColourBar {
@@ -24,9 +24,15 @@ pub struct ColourBar {
 impl ColourBar {
     /// Fits a bar to the cells, whose `level` holds the number to colour by, and turns each such
     /// number into a place on the bar. `relative` numbers are factors behind a best.
-    pub(super) fn fit(panels: &mut [Panel], metric: &Metric, relative: bool, ratio: bool) -> Self {
+    pub(super) fn fit(
+        panels: &mut [Subplot],
+        metric: &Metric,
+        relative: bool,
+        ratio: bool,
+    ) -> Self {
         let cells = panels.iter_mut().flat_map(|panel| &mut panel.cells);
-        let cells: Vec<_> = cells.filter(|cell| matches!(cell.state, State::Value(_))).collect();
+        let cells: Vec<_> =
+            cells.filter(|cell| matches!(cell.state, CellState::Value(_))).collect();
         let logarithmic = relative || ratio || cells.iter().all(|cell| cell.level > 0.0);
         let position = |number: f64| if logarithmic { number.ln() } else { number };
         let mut sorted: Vec<_> = cells.iter().map(|cell| position(cell.level)).collect();
@@ -36,9 +42,9 @@ impl ColourBar {
 
         let good_first = relative || metric.better == Better::Lower;
         let clipped = if sorted.len() >= 40 { SHARE_CLIPPED } else { 0.0 };
-        let least_span = if logarithmic { LEAST_FACTOR.ln() } else { 0.0 };
+        let least_span = if logarithmic { MIN_FACTOR.ln() } else { 0.0 };
         let (low, high) = if ratio {
-            let reach = at(clipped).abs().max(at(1.0 - clipped).abs()).max(LEAST_RATIO.ln());
+            let reach = at(clipped).abs().max(at(1.0 - clipped).abs()).max(MIN_RATIO.ln());
             (-reach, reach)
         } else if good_first {
             (at(0.0), at(1.0 - clipped).max(at(0.0) + least_span))

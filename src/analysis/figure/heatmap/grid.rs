@@ -1,6 +1,8 @@
 //! A heatmap of plain numbers, with no cases behind them.
 
-use super::{Cell, ColourBar, Heatmap, Layout, Panel, Stamp, Standing, State, Tally};
+use super::{
+    BuildId, CellState, ColourBar, Heatmap, HeatmapCell, Layout, Rank, StatusCounts, Subplot,
+};
 use crate::report::Metric;
 
 impl Heatmap {
@@ -11,14 +13,14 @@ impl Heatmap {
         metric: Metric,
         rows: &[Vec<f64>],
     ) -> Self {
-        let cell = |x, y, value: f64| Cell {
+        let cell = |x, y, value: f64| HeatmapCell {
             x,
             y,
-            state: if value.is_finite() { State::Value(value) } else { State::Blank },
+            state: if value.is_finite() { CellState::Value(value) } else { CellState::Blank },
             level: value,
-            standing: Standing::Behind,
+            rank: Rank::Behind,
             letters: String::new(),
-            tally: Tally::default(),
+            counts: StatusCounts::default(),
             case: None,
             detail: String::new(),
         };
@@ -27,7 +29,7 @@ impl Heatmap {
             let values = row.iter().take(x_labels.len()).enumerate();
             cells.extend(values.map(|(x, &value)| cell(x, y, value)));
         }
-        let mut panels = vec![Panel { title: String::new(), cells }];
+        let mut panels = vec![Subplot { title: String::new(), cells }];
         Self {
             layout: Layout::new(x_name, y_name).metric(&metric.name),
             bar: ColourBar::fit(&mut panels, &metric, false, false),
@@ -37,7 +39,7 @@ impl Heatmap {
             panels,
             notes: Vec::new(),
             members: Vec::new(),
-            stamp: Stamp::fresh(),
+            build_id: BuildId::fresh(),
         }
     }
 }

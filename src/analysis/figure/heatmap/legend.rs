@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::scene::SMALL;
 use super::symbols::{self, Area};
-use super::{Heatmap, Scene, Standing, State};
+use super::{CellState, Heatmap, Rank, Scene};
 use crate::analysis::figure::palette::{self, Palette};
 use crate::analysis::figure::svg::Anchor;
 use crate::analysis::figure::text::{text_width, truncate};
@@ -13,10 +13,10 @@ const BAR_WIDTH: f64 = 220.0;
 const BAR_STEPS: u32 = 55;
 const SWATCH: [f64; 2] = [22.0, 16.0];
 
-enum Key {
-    Standing(Standing),
+enum LegendKey {
+    Rank(Rank),
     Letter(char),
-    State(State),
+    CellState(CellState),
     Failures,
 }
 
@@ -35,16 +35,16 @@ pub fn draw(heatmap: &Heatmap, scene: &mut Scene, width: f64, palette: &Palette)
         let fill =
             if heatmap.bar.is_ratio() { palette::diverging(0.6) } else { palette::sequential(1.0) };
         match key {
-            Key::Standing(standing) => {
+            LegendKey::Rank(rank) => {
                 shapes.push(area.filled(fill));
-                symbols::standing(shapes, area, standing, palette::legible_on(fill));
+                symbols::rank(shapes, area, rank, palette::legible_on(fill));
             }
-            Key::Letter(letter) => {
+            LegendKey::Letter(letter) => {
                 let corner = Area { low: [x + 11.0, y - 3.5], ..area };
                 symbols::letters(shapes, corner, &letter.to_string(), palette);
             }
-            Key::State(state) => symbols::state(shapes, area, state, palette),
-            Key::Failures => {
+            LegendKey::CellState(state) => symbols::state(shapes, area, state, palette),
+            LegendKey::Failures => {
                 shapes.push(area.filled(fill));
                 symbols::failures(shapes, area, None, palette);
             }
@@ -77,27 +77,33 @@ fn draw_bar(heatmap: &Heatmap, scene: &mut Scene, palette: &Palette) {
     }
 }
 
-fn keys(heatmap: &Heatmap) -> Vec<(Key, &str)> {
+fn keys(heatmap: &Heatmap) -> Vec<(LegendKey, &str)> {
     let mut keys = Vec::new();
-    for (standing, name) in [(Standing::Best, "best"), (Standing::Tied, "tied within noise")] {
-        if heatmap.cells().any(|cell| cell.standing == standing) {
-            keys.push((Key::Standing(standing), name));
+    for (rank, name) in [(Rank::Best, "best"), (Rank::Tied, "tied within noise")] {
+        if heatmap.cells().any(|cell| cell.rank == rank) {
+            keys.push((LegendKey::Rank(rank), name));
         }
     }
     let picks: IndexMap<_, _> =
         heatmap.layout.picks.iter().map(|pick| (pick.letter, pick.name.as_str())).collect();
     for (letter, name) in picks {
         if heatmap.cells().any(|cell| cell.letters.contains(letter)) {
-            keys.push((Key::Letter(letter), name));
+            keys.push((LegendKey::Letter(letter), name));
         }
     }
-    for state in [State::Pending, State::Skipped, State::Failed, State::Wrong, State::Blank] {
+    for state in [
+        CellState::Pending,
+        CellState::Skipped,
+        CellState::Failed,
+        CellState::Wrong,
+        CellState::Blank,
+    ] {
         if heatmap.cells().any(|cell| cell.state == state) {
-            keys.push((Key::State(state), heatmap.state_name(state)));
+            keys.push((LegendKey::CellState(state), heatmap.state_name(state)));
         }
     }
-    if heatmap.cells().any(|c| matches!(c.state, State::Value(_)) && c.tally.failures() > 0) {
-        keys.push((Key::Failures, "some failed or wrong"));
+    if heatmap.cells().any(|c| matches!(c.state, CellState::Value(_)) && c.counts.failures() > 0) {
+        keys.push((LegendKey::Failures, "some failed or wrong"));
     }
     keys
 }

@@ -16,10 +16,10 @@ mod symbols;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use colour::ColourBar;
-pub use scene::{Scene, Shape};
+pub use scene::{Scene, SceneShape};
 
 use super::slice::value_of;
-pub use super::slice::{Reduce, Tally};
+pub use super::slice::{Reduce, StatusCounts};
 use crate::base::units;
 use crate::report::{Better, Case, CaseKey, Metric, Value};
 
@@ -128,41 +128,41 @@ pub struct Heatmap {
     pub metric: Metric,
     pub x_labels: Vec<String>,
     pub y_labels: Vec<String>,
-    pub panels: Vec<Panel>,
+    pub panels: Vec<Subplot>,
     pub bar: ColourBar,
     /// Sentences under the panels: the rule of reduction, the best, and what a workload adds.
     pub notes: Vec<String>,
     /// The cases shown, by their index in the report.
     members: Vec<usize>,
-    stamp: Stamp,
+    build_id: BuildId,
 }
 
 /// Tells one built heatmap from another without looking at its cells. It is no part of equality.
 #[derive(Clone, Copy, Debug)]
-struct Stamp(u64);
+struct BuildId(u64);
 
-impl Stamp {
+impl BuildId {
     fn fresh() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
 
-impl PartialEq for Stamp {
+impl PartialEq for BuildId {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Panel {
+pub struct Subplot {
     pub title: String,
     /// In order of `y`, then `x`. A place that no case has is left out.
-    pub cells: Vec<Cell>,
+    pub cells: Vec<HeatmapCell>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum CellState {
     /// The metric, or its ratio to the baseline's.
     Value(f64),
     Pending,
@@ -174,23 +174,23 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Rank {
     Best,
     Tied,
     Behind,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cell {
+pub struct HeatmapCell {
     pub x: usize,
     pub y: usize,
-    pub state: State,
+    pub state: CellState,
     /// Its place along the colour bar, from 0 to 1.
     pub level: f64,
-    pub standing: Standing,
+    pub rank: Rank,
     /// The letters of the picks that fall here.
     pub letters: String,
-    pub tally: Tally,
+    pub counts: StatusCounts,
     /// The index in the report of the case that a click opens.
     pub case: Option<usize>,
     /// More lines for the read-out: the rank, the reduced parameters, or why there is no value.
@@ -200,10 +200,10 @@ pub struct Cell {
 impl Heatmap {
     /// The same for its clones and for no other, so that a view can keep its scene.
     pub fn identity(&self) -> u64 {
-        self.stamp.0
+        self.build_id.0
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+    pub fn cells(&self) -> impl Iterator<Item = &HeatmapCell> {
         self.panels.iter().flat_map(|panel| &panel.cells)
     }
 
@@ -212,33 +212,35 @@ impl Heatmap {
     }
 
     /// What the pointer says over a cell.
-    pub fn read_out(&self, panel: &Panel, cell: &Cell) -> String {
+    pub fn read_out(&self, panel: &Subplot, cell: &HeatmapCell) -> String {
         let Layout { x, y, picks, .. } = &self.layout;
         let mut lines = vec![
             panel.title.clone(),
             format!("{x} = {}, {y} = {}", self.x_labels[cell.x], self.y_labels[cell.y]),
             match cell.state {
-                State::Value(value) => format!("{}: {}", self.metric.label, self.value_text(value)),
+                CellState::Value(value) => {
+                    format!("{}: {}", self.metric.label, self.value_text(value))
+                }
                 state => self.state_name(state).to_owned(),
             },
             cell.detail.clone(),
         ];
-        lines.extend((cell.tally.total() > 1).then(|| cell.tally.text()));
+        lines.extend((cell.counts.total() > 1).then(|| cell.counts.text()));
         let name = |letter| Some(picks.iter().find(|pick| pick.letter == letter)?.name.clone());
         lines.extend(cell.letters.chars().filter_map(name));
         lines.retain(|line| !line.is_empty());
         lines.join("\n")
     }
 
-    fn state_name(&self, state: State) -> &'static str {
+    fn state_name(&self, state: CellState) -> &'static str {
         match state {
-            State::Value(_) => "ok",
-            State::Pending => "pending",
-            State::Skipped => "skipped",
-            State::Failed => "failed",
-            State::Wrong => "wrong",
-            State::Blank if self.bar.is_ratio() => "no value in both runs",
-            State::Blank => "no value",
+            CellState::Value(_) => "ok",
+            CellState::Pending => "pending",
+            CellState::Skipped => "skipped",
+            CellState::Failed => "failed",
+            CellState::Wrong => "wrong",
+            CellState::Blank if self.bar.is_ratio() => "no value in both runs",
+            CellState::Blank => "no value",
         }
     }
 }

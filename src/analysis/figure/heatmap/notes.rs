@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 
-use super::{Layout, Pick, Tally};
+use super::{Layout, Pick, StatusCounts};
 use crate::analysis::figure::has_pending;
 use crate::analysis::figure::ranking::{MAX_TIE_GAP, Ranking};
 use crate::analysis::figure::slice::{Steps, measured, value_of, varying};
 use crate::base::units;
 use crate::report::{Case, CaseKey, Metric, Selection};
 
-const MOST_PROBLEMS_PRICED: usize = 8;
+const MAX_BASELINE_NOTES: usize = 8;
 
 /// The parameters that vary among the keys and that the layout does not place.
 pub fn reduced_parameters<'k>(
@@ -32,7 +32,7 @@ pub fn rule(
     metric: &Metric,
     reduced: &[String],
     [x, y]: [&Steps; 2],
-    tally: Tally,
+    counts: StatusCounts,
 ) -> String {
     let merged = [(x, &layout.x), (y, &layout.y)].into_iter().filter(|(steps, _)| steps.merged > 1);
     let mut over: Vec<_> = merged
@@ -41,21 +41,24 @@ pub fn rule(
     over.extend_from_slice(reduced);
     let over = if over.is_empty() { "repeats".to_owned() } else { over.join(", ") };
     let rule = layout.reduce.name(metric.better);
-    format!("Each cell is the {rule} {} over {over}: {}.", metric.label, tally.text())
+    format!("Each cell is the {rule} {} over {over}: {}.", metric.label, counts.text())
 }
 
 /// "rank 3 of 20, 1.04× the best".
-pub fn standing(ranking: &Ranking<'_>, value: f64) -> String {
-    let [rank, rivals] = [ranking.rank(value), ranking.order.len()].map(units::count);
+pub fn rank_text(ranking: &Ranking<'_>, value: f64) -> String {
+    let [rank, alternatives] = [ranking.rank(value), ranking.order.len()].map(units::count);
     let factor = ranking.factor(value);
     if factor > 1.0 && factor.is_finite() {
-        format!("rank {rank} of {rivals}, {} behind the best", units::quantity(factor - 1.0, "%"))
+        format!(
+            "rank {rank} of {alternatives}, {} behind the best",
+            units::quantity(factor - 1.0, "%")
+        )
     } else {
-        format!("rank {rank} of {rivals}")
+        format!("rank {rank} of {alternatives}")
     }
 }
 
-/// The parameters that tell rivals apart.
+/// The parameters that tell alternatives apart.
 fn geometry(layout: &Layout, reduced: &[String]) -> Vec<String> {
     let placed = [&layout.x, &layout.y].into_iter().chain(&layout.facets[layout.problem_facets..]);
     placed.chain(reduced).cloned().collect()
@@ -66,7 +69,7 @@ pub fn best(
     metric: &Metric,
     reduced: &[String],
     ranking: &Ranking<'_>,
-    tally: Tally,
+    counts: StatusCounts,
 ) -> Option<String> {
     let best = ranking.best()?;
     let ties = match ranking.ties().count() {
@@ -76,7 +79,7 @@ pub fn best(
     };
     let value = units::quantity(best.value, &metric.unit);
     let place = settings(&best.case.key, &geometry(layout, reduced));
-    let so_far = if tally.pending > 0 { " so far" } else { "" };
+    let so_far = if counts.pending > 0 { " so far" } else { "" };
     let tied = match ranking.assumes_noise() {
         true => {
             format!("within {} of it, and its noise is unknown", units::quantity(MAX_TIE_GAP, "%"))
@@ -87,7 +90,7 @@ pub fn best(
 }
 
 /// The baseline's best for each problem, as picks, and what keeping each costs now.
-pub fn old_bests<'a>(
+pub fn baseline_bests<'a>(
     layout: &Layout,
     metric: &Metric,
     now: &Selection<'a>,
@@ -134,6 +137,6 @@ pub fn old_bests<'a>(
         let name = "the baseline's best".to_owned();
         picks.extend(kept.map(|_| Pick { letter: 'B', name, key: key.clone(), case: None }));
     }
-    costs.truncate(MOST_PROBLEMS_PRICED);
+    costs.truncate(MAX_BASELINE_NOTES);
     (picks, costs)
 }

@@ -1,7 +1,7 @@
 //! A heatmap lowered to shapes in points, which the window and the exporter both draw.
 
 use super::symbols::{self, Area};
-use super::{Cell, Heatmap, Panel, State, legend};
+use super::{CellState, Heatmap, HeatmapCell, Subplot, legend};
 use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::palette::{self, Palette, Rgb};
 use crate::analysis::figure::svg::Anchor;
@@ -14,10 +14,10 @@ const TITLE_HEIGHT: f64 = 20.0;
 const TICKS_HEIGHT: f64 = 20.0;
 const AXIS_NAME: f64 = 22.0;
 /// Panels go side by side, at the cost of the values in their cells, to stay under this.
-const TALL: f64 = 760.0;
+const MAX_HEIGHT: f64 = 760.0;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Shape {
+pub enum SceneShape {
     Rectangle {
         low: Position,
         high: Position,
@@ -52,7 +52,7 @@ pub enum Shape {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scene {
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<SceneShape>,
     pub height: f64,
     /// Each panel's top left corner.
     origins: Vec<Position>,
@@ -61,14 +61,18 @@ pub struct Scene {
 
 impl Scene {
     /// The corners of a cell of the `panel`-th panel.
-    pub fn corners(&self, panel: usize, cell: &Cell) -> [Position; 2] {
+    pub fn corners(&self, panel: usize, cell: &HeatmapCell) -> [Position; 2] {
         let ([left, top], [width, height]) = (self.origins[panel], self.cell_size);
         let low = [left + cell.x as f64 * width, top + cell.y as f64 * height];
         [low, [low[0] + width, low[1] + height]]
     }
 
     /// The cell under a point, with the index of its panel.
-    pub fn cell_at<'h>(&self, heatmap: &'h Heatmap, at: Position) -> Option<(usize, &'h Cell)> {
+    pub fn cell_at<'h>(
+        &self,
+        heatmap: &'h Heatmap,
+        at: Position,
+    ) -> Option<(usize, &'h HeatmapCell)> {
         self.origins.iter().zip(&heatmap.panels).enumerate().find_map(|(index, (origin, panel))| {
             let [x, y] = [0, 1].map(|axis| (at[axis] - origin[axis]) / self.cell_size[axis]);
             let place = (x >= 0.0 && y >= 0.0).then_some((y as usize, x as usize))?;
@@ -85,7 +89,7 @@ impl Scene {
         anchor: Anchor,
         colour: Rgb,
     ) {
-        self.shapes.push(Shape::Text { text: text.to_owned(), at, size, anchor, colour });
+        self.shapes.push(SceneShape::Text { text: text.to_owned(), at, size, anchor, colour });
     }
 }
 
@@ -106,7 +110,7 @@ impl Grid {
             texts.map(|text| text_width(&text, SMALL)).fold(0.0, f64::max)
         };
         let values = heatmap.cells().take(400).filter_map(|cell| match cell.state {
-            State::Value(value) => Some(heatmap.value_text(value)),
+            CellState::Value(value) => Some(heatmap.value_text(value)),
             _ => None,
         });
         let readable = widest(&mut values.into_iter()).max(36.0) + 8.0;
@@ -128,12 +132,12 @@ impl Grid {
             (1..=panels).filter(|&columns| panels.div_ceil(panels.div_ceil(columns)) == columns);
         let grids: Vec<_> = even.map(with_columns).collect();
         let title_width = widest(&mut heatmap.panels.iter().map(|panel| panel.title.clone()));
-        let is_roomy = |grid: &Self| {
+        let is_legible = |grid: &Self| {
             grid.cell_size[0] >= readable && grid.panel_size()[0] >= title_width.min(300.0)
         };
-        let roomy = grids.iter().rposition(is_roomy).unwrap_or(0);
-        let short = grids[roomy..].iter().find(|grid| grid.height(panels) <= TALL);
-        *short.filter(|grid| grid.cell_size[0] >= 3.0).unwrap_or(&grids[roomy])
+        let legible = grids.iter().rposition(is_legible).unwrap_or(0);
+        let short = grids[legible..].iter().find(|grid| grid.height(panels) <= MAX_HEIGHT);
+        *short.filter(|grid| grid.cell_size[0] >= 3.0).unwrap_or(&grids[legible])
     }
 
     fn panel_size(&self) -> [f64; 2] {
@@ -169,7 +173,7 @@ impl Heatmap {
         let middle = left + (grid.columns as f64 * stride - PANEL_GAP) / 2.0;
         let x_name = truncate(&self.layout.x, NORMAL, width);
         scene.text(&x_name, [middle, bottom + 4.0], NORMAL, Anchor::Middle, palette.text);
-        scene.shapes.push(Shape::UprightText {
+        scene.shapes.push(SceneShape::UprightText {
             text: truncate(&self.layout.y, NORMAL, (bottom - top).max(120.0)),
             at: [8.0, f64::midpoint(top + grid.title, bottom - TICKS_HEIGHT - 6.0)],
             size: NORMAL,
@@ -213,14 +217,14 @@ impl Heatmap {
         }
     }
 
-    fn draw_cells(&self, scene: &mut Scene, index: usize, panel: &Panel, palette: &Palette) {
+    fn draw_cells(&self, scene: &mut Scene, index: usize, panel: &Subplot, palette: &Palette) {
         let gap = if scene.cell_size.iter().all(|&side| side >= 10.0) { 0.75 } else { 0.0 };
         // Symbols may be larger than tiny cells, so they go over all of the fills.
         let mut over = Vec::new();
         for cell in &panel.cells {
             let [low, high] = scene.corners(index, cell);
             let area = Area { low, high }.inset(gap);
-            let State::Value(value) = cell.state else {
+            let CellState::Value(value) = cell.state else {
                 symbols::state(&mut scene.shapes, area, cell.state, palette);
                 symbols::letters(&mut over, area, &cell.letters, palette);
                 continue;
@@ -234,10 +238,10 @@ impl Heatmap {
                     scene.text(&text, area.centre(), SMALL, Anchor::Middle, ink);
                 }
             }
-            if cell.tally.failures() > 0 {
-                symbols::failures(&mut over, area, Some(cell.tally.failures()), palette);
+            if cell.counts.failures() > 0 {
+                symbols::failures(&mut over, area, Some(cell.counts.failures()), palette);
             }
-            symbols::standing(&mut over, area, cell.standing, ink);
+            symbols::rank(&mut over, area, cell.rank, ink);
             symbols::letters(&mut over, area, &cell.letters, palette);
         }
         scene.shapes.extend(over);

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::{Shape, Standing, State};
+use super::{CellState, Rank, SceneShape};
 use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::palette::{self, Palette, Rgb};
 use crate::analysis::figure::svg::Anchor;
@@ -39,12 +39,12 @@ impl Area {
         Self { low: self.low.map(|at| at + by), high: self.high.map(|at| at - by) }
     }
 
-    pub fn filled(self, colour: Rgb) -> Shape {
-        Shape::Rectangle { low: self.low, high: self.high, colour }
+    pub fn filled(self, colour: Rgb) -> SceneShape {
+        SceneShape::Rectangle { low: self.low, high: self.high, colour }
     }
 
     /// Four bars just inside the edges.
-    fn frame(self, width: f64, colour: Rgb) -> [Shape; 4] {
+    fn frame(self, width: f64, colour: Rgb) -> [SceneShape; 4] {
         let (Self { low, high }, inner) = (self, self.inset(width));
         [
             (low, [high[0], inner.low[1]]),
@@ -52,34 +52,34 @@ impl Area {
             (low, [inner.low[0], high[1]]),
             ([inner.high[0], low[1]], high),
         ]
-        .map(|(low, high)| Shape::Rectangle { low, high, colour })
+        .map(|(low, high)| SceneShape::Rectangle { low, high, colour })
     }
 }
 
 /// A cell with no value: a dot while pending, a slash if skipped, a cross if failed, and an
 /// exclamation mark on a solid ground if wrong.
-pub fn state(shapes: &mut Vec<Shape>, area: Area, state: State, palette: &Palette) {
+pub fn state(shapes: &mut Vec<SceneShape>, area: Area, state: CellState, palette: &Palette) {
     let ([x, y], reach) = (area.centre(), (area.side() * 0.3).min(6.5));
-    let stroke = |from: Position, to: Position, colour| Shape::Line {
+    let stroke = |from: Position, to: Position, colour| SceneShape::Line {
         through: [from, to].map(|[dx, dy]| [x + dx * reach, y + dy * reach]).to_vec(),
         width: (reach / 3.0).clamp(0.8, 1.8),
         colour,
     };
-    if state == State::Pending {
+    if state == CellState::Pending {
         shapes.extend(
             (area.side() >= 8.0).then(|| area.frame(1.0, palette.outline)).into_iter().flatten(),
         );
         shapes.push(Area::around([x, y], [reach / 2.0; 2]).filled(palette.muted));
         return;
     }
-    shapes.push(area.filled(if state == State::Wrong { palette.bad } else { palette.raised }));
+    shapes.push(area.filled(if state == CellState::Wrong { palette.bad } else { palette.raised }));
     let on_bad = palette::legible_on(palette.bad);
     shapes.extend(match state {
-        State::Skipped => vec![stroke([-1.0, 1.0], [1.0, -1.0], palette.muted)],
-        State::Failed => {
+        CellState::Skipped => vec![stroke([-1.0, 1.0], [1.0, -1.0], palette.muted)],
+        CellState::Failed => {
             [-1.0, 1.0].map(|side| stroke([-1.0, side], [1.0, -side], palette.bad)).to_vec()
         }
-        State::Wrong => {
+        CellState::Wrong => {
             vec![stroke([0.0, -1.1], [0.0, 0.4], on_bad), stroke([0.0, 0.75], [0.0, 1.1], on_bad)]
         }
         _ => vec![stroke([-0.6, 0.0], [0.6, 0.0], palette.muted)],
@@ -87,7 +87,7 @@ pub fn state(shapes: &mut Vec<Shape>, area: Area, state: State, palette: &Palett
 }
 
 /// A tab in the top right corner of a cell in which some cases failed, with their count if it fits.
-pub fn failures(shapes: &mut Vec<Shape>, area: Area, count: Option<usize>, palette: &Palette) {
+pub fn failures(shapes: &mut Vec<SceneShape>, area: Area, count: Option<usize>, palette: &Palette) {
     let [right, top] = [area.high[0], area.low[1]];
     let text = count.map(|count| count.to_string()).unwrap_or_default();
     let width = text_width(&text, 9.0) + 5.0;
@@ -95,7 +95,7 @@ pub fn failures(shapes: &mut Vec<Shape>, area: Area, count: Option<usize>, palet
         let tab = Area { low: [right - width, top], high: [right, top + 9.5] };
         shapes.extend([tab.inset(-0.75).filled(palette.surface), tab.filled(palette.bad)]);
         let colour = palette::legible_on(palette.bad);
-        shapes.push(Shape::Text {
+        shapes.push(SceneShape::Text {
             text,
             at: tab.centre(),
             size: 9.0,
@@ -107,41 +107,41 @@ pub fn failures(shapes: &mut Vec<Shape>, area: Area, count: Option<usize>, palet
     let reach = (area.side() * 0.6).min(9.0);
     for (reach, colour) in [(reach * 1.2, palette.surface), (reach, palette.bad)] {
         let corners = vec![[right - reach, top], [right, top], [right, top + reach]];
-        shapes.push(Shape::Polygon { corners, colour });
+        shapes.push(SceneShape::Polygon { corners, colour });
     }
 }
 
 /// A heavy frame and a star for the best, and a light frame for its ties.
-pub fn standing(shapes: &mut Vec<Shape>, area: Area, standing: Standing, ink: Rgb) {
-    match standing {
-        Standing::Behind => {}
-        Standing::Tied => shapes.extend(area.inset((area.side() / 10.0).min(1.5)).frame(1.0, ink)),
-        Standing::Best => {
+pub fn rank(shapes: &mut Vec<SceneShape>, area: Area, rank: Rank, ink: Rgb) {
+    match rank {
+        Rank::Behind => {}
+        Rank::Tied => shapes.extend(area.inset((area.side() / 10.0).min(1.5)).frame(1.0, ink)),
+        Rank::Best => {
             shapes.extend(area.frame((area.side() / 5.0).min(2.5), ink));
             star(shapes, [area.high[0] - 4.0, area.high[1] - 4.0]);
         }
     }
 }
 
-fn star(shapes: &mut Vec<Shape>, [x, y]: Position) {
+fn star(shapes: &mut Vec<SceneShape>, [x, y]: Position) {
     let point =
         |turn: f64, radius: f64| [x + radius * (turn * TAU).sin(), y - radius * (turn * TAU).cos()];
     let corners = (0..20).map(|step| point(f64::from(step) / 20.0, 7.0)).collect();
-    shapes.push(Shape::Polygon { corners, colour: palette::DARK.on_accent });
+    shapes.push(SceneShape::Polygon { corners, colour: palette::DARK.on_accent });
     // Each ray reaches across the middle, so that no seam shows between them.
     for turn in (0..5).map(|ray| f64::from(ray) / 5.0) {
         let corners = vec![point(turn, 5.6), point(turn + 0.3, 2.15), point(turn + 0.7, 2.15)];
-        shapes.push(Shape::Polygon { corners, colour: palette::LIGHT.on_accent });
+        shapes.push(SceneShape::Polygon { corners, colour: palette::LIGHT.on_accent });
     }
 }
 
 /// A badge for each pick, from the top left corner.
-pub fn letters(shapes: &mut Vec<Shape>, area: Area, letters: &str, palette: &Palette) {
+pub fn letters(shapes: &mut Vec<SceneShape>, area: Area, letters: &str, palette: &Palette) {
     for (index, letter) in letters.chars().enumerate() {
         let at = [area.low[0] + 4.0 + 13.0 * index as f64, area.low[1] + 3.5];
         let badge = Area::around(at, [11.0; 2]);
         shapes.extend([badge.inset(-1.0).filled(palette.surface), badge.filled(palette.text)]);
         let (text, colour) = (letter.to_string(), palette.surface);
-        shapes.push(Shape::Text { text, at, size: 10.0, anchor: Anchor::Middle, colour });
+        shapes.push(SceneShape::Text { text, at, size: 10.0, anchor: Anchor::Middle, colour });
     }
 }

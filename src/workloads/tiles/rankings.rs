@@ -1,4 +1,4 @@
-//! What a sweep shows: the best, the selector's loss, each tier's loss and the best all-rounder.
+//! What a sweep shows: the best, the selector's loss, each tier's loss and the best geometry overall.
 
 use indexmap::IndexMap;
 
@@ -11,7 +11,7 @@ use crate::analysis::noise::{Noise, Scope, Time};
 use crate::base::units;
 use crate::report::{Case, Selection, Side};
 
-/// A choice of the selector's, and how it fared.
+/// A choice of the selector's, and its case.
 pub struct Choice {
     pub goal: Goal,
     pub geometry: Geometry,
@@ -20,7 +20,7 @@ pub struct Choice {
 }
 
 /// The entries of one problem on one side.
-pub struct Standings<'a> {
+pub struct ProblemRanking<'a> {
     pub problem: Problem,
     /// The problem in words, with its mode where there are several.
     pub label: String,
@@ -33,7 +33,7 @@ pub struct Standings<'a> {
     pub so_far: &'static str,
 }
 
-impl<'a> Standings<'a> {
+impl<'a> ProblemRanking<'a> {
     /// One for each problem. The cases are of one variant.
     pub fn of(cases: &Selection<'a>, side: Side) -> Vec<Self> {
         let mut groups = IndexMap::<Problem, Vec<_>>::new();
@@ -46,7 +46,7 @@ impl<'a> Standings<'a> {
         }
         let so_far = if figure::has_pending(cases) { " so far" } else { "" };
         let modes_vary = groups.keys().any(|problem| problem.mode != groups.keys()[0].mode);
-        let standings = |(problem, entries): (Problem, Vec<(usize, &'a Case, Strategy)>)| {
+        let ranked = |(problem, entries): (Problem, Vec<(usize, &'a Case, Strategy)>)| {
             let (mut choices, mut geometries) = (Vec::new(), IndexMap::new());
             for (id, case, strategy) in entries {
                 let chosen = case.detail::<String>(CHOICE).and_then(|id| id.parse().ok());
@@ -72,7 +72,7 @@ impl<'a> Standings<'a> {
                 so_far,
             }
         };
-        groups.into_iter().map(standings).collect()
+        groups.into_iter().map(ranked).collect()
     }
 
     pub fn best(&self) -> Option<Geometry> {
@@ -123,14 +123,14 @@ impl<'a> Standings<'a> {
         let best = format!("{label}: best{} {} ({time}{tied})", self.so_far, self.best()?);
         let pick = |choice: &Choice| {
             let seconds = self.geometries[&choice.geometry].1.seconds();
-            let fared = match seconds.zip(self.loss(choice.geometry)) {
+            let outcome = match seconds.zip(self.loss(choice.geometry)) {
                 Some((seconds, loss)) => {
                     let (rank, all) = (self.ranking.rank(seconds), self.ranking.order.len());
                     format!("ranks {rank} of {all} and loses {loss}")
                 }
                 None => "is not ok".to_owned(),
             };
-            format!("{} ({}) {fared}", choice.goal.letter(), choice.geometry)
+            format!("{} ({}) {outcome}", choice.goal.letter(), choice.geometry)
         };
         let tier = |(tier, loss): (Tier, Loss)| format!("the {} tier loses {loss}", tier.name());
         let clauses = std::iter::once(best)
@@ -173,7 +173,7 @@ fn percentage(factor: f64) -> String {
 }
 
 /// A geometry that is `ok` on every problem.
-pub struct AllRounder {
+pub struct OverallLoss {
     pub geometry: Geometry,
     /// The geometric mean of its factors behind each problem's best.
     pub mean: f64,
@@ -182,11 +182,11 @@ pub struct AllRounder {
     noise: Noise,
 }
 
-/// Best first; empty unless several problems have rivals.
-pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
+/// Best first; empty unless several problems have alternatives.
+pub fn overall_losses(problems: &[ProblemRanking<'_>]) -> Vec<OverallLoss> {
     let [first, _, ..] = problems else { return Vec::new() };
     let rate = |&geometry: &Geometry| {
-        let times = |p: &Standings<'_>| {
+        let times = |p: &ProblemRanking<'_>| {
             let (_, case) = p.geometries.get(&geometry)?;
             let noise = Noise::of(case, Time::Headline, Scope::WithinRun);
             Some((p.ranking.factor(case.seconds()?), noise))
@@ -194,7 +194,7 @@ pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
         let (factors, noises): (Vec<_>, Vec<_>) =
             problems.iter().map(times).collect::<Option<_>>()?;
         let count = factors.len() as f64;
-        Some(AllRounder {
+        Some(OverallLoss {
             geometry,
             mean: (factors.iter().map(|factor| factor.ln()).sum::<f64>() / count).exp(),
             worst: factors.into_iter().fold(1.0, f64::max),
@@ -206,12 +206,14 @@ pub fn all_rounders(problems: &[Standings<'_>]) -> Vec<AllRounder> {
     if all.len() > 1 { all } else { Vec::new() }
 }
 
-/// The best all-rounder in words, without and with what it loses.
-pub fn best_all_rounder(problems: &[Standings<'_>]) -> Option<[String; 2]> {
-    let all = all_rounders(problems);
-    let (best, rivals) = all.split_first()?;
-    let is_tied = |rival: &&AllRounder| is_tie(rival.mean / best.mean, [best.noise, rival.noise]);
-    let tied = tied_text(rivals.iter().filter(is_tied).count());
+/// The best geometry overall in words, without and with what it loses.
+pub fn best_overall(problems: &[ProblemRanking<'_>]) -> Option<[String; 2]> {
+    let all = overall_losses(problems);
+    let (best, alternatives) = all.split_first()?;
+    let is_tied = |alternative: &&OverallLoss| {
+        is_tie(alternative.mean / best.mean, [best.noise, alternative.noise])
+    };
+    let tied = tied_text(alternatives.iter().filter(is_tied).count());
     let (geometry, so_far, count) = (best.geometry, problems[0].so_far, problems.len());
     let name =
         |problems: &str| format!("{geometry} is best{so_far} across {problems} problems{tied}");
