@@ -156,12 +156,11 @@ pub fn same_adapter(a: &Report, b: &Report) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{CaseKey, Round, Work};
+    use crate::report::{CaseKey, Work};
 
     /// A kernel that does its work in a second.
     fn case(flops: f64, bytes: f64, arithmetic: Arithmetic, measures: Option<Ceiling>) -> Case {
-        let mut case = Case::new(CaseKey::new("w", ""));
-        case.push_round(Round { samples: vec![1.0], ..Round::default() });
+        let mut case = Case::sampled(CaseKey::new("w", ""), &[1.0]);
         case.work = Work { flops, bytes, working_set: bytes, items: 0.0 };
         (case.ran_kernels, case.arithmetic, case.measures) = (true, arithmetic, measures);
         case

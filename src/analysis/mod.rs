@@ -2,7 +2,7 @@
 
 pub mod ceiling;
 pub mod compare;
-pub mod crossover;
+pub(crate) mod crossover;
 pub mod figure;
 mod guess;
 pub(crate) mod noise;

@@ -354,3 +354,13 @@ impl Case {
         T::deserialize(self.details.get(name)?).ok()
     }
 }
+
+#[cfg(test)]
+impl Case {
+    /// An `ok` case with one round.
+    pub(crate) fn sampled(key: CaseKey, samples: &[f64]) -> Self {
+        let mut case = Self::new(key);
+        case.push_round(Round { samples: samples.to_vec(), ..Round::default() });
+        case
+    }
+}

@@ -27,11 +27,11 @@ pub fn show(ui: &mut Ui, heatmap: &Heatmap, selected: Option<usize>) -> Option<u
     let place = |[x, y]: Position| rect.min + egui::vec2(x as f32, y as f32);
     paint(&painter, &scene, place);
 
-    let outline = |panel: usize, cell: &HeatmapCell, ink| {
+    let outline = |panel: usize, cell: &HeatmapCell, rgb| {
         let [low, high] = scene.corners(panel, cell).map(place);
         let area = Rect::from_min_max(low, high);
-        for (width, ink) in [(3.5, palette(ui).surface), (2.0, ink)] {
-            painter.rect_stroke(area, 1, Stroke::new(width, colour(ink)), StrokeKind::Outside);
+        for (width, rgb) in [(3.5, palette(ui).surface), (2.0, rgb)] {
+            painter.rect_stroke(area, 1, Stroke::new(width, colour(rgb)), StrokeKind::Outside);
         }
     };
     for (index, panel) in heatmap.panels.iter().enumerate().filter(|_| selected.is_some()) {
@@ -74,20 +74,20 @@ fn paint(painter: &Painter, scene: &Scene, place: impl Fn(Position) -> Pos2) {
             painter.add(std::mem::take(&mut mesh));
         }
         match shape {
-            SceneShape::Rectangle { low, high, colour: ink } if is_seen(low) => {
-                mesh.add_colored_rect(Rect::from_min_max(place(*low), place(*high)), colour(*ink));
+            SceneShape::Rectangle { low, high, colour: rgb } if is_seen(low) => {
+                mesh.add_colored_rect(Rect::from_min_max(place(*low), place(*high)), colour(*rgb));
             }
-            SceneShape::Polygon { corners, colour: ink } if is_seen(&corners[0]) => {
+            SceneShape::Polygon { corners, colour: rgb } if is_seen(&corners[0]) => {
                 painter.add(egui::Shape::convex_polygon(
                     places(corners),
-                    colour(*ink),
+                    colour(*rgb),
                     Stroke::NONE,
                 ));
             }
-            SceneShape::Line { through, width, colour: ink } if is_seen(&through[0]) => {
-                painter.line(places(through), Stroke::new(*width as f32, colour(*ink)));
+            SceneShape::Line { through, width, colour: rgb } if is_seen(&through[0]) => {
+                painter.line(places(through), Stroke::new(*width as f32, colour(*rgb)));
             }
-            SceneShape::Text { text, at, size, anchor, colour: ink } if is_seen(at) => {
+            SceneShape::Text { text, at, size, anchor, colour: rgb } if is_seen(at) => {
                 let align = match anchor {
                     Anchor::Start => Align2::LEFT_CENTER,
                     Anchor::Middle => Align2::CENTER_CENTER,
@@ -98,14 +98,14 @@ fn paint(painter: &Painter, scene: &Scene, place: impl Fn(Position) -> Pos2) {
                     align,
                     text,
                     FontId::proportional(*size as f32),
-                    colour(*ink),
+                    colour(*rgb),
                 );
             }
-            SceneShape::UprightText { text, at, size, colour: ink } => {
+            SceneShape::UprightText { text, at, size, colour: rgb } => {
                 let font = FontId::proportional(*size as f32);
-                let galley = painter.layout_no_wrap(text.clone(), font, colour(*ink));
+                let galley = painter.layout_no_wrap(text.clone(), font, colour(*rgb));
                 let corner = place(*at) + egui::vec2(-galley.size().y, galley.size().x) / 2.0;
-                let text = TextShape::new(corner, galley, colour(*ink));
+                let text = TextShape::new(corner, galley, colour(*rgb));
                 painter.add(text.with_angle(-std::f32::consts::FRAC_PI_2));
             }
             _ => {}

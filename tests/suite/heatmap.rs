@@ -6,11 +6,9 @@ use kernelscope::analysis::figure::explorer::{Family, Kind};
 use kernelscope::analysis::figure::heatmap::{
     CellState, Heatmap, HeatmapCell, Layout, Rank, Reduce,
 };
-use kernelscope::analysis::figure::{self, Body, Figure, Scale, palette, svg};
+use kernelscope::analysis::figure::{self, Body, Figure, Scale};
 use kernelscope::app::PRESENTERS;
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::support::Sandbox;
 
@@ -146,52 +144,6 @@ fn the_first_view_suits_the_parameters() {
     assert_eq!(first(keys(sized)), (Kind::Chart, "n tile ".to_owned()));
     assert_eq!(first(keys(|i| key(i % 2, i / 2 % 4, i / 8))), (Kind::Heatmap, "b c a".to_owned()));
     assert_eq!(first(keys(|i| key(i, 7 * i, 1))), (Kind::Chart, "case  ".to_owned()));
-}
-
-#[test]
-fn a_hundred_thousand_cases_make_a_bounded_scene() {
-    let report =
-        report_of((0..100_000).map(|i| timed(key(i, i * 7919 % 1000, i % 3), &[1.0 + i as f64])));
-    let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b"));
-    assert_eq!(heatmap.cells().map(|cell| cell.counts.total()).sum::<usize>(), 100_000);
-    assert!(heatmap.notes[0].contains("1000 neighbouring values of a"), "{:?}", heatmap.notes);
-    assert!(heatmap.scene(900.0, &palette::DARK).shapes.len() < 11_000);
-}
-
-proptest! {
-    #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn the_pointer_finds_every_cell_inside_the_scene(
-        places in prop::collection::btree_set((0..40_i64, 0..9_i64, 0..30_i64), 1..200),
-        width in 320.0..1600.0,
-    ) {
-        let report = report_of(places.iter().map(|&(a, b, c)| timed(key(a, b, c), &[(a * b) as f64])));
-        let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b").problem_facet("c"));
-        let scene = heatmap.scene(width, &palette::LIGHT);
-        for (index, panel) in heatmap.panels.iter().enumerate() {
-            for cell in &panel.cells {
-                let [low, high] = scene.corners(index, cell);
-                prop_assert!(high[0] <= width + 0.01 && high[1] <= scene.height);
-                prop_assert!((0.0..=1.0).contains(&cell.level));
-                let centre = [0, 1].map(|axis| f64::midpoint(low[axis], high[axis]));
-                prop_assert_eq!(scene.cell_at(&heatmap, centre), Some((index, cell)));
-            }
-        }
-    }
-}
-
-#[test]
-fn names_from_files_stay_text() {
-    let hostile = |i: i64| {
-        CaseKey::new("w", "").with("<script>", i % 2).with("b", format!("</text>&{}", i / 2))
-    };
-    let report = report_of((0..4).map(|i| timed(hostile(i), &[1.0])));
-    for figure in figure::of_report(PRESENTERS, &report, None) {
-        let drawn = svg::render(&figure, &palette::LIGHT);
-        assert!(!drawn.contains("<script") && drawn.contains("&lt;/text&gt;&amp;1"));
-        figure::export::rasterise(&drawn, 0.1).unwrap();
-    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod context;
 mod correctness;
 mod document;
 mod gate;
-pub mod history;
+pub(crate) mod history;
 pub mod images;
 mod matching;
 mod present;

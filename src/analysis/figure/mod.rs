@@ -3,16 +3,16 @@
 mod axis;
 mod chart;
 pub mod explorer;
-pub mod export;
+pub(crate) mod export;
 pub mod heatmap;
-pub mod marks;
+pub(crate) mod marks;
 mod overlay;
-pub mod palette;
+pub(crate) mod palette;
 pub(crate) mod pictures;
-pub mod ranking;
-pub mod samples;
-pub mod slice;
-pub mod svg;
+pub(crate) mod ranking;
+pub(crate) mod samples;
+pub(crate) mod slice;
+pub(crate) mod svg;
 pub(crate) mod text;
 
 pub use axis::{Axis, Scale};

@@ -106,13 +106,12 @@ pub fn tied_text(count: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::{CaseKey, Report, Round, Status};
+    use crate::report::{CaseKey, Report, Status};
 
     /// Nine samples within `spread` of `seconds`.
     fn case(seconds: f64, spread: f64) -> Case {
         let samples = (-4..=4).map(|step| seconds * (1.0 + spread * f64::from(step) / 4.0));
-        let mut case = Case::new(CaseKey::new("w", ""));
-        case.push_round(Round { samples: samples.collect(), ..Round::default() });
+        let mut case = Case::sampled(CaseKey::new("w", ""), &Vec::from_iter(samples));
         case.work.bytes = 1.0;
         case.set_metric("cost", seconds);
         case

@@ -282,3 +282,25 @@ pub fn render(figure: &Figure, palette: &Palette) -> String {
     }
     svg.finish(&figure.title)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::figure::{export, of_report, palette};
+    use crate::report::{Case, CaseKey, Report};
+
+    #[test]
+    fn names_from_files_stay_text() {
+        let hostile = |i: i64| {
+            CaseKey::new("w", "").with("<script>", i % 2).with("b", format!("</text>&{}", i / 2))
+        };
+        let cases = (0..4).map(|i| Case::sampled(hostile(i), &[1.0])).collect();
+        let figures = of_report(&[], &Report { cases, ..Report::default() }, None);
+        assert!(!figures.is_empty());
+        for figure in figures {
+            let drawn = render(&figure, &palette::LIGHT);
+            assert!(!drawn.contains("<script") && drawn.contains("&lt;/text&gt;&amp;1"));
+            export::rasterise(&drawn, 0.1).unwrap();
+        }
+    }
+}

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 pub use cases::{cases_json, of_cases};
-pub use escape::{csv_text, escape_controls, markdown_text, one_line};
+pub(crate) use escape::{csv_text, escape_controls, markdown_text, one_line};
 use rayon::prelude::*;
 
 use crate::analysis::figure::Ink;

@@ -16,7 +16,7 @@ mod symbols;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use colour::ColourBar;
-pub use scene::{Scene, SceneShape};
+pub(crate) use scene::{Scene, SceneShape};
 
 use super::slice::value_of;
 pub use super::slice::{Reduce, StatusCounts};

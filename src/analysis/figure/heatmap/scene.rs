@@ -155,7 +155,7 @@ impl Grid {
 
 impl Heatmap {
     /// The shapes for a given width; the height follows from it.
-    pub fn scene(&self, width: f64, palette: &Palette) -> Scene {
+    pub(crate) fn scene(&self, width: f64, palette: &Palette) -> Scene {
         let grid = Grid::fit(self, width);
         let mut scene = Scene { cell_size: grid.cell_size, ..Scene::default() };
         let top = legend::draw(self, &mut scene, width, palette);
@@ -230,20 +230,70 @@ impl Heatmap {
                 continue;
             };
             let fill = self.bar.colour(cell.level);
-            let ink = palette::legible_on(fill);
+            let foreground = palette::legible_on(fill);
             scene.shapes.push(area.filled(fill));
             if area.width() >= 24.0 && area.height() >= 14.0 {
                 let text = self.value_text(value);
                 if text_width(&text, SMALL) + 4.0 <= area.width() {
-                    scene.text(&text, area.centre(), SMALL, Anchor::Middle, ink);
+                    scene.text(&text, area.centre(), SMALL, Anchor::Middle, foreground);
                 }
             }
             if cell.counts.failures() > 0 {
                 symbols::failures(&mut over, area, Some(cell.counts.failures()), palette);
             }
-            symbols::rank(&mut over, area, cell.rank, ink);
+            symbols::rank(&mut over, area, cell.rank, foreground);
             symbols::letters(&mut over, area, &cell.letters, palette);
         }
         scene.shapes.extend(over);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::analysis::figure::heatmap::Layout;
+    use crate::report::{Case, CaseKey, Report};
+
+    /// Each case is its parameters a, b and c, and its time.
+    fn report_of(cases: impl Iterator<Item = ([i64; 3], f64)>) -> Report {
+        let case = |([a, b, c], seconds): ([i64; 3], f64)| {
+            Case::sampled(CaseKey::new("w", "").with("a", a).with("b", b).with("c", c), &[seconds])
+        };
+        Report { cases: cases.map(case).collect(), ..Report::default() }
+    }
+
+    #[test]
+    fn a_hundred_thousand_cases_make_a_bounded_scene() {
+        let report = report_of((0..100_000).map(|i| ([i, i * 7919 % 1000, i % 3], 1.0 + i as f64)));
+        let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b"));
+        assert_eq!(heatmap.cells().map(|cell| cell.counts.total()).sum::<usize>(), 100_000);
+        assert!(heatmap.notes[0].contains("1000 neighbouring values of a"), "{:?}", heatmap.notes);
+        assert!(heatmap.scene(900.0, &palette::DARK).shapes.len() < 11_000);
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_pointer_finds_every_cell_inside_the_scene(
+            places in prop::collection::btree_set((0..40_i64, 0..9_i64, 0..30_i64), 1..200),
+            width in 320.0..1600.0,
+        ) {
+            let report = report_of(places.iter().map(|&(a, b, c)| ([a, b, c], (a * b) as f64)));
+            let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b").problem_facet("c"));
+            let scene = heatmap.scene(width, &palette::LIGHT);
+            for (index, panel) in heatmap.panels.iter().enumerate() {
+                for cell in &panel.cells {
+                    let [low, high] = scene.corners(index, cell);
+                    prop_assert!(high[0] <= width + 0.01 && high[1] <= scene.height);
+                    prop_assert!((0.0..=1.0).contains(&cell.level));
+                    let centre = [0, 1].map(|axis| f64::midpoint(low[axis], high[axis]));
+                    prop_assert_eq!(scene.cell_at(&heatmap, centre), Some((index, cell)));
+                }
+            }
+        }
     }
 }

@@ -112,12 +112,14 @@ pub fn failures(shapes: &mut Vec<SceneShape>, area: Area, count: Option<usize>, 
 }
 
 /// A heavy frame and a star for the best, and a light frame for its ties.
-pub fn rank(shapes: &mut Vec<SceneShape>, area: Area, rank: Rank, ink: Rgb) {
+pub fn rank(shapes: &mut Vec<SceneShape>, area: Area, rank: Rank, foreground: Rgb) {
     match rank {
         Rank::Behind => {}
-        Rank::Tied => shapes.extend(area.inset((area.side() / 10.0).min(1.5)).frame(1.0, ink)),
+        Rank::Tied => {
+            shapes.extend(area.inset((area.side() / 10.0).min(1.5)).frame(1.0, foreground))
+        }
         Rank::Best => {
-            shapes.extend(area.frame((area.side() / 5.0).min(2.5), ink));
+            shapes.extend(area.frame((area.side() / 5.0).min(2.5), foreground));
             star(shapes, [area.high[0] - 4.0, area.high[1] - 4.0]);
         }
     }
