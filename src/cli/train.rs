@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{Exit, print};
 use crate::analysis::figure::{export, palette};
 use crate::base::{files, units};
-use crate::workloads::fft::training::{self, Ending, Settings, Trained};
+use crate::workloads::fft::training::{self, Ending, Hyperparameters, Trained};
 
 /// A log gets a line for every so many steps.
 const LOGGED_STEPS: u64 = 100;
@@ -21,28 +21,28 @@ pub struct Arguments {
     #[arg(long, value_name = "OUT.safetensors")]
     out: PathBuf,
     /// The transform's length, a power of two
-    #[arg(long, default_value_t = Settings::DEFAULT.n)]
+    #[arg(long, default_value_t = Hyperparameters::DEFAULT.n)]
     n: usize,
     /// Learn an encoder and a decoder that undoes it
     #[arg(long)]
     pair: bool,
     /// How far from exact each part of each twiddle may start
-    #[arg(long, default_value_t = Settings::DEFAULT.noise)]
+    #[arg(long, default_value_t = Hyperparameters::DEFAULT.noise)]
     noise: f64,
     /// About how far a twiddle moves in the first steps
-    #[arg(long, value_name = "RATE", default_value_t = Settings::DEFAULT.learning_rate)]
+    #[arg(long, value_name = "RATE", default_value_t = Hyperparameters::DEFAULT.learning_rate)]
     learning_rate: f64,
     /// The most steps to take
-    #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT.steps)]
+    #[arg(long, value_name = "N", default_value_t = Hyperparameters::DEFAULT.steps)]
     steps: usize,
     /// Fresh random signals in each step
-    #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT.batch)]
+    #[arg(long, value_name = "N", default_value_t = Hyperparameters::DEFAULT.batch)]
     batch: usize,
     /// The relative error at which to stop
-    #[arg(long, value_name = "ERROR", default_value_t = Settings::DEFAULT.target)]
+    #[arg(long, value_name = "ERROR", default_value_t = Hyperparameters::DEFAULT.target)]
     target: f64,
     /// The seed of the start and of the signals
-    #[arg(long, default_value_t = Settings::DEFAULT.seed)]
+    #[arg(long, default_value_t = Hyperparameters::DEFAULT.seed)]
     seed: u64,
     /// Also draw the loss curve
     #[arg(long, value_name = "FIGURE.png|.svg")]
@@ -52,7 +52,7 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref out, n, pair, noise, learning_rate, steps, batch, target, seed, ref plot } =
         *arguments;
-    let settings = Settings { n, pair, noise, learning_rate, steps, batch, target, seed };
+    let settings = Hyperparameters { n, pair, noise, learning_rate, steps, batch, target, seed };
     settings.check()?;
     let mut guard = files::Guard::new(None::<PathBuf>);
     guard.check(out)?;
@@ -84,7 +84,7 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
     }
 }
 
-fn train_with_progress(settings: &Settings) -> Result<Trained> {
+fn train_with_progress(settings: &Hyperparameters) -> Result<Trained> {
     let cancel = super::run::cancel_on_interrupt()?;
     let style = ProgressStyle::with_template("{bar:24} step {pos} of at most {len}, {msg}")?;
     let bar = ProgressBar::new(settings.steps as u64).with_style(style);

@@ -12,13 +12,13 @@ use crate::base::{host, units};
 
 pub const DAMAGED: &str = "the picture is truncated or damaged";
 
-pub struct Picture {
+pub struct DecodedImage {
     /// Turned as a viewer would show it. Of an animation, what a viewer of stills would show.
     pub image: DynamicImage,
     pub icc_profile: Option<Vec<u8>>,
 }
 
-pub fn decode(bytes: &[u8], format: ImageFormat, max_pixels: u64) -> Result<Picture> {
+pub fn decode(bytes: &[u8], format: ImageFormat, max_pixels: u64) -> Result<DecodedImage> {
     ensure!(format != ImageFormat::Jpeg || jpeg_is_whole(bytes), DAMAGED);
     let reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut decoder = reader.into_decoder().context(DAMAGED)?;
@@ -33,7 +33,7 @@ pub fn decode(bytes: &[u8], format: ImageFormat, max_pixels: u64) -> Result<Pict
     let icc_profile = decoder.icc_profile().context(DAMAGED)?;
     let mut image = DynamicImage::from_decoder(decoder).context(DAMAGED)?;
     image.apply_orientation(orientation);
-    Ok(Picture { image, icc_profile })
+    Ok(DecodedImage { image, icc_profile })
 }
 
 /// The number of pixels, unless it is past the limit.

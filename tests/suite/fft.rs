@@ -13,7 +13,7 @@ use kernelscope::workloads::fft::accuracy::{Reference, rounding_bound};
 use kernelscope::workloads::fft::checkpoint::Checkpoint;
 use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, Plan, Twiddles};
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
-use kernelscope::workloads::fft::training::{self, Ending, Model, Settings};
+use kernelscope::workloads::fft::training::{self, Ending, Hyperparameters, Model};
 use kernelscope::workloads::fft::wav;
 use kernelscope::workloads::generate;
 use num_complex::{Complex32, Complex64};
@@ -81,7 +81,8 @@ fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
 }
 
 fn perturbed(n: usize, pair: bool) -> Checkpoint {
-    let networks = Model::perturbed(&Settings { n, pair, ..Settings::DEFAULT }).networks;
+    let networks =
+        Model::perturbed(&Hyperparameters { n, pair, ..Hyperparameters::DEFAULT }).networks;
     match &networks[..] {
         [encoder, decoder] => {
             Checkpoint::Pair { encoder: encoder.narrowed(), decoder: decoder.narrowed() }
@@ -386,7 +387,8 @@ fn recordings_read_alike_however_they_were_saved() {
 fn the_gradient_matches_finite_differences() {
     let signals: Vec<_> = training::noise(3, 0).take(3 * 16).collect();
     for pair in [false, true] {
-        let mut model = Model::perturbed(&Settings { n: 16, pair, ..Settings::DEFAULT });
+        let mut model =
+            Model::perturbed(&Hyperparameters { n: 16, pair, ..Hyperparameters::DEFAULT });
         let (_, gradient) = model.evaluate(&signals);
         assert_eq!(gradient.len(), if pair { 64 } else { 32 });
         for (index, slope) in gradient.into_iter().enumerate() {
@@ -428,7 +430,7 @@ fn a_diverged_run_says_so_and_saves_nothing() {
     assert_eq!(sandbox.read("w.safetensors"), "earlier");
     sandbox.expect_refusal("train --n 48 --out w.safetensors", "power of two");
 
-    let worse = Settings { learning_rate: 0.5, steps: 1, ..Settings::DEFAULT };
+    let worse = Hyperparameters { learning_rate: 0.5, steps: 1, ..Hyperparameters::DEFAULT };
     assert_eq!(
         training::train(&worse, &Cancel::default(), |_| {}).unwrap().ending,
         Ending::Diverged

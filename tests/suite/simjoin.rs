@@ -9,7 +9,7 @@ use kernelscope::base::outcome::Cancel;
 use kernelscope::engine::{Plan, Verification};
 use kernelscope::report::{Case, Report};
 use kernelscope::workloads::simjoin::reference::Reference;
-use kernelscope::workloads::simjoin::{Corpus, Listing, Pair, Problem, parity};
+use kernelscope::workloads::simjoin::{Corpus, Pair, PairListing, Problem, parity};
 use proptest::prelude::*;
 
 use crate::inputs::{damaged, gzip, seeded};
@@ -133,8 +133,8 @@ fn documents_are_weighted_by_tf_idf_and_explained_by_their_words() {
     let [twice, once] = [3.0_f64, 2.0].map(|df| (5.0 / df).ln() + 1.0);
     let expected = 3.0 * twice / (5.0 * twice * twice + once * once).sqrt() / 2_f64.sqrt();
     assert_same_pairs(&pairs, &[(0, 2, expected)]);
-    let pair = Listing::of_sample(&report.cases[0]).pairs[0];
-    let shown = Listing::of_all(&report, &report.cases[0]).unwrap().details(pair).unwrap();
+    let pair = PairListing::of_sample(&report.cases[0]).pairs[0];
+    let shown = PairListing::of_all(&report, &report.cases[0]).unwrap().details(pair).unwrap();
     assert_eq!(shown.labels, ["The cat, the hat.", "the CAT"]);
     assert_eq!(shown.shared.iter().map(|dim| &dim.name).collect::<Vec<_>>(), ["the", "cat"]);
 }

@@ -17,28 +17,33 @@ use crate::ui::figures::{Drawable, Gallery};
 use crate::ui::{Command, Remote, State, dialogs, widgets};
 use crate::workloads::fft::accuracy::Deviations;
 use crate::workloads::fft::checkpoint::Checkpoint;
-use crate::workloads::fft::training::{self, Ending, Score, Settings, Trained};
+use crate::workloads::fft::training::{self, Ending, Hyperparameters, Trained, ValidationScore};
 use crate::workloads::fft::{ID, deviation_map};
 
 const REFRESH: Duration = Duration::from_millis(80);
 
 pub struct Panel {
     is_open: bool,
-    settings: Settings,
+    settings: Hyperparameters,
     run: Option<Run>,
     gallery: Gallery,
 }
 
 impl Default for Panel {
     fn default() -> Self {
-        Self { is_open: false, settings: Settings::DEFAULT, run: None, gallery: Gallery::default() }
+        Self {
+            is_open: false,
+            settings: Hyperparameters::DEFAULT,
+            run: None,
+            gallery: Gallery::default(),
+        }
     }
 }
 
 /// What the training thread hands to the window.
 #[derive(Default)]
 struct News {
-    scores: Vec<Score>,
+    scores: Vec<ValidationScore>,
     end: Option<Result<Finished>>,
 }
 
@@ -50,10 +55,10 @@ struct Finished {
 }
 
 struct Run {
-    settings: Settings,
+    settings: Hyperparameters,
     cancel: Cancel,
     news: Arc<Mutex<News>>,
-    history: Vec<Score>,
+    history: Vec<ValidationScore>,
     figures: Vec<Drawable>,
     end: Option<Result<Finished>>,
 }
@@ -64,12 +69,12 @@ impl Drop for Run {
     }
 }
 
-fn file_name(settings: &Settings) -> String {
+fn file_name(settings: &Hyperparameters) -> String {
     format!("{}-n{}.safetensors", if settings.pair { "pair" } else { "twiddles" }, settings.n)
 }
 
 fn train(
-    settings: &Settings,
+    settings: &Hyperparameters,
     home: &Home,
     cancel: &Cancel,
     news: &Mutex<News>,
@@ -86,7 +91,7 @@ fn train(
 }
 
 impl Run {
-    fn start(settings: Settings, remote: &Remote) -> Self {
+    fn start(settings: Hyperparameters, remote: &Remote) -> Self {
         let (cancel, news) = (Cancel::default(), Arc::<Mutex<News>>::default());
         let (stop, outbox) = (cancel.clone(), Arc::clone(&news));
         remote.spawn(move |remote| {
@@ -159,7 +164,7 @@ fn measure_with(weights: &Path, remote: &Remote) {
 
 impl Panel {
     fn fields(&mut self, ui: &mut Ui) {
-        let Settings { n, pair, noise, learning_rate, steps, .. } = &mut self.settings;
+        let Hyperparameters { n, pair, noise, learning_rate, steps, .. } = &mut self.settings;
         let lengths: Vec<_> =
             (2..=training::MAX_N.ilog2()).map(|bits| units::count(1 << bits)).collect();
         ui.weak("Length");
@@ -193,7 +198,7 @@ impl Panel {
                 None => {}
             }
             if widgets::quiet_button(ui, "Copy training command").clicked() {
-                let Settings { n, pair, noise, learning_rate, steps, .. } = self.settings;
+                let Hyperparameters { n, pair, noise, learning_rate, steps, .. } = self.settings;
                 let (pair, out) = (if pair { " --pair" } else { "" }, file_name(&self.settings));
                 ui.ctx().copy_text(format!(
                     "kernelscope train --n {n}{pair} --noise {noise} --learning-rate {learning_rate} \

@@ -14,7 +14,7 @@ use crate::ui::table::TableView;
 use crate::ui::{theme, widgets};
 use crate::workloads::simjoin::pairs::PairDetails;
 use crate::workloads::simjoin::parity::Badge;
-use crate::workloads::simjoin::{Listing, Pair, by_threshold};
+use crate::workloads::simjoin::{Pair, PairListing, by_threshold};
 
 /// A result, and the index of one of its cases.
 type CaseId = (ResultId, usize);
@@ -25,7 +25,7 @@ pub struct Panel {
     /// The case whose every pair the user asked for.
     loaded: Option<CaseId>,
     /// The pairs, and why they are only the sample if all were wanted.
-    listing: Derived<(CaseId, bool), (Listing, Option<String>)>,
+    listing: Derived<(CaseId, bool), (PairListing, Option<String>)>,
     table: TableView,
     /// With its row in the table, unless that has been loaded since.
     opened: Option<(CaseId, Pair, Option<usize>)>,
@@ -66,11 +66,11 @@ impl Extra for Panel {
         let key = ((result.id, id), self.loaded == Some((result.id, id)));
         let built = self.listing.get(view.remote, key, || {
             let report = Arc::clone(&result.report);
-            move || match key.1.then(|| Listing::of_all(&report, &report.cases[id])) {
+            move || match key.1.then(|| PairListing::of_all(&report, &report.cases[id])) {
                 Some(Ok(all)) => (all, None),
                 other => {
                     let why = other.and_then(Result::err).map(|error| format!("{error:#}"));
-                    (Listing::of_sample(&report.cases[id]), why)
+                    (PairListing::of_sample(&report.cases[id]), why)
                 }
             }
         });

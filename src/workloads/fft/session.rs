@@ -31,7 +31,7 @@ pub struct FftSession {
     input: Option<Input>,
     /// The case whose error map the result file keeps.
     featured: Option<Problem>,
-    workshop: Workshop,
+    factory: TransformFactory,
 }
 
 struct Input {
@@ -42,7 +42,7 @@ struct Input {
 }
 
 /// Makes transforms and their references.
-pub struct Workshop {
+pub struct TransformFactory {
     budget: Budget,
     weights: Option<Checkpoint>,
     planner: FftPlanner<f32>,
@@ -64,7 +64,7 @@ impl FftSession {
             let is_noise = problem.signal.as_deref() == Some(NOISE);
             (!problem.learned, problem.batch < 16, is_noise, problem.n.ilog2().abs_diff(10))
         });
-        let workshop = Workshop {
+        let factory = TransformFactory {
             budget: request.gpu.map_or(Budget::PORTABLE, Budget::of),
             weights,
             planner: FftPlanner::new(),
@@ -77,7 +77,7 @@ impl FftSession {
             seed: request.seed,
             file,
             input: None,
-            workshop,
+            factory,
         })
     }
 
@@ -125,7 +125,7 @@ impl Session for FftSession {
         exec.set_input_hash(input.hash.clone());
         let signal = &self.input.insert(input).signal;
         let is_featured = self.featured.as_ref() == Some(&problem);
-        Ok(Box::new(FftTrial::new(problem, signal, is_featured, &mut self.workshop, exec)?))
+        Ok(Box::new(FftTrial::new(problem, signal, is_featured, &mut self.factory, exec)?))
     }
 
     fn cost(&self, key: &CaseKey) -> Option<Cost> {
@@ -145,7 +145,7 @@ impl Session for FftSession {
     }
 
     fn shaders_ahead(&self, key: &CaseKey) -> Vec<Shader> {
-        Problem::of(key).and_then(|problem| self.workshop.shaders(&problem)).unwrap_or_default()
+        Problem::of(key).and_then(|problem| self.factory.shaders(&problem)).unwrap_or_default()
     }
 }
 
@@ -153,7 +153,7 @@ fn twiddles_of(method: Method) -> Twiddles {
     if method == Method::GpuSincos { Twiddles::Sincos } else { Twiddles::Tables }
 }
 
-impl Workshop {
+impl TransformFactory {
     fn shaders(&self, problem: &Problem) -> Result<Vec<Shader>> {
         let Problem { n, real, method, .. } = *problem;
         match method {

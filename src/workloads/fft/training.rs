@@ -30,7 +30,7 @@ const DIVERGED: f64 = 1e3;
 const CURVE_POINTS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
+pub struct Hyperparameters {
     pub n: usize,
     /// Whether to learn an encoder and a decoder rather than one network.
     pub pair: bool,
@@ -44,7 +44,7 @@ pub struct Settings {
     pub seed: u64,
 }
 
-impl Settings {
+impl Hyperparameters {
     pub const DEFAULT: Self = Self {
         n: 64,
         pair: false,
@@ -85,14 +85,14 @@ impl Settings {
 
 /// Relative L2 errors on signals that the networks have not seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Score {
+pub struct ValidationScore {
     /// From the true FFT.
     pub spectrum: f64,
     /// Through encoder and decoder, for a pair.
     pub round_trip: Option<f64>,
 }
 
-impl Score {
+impl ValidationScore {
     pub fn loss(&self) -> f64 {
         self.spectrum.powi(2) + self.round_trip.unwrap_or(0.0).powi(2)
     }
@@ -113,7 +113,7 @@ pub enum Ending {
 pub struct Trained {
     pub ending: Ending,
     /// The score at the start and after each step.
-    pub history: Vec<Score>,
+    pub history: Vec<ValidationScore>,
     /// Absent after divergence.
     pub checkpoint: Option<Checkpoint>,
 }
@@ -125,7 +125,7 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn perturbed(settings: &Settings) -> Self {
+    pub fn perturbed(settings: &Hyperparameters) -> Self {
         let mut networks = vec![Network::exact(settings.n); 1 + usize::from(settings.pair)];
         let twiddles = networks.iter_mut().flat_map(Network::twiddles_mut);
         for (twiddle, noise) in twiddles.zip(noise(settings.seed, u64::MAX)) {
@@ -135,7 +135,7 @@ impl Model {
     }
 
     /// The score on rows of `signals`, and the gradient of its loss at each network's twiddles.
-    pub fn evaluate(&self, signals: &[Complex64]) -> (Score, Vec<Complex64>) {
+    pub fn evaluate(&self, signals: &[Complex64]) -> (ValidationScore, Vec<Complex64>) {
         let (n, weights) = (self.true_fft.len(), self.networks[0].twiddles().len());
         let energy: f64 = signals.iter().map(Complex64::norm_sqr).sum();
         // Few pieces, summed in order: the result must not depend on the number of threads.
@@ -151,7 +151,10 @@ impl Model {
         let [spectrum, round_trip] =
             [0, 1].map(|at| losses().map(|loss| loss[at]).sum::<f64>().sqrt());
         let total = |index: usize| pieces.iter().map(|(_, gradient)| gradient[index]).sum();
-        let score = Score { spectrum, round_trip: (self.networks.len() > 1).then_some(round_trip) };
+        let score = ValidationScore {
+            spectrum,
+            round_trip: (self.networks.len() > 1).then_some(round_trip),
+        };
         (score, (0..weights * self.networks.len()).map(total).collect())
     }
 
@@ -223,14 +226,14 @@ impl Moments {
 
 /// Trains until the target, the last step, divergence or Cancel. `watch` sees every score.
 pub fn train(
-    settings: &Settings,
+    settings: &Hyperparameters,
     cancel: &Cancel,
-    mut watch: impl FnMut(Score),
+    mut watch: impl FnMut(ValidationScore),
 ) -> Result<Trained> {
     settings.check()?;
     let mut model = Model::perturbed(settings);
     let mut moments = Vec::new();
-    let mut history: Vec<Score> = Vec::new();
+    let mut history: Vec<ValidationScore> = Vec::new();
     let ending = loop {
         let step = history.len();
         let signals: Vec<_> =
@@ -277,7 +280,7 @@ impl Trained {
 }
 
 /// The loss curve, as the relative error that the loss is the square of.
-pub fn loss_curve(history: &[Score], target: f64) -> Figure {
+pub fn loss_curve(history: &[ValidationScore], target: f64) -> Figure {
     let mut chart = Chart::new(
         Axis::new("step", "", Scale::Linear),
         Axis::new("relative error", "", Scale::Log10),
@@ -287,7 +290,7 @@ pub fn loss_curve(history: &[Score], target: f64) -> Figure {
         let steps = history.iter().enumerate();
         steps.filter(|(step, _)| step % stride == 0 || step + 1 == history.len())
     };
-    let mut add = |name, ink, part: fn(&Score) -> Option<f64>| {
+    let mut add = |name, ink, part: fn(&ValidationScore) -> Option<f64>| {
         let points =
             shown().filter_map(|(step, score)| Some(Point::new(step as f64, part(score)?)));
         chart.add(Series::new(name, Ink::Series(ink), Style::Curve, points.collect()));

@@ -9,7 +9,7 @@ use super::accuracy::{Deviations, Reference, Spectrum, round_trip_error};
 use super::cpu::HostTransform;
 use super::gpu::DeviceTransform;
 use super::numbers::{narrow, widen};
-use super::session::Workshop;
+use super::session::TransformFactory;
 use super::signal::{NOISE, Rows, Signal};
 use super::sweep::Problem;
 use super::{ERROR_BOUND, MAX_ERROR, NETWORK_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
@@ -34,7 +34,7 @@ pub struct FftTrial<'s> {
     sample_rate: Option<u32>,
     output: Vec<Complex32>,
     transform: Transform,
-    workshop: &'s mut Workshop,
+    factory: &'s mut TransformFactory,
     is_featured: bool,
     error_map: Option<Picture>,
 }
@@ -44,17 +44,17 @@ impl<'s> FftTrial<'s> {
         problem: Problem,
         signal: &'s Signal,
         is_featured: bool,
-        workshop: &'s mut Workshop,
+        factory: &'s mut TransformFactory,
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
         let input = signal.rows().slice(0..problem.batch);
         Ok(Self {
-            transform: workshop.transform(&problem, input, exec)?,
+            transform: factory.transform(&problem, input, exec)?,
             output: bytemuck::zeroed_vec(problem.points()),
             sample_rate: signal.sample_rate,
             problem,
             input,
-            workshop,
+            factory,
             is_featured,
             error_map: None,
         })
@@ -66,7 +66,7 @@ impl<'s> FftTrial<'s> {
         let direction = self.problem.direction.opposite_direction();
         let way_back = Problem { direction, ..self.problem.clone() };
         let mut returned = vec![Complex32::ZERO; rows * self.problem.n];
-        match self.workshop.transform(&way_back, spectrum, exec)? {
+        match self.factory.transform(&way_back, spectrum, exec)? {
             Transform::Host(mut host) => host.run(spectrum, &mut returned, exec.cancel())?,
             Transform::Device(mut device) => {
                 device.run(exec)?;
@@ -166,14 +166,14 @@ impl Trial for FftTrial<'_> {
         }
         let Problem { n, batch, direction, .. } = self.problem;
         let mut verification = Verification::new(batch, batch, "rows");
-        let bound = self.workshop.bound(&self.problem);
-        let true_fft = self.workshop.true_fft(n, direction);
+        let bound = self.factory.bound(&self.problem);
+        let true_fft = self.factory.true_fft(n, direction);
         let errors = true_fft.compare(self.input, &self.output, bound, exec.cancel())?;
         let rows = (LEADING_POINTS / n).clamp(1, batch.min(LEADING_ROWS));
         verification.metric(RELATIVE_ERROR, errors.relative());
         verification.metric(MAX_ERROR, errors.largest);
         verification.metric(ROUND_TRIP_ERROR, self.round_trip(rows, exec)?);
-        if let Some(network) = self.workshop.learned(&self.problem)? {
+        if let Some(network) = self.factory.learned(&self.problem)? {
             let same_weights = Reference::Network(network.widened(), direction);
             let errors = same_weights.compare(self.input, &self.output, bound, exec.cancel())?;
             errors.judge(bound, &mut verification);

@@ -14,7 +14,7 @@ mod transfer;
 mod vector;
 
 use anyhow::Result;
-use matmul::{Data, Method, Shape, Target};
+use matmul::{Data, Method, Shape, TargetAdapter};
 pub use op::Op;
 use rayon::prelude::*;
 use strum::VariantNames;
@@ -186,7 +186,7 @@ impl Workload for Primitives {
                     .push(vector::program(vector::Problem { op, n: 1 << 20, batch: 1 }, scheme)?);
             }
         }
-        let target = Target { software: false, workgroup_bytes: 48 << 10 };
+        let target = TargetAdapter { software: false, workgroup_bytes: 48 << 10 };
         for method in Method::ALL.into_iter().filter(|method| *method != Method::Cpu) {
             for shape in [Shape::square(4096), Shape { m: 7, n: 33, k: 9999 }] {
                 programs.push(matmul::program(method, shape, None, target)?);

@@ -99,7 +99,7 @@ pub fn probing_pays(gpu: &Capabilities, index: &Index) -> bool {
     const SECONDS_PER_TILE: f64 = 8e-9;
     const SECONDS_PER_ENTRY_SENT: f64 = 2e-9;
     const SECONDS_TO_START: f64 = 1e-3;
-    let rows = index.outlines.len() as f64;
+    let rows = index.sketches.len() as f64;
     let tiles = rows * (1.0 + rows / 2.0 / f64::from(TILE_ROWS));
     let sending = (index.prefixes.len() + index.postings.len()) as f64 * SECONDS_PER_ENTRY_SENT;
     let on_cpu = index.hits as f64 * CPU_SECONDS_PER_HIT / rayon::current_num_threads() as f64;
@@ -121,7 +121,7 @@ fn index_bytes(index: &Index) -> [&[u8]; 5] {
     [
         bytes(&index.prefix_spans),
         bytes(&index.prefixes),
-        bytes(&index.outlines),
+        bytes(&index.sketches),
         bytes(&index.list_starts),
         bytes(&index.postings),
     ]
@@ -210,7 +210,7 @@ impl DeviceJoin {
         /// Keeps the count of a batch that overflows within 32 bits.
         const MOST_POSSIBLE: f64 = 4e9;
         let Some(prober) = &mut self.prober else { return Ok(None) };
-        let total = index.outlines.len();
+        let total = index.sketches.len();
         loop {
             // Few possible candidates are real, so a batch is sized by hope and redone if too full.
             let hoped = (self.capacity as f64 / prober.yield_rate).min(MOST_POSSIBLE);
@@ -221,12 +221,12 @@ impl DeviceJoin {
                 let row = |unit: u32| (first as u32 + unit * GROUPS_PER_UNIT).min(batch.end as u32);
                 let rows = row(units.start)..row(units.end);
                 let tiles = (total as u32 - rows.start).div_ceil(TILE_ROWS);
-                let arguments = [rows.start, total as u32, index.cut, self.capacity as u32];
+                let arguments = [rows.start, total as u32, index.min_bound, self.capacity as u32];
                 exec.dispatch(&prober.bound, &arguments, [tiles, rows.len() as u32, 1])
             })?;
             let count = exec.read::<u32>(&self.counter, 1)?[0] as usize;
             let possible: usize =
-                index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
+                index.max_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
             ensure!(count <= possible, "the GPU found more candidates than there can be");
             prober.yield_rate = (2.0 * (count + 1) as f64 / (possible + 1) as f64).min(1.0);
             if count <= self.capacity {

@@ -69,17 +69,17 @@ pub struct Index {
     /// Where each row's prefix lies in `prefixes`.
     pub prefix_spans: Vec<[u32; 2]>,
     pub prefixes: Vec<IndexEntry>,
-    pub outlines: Vec<NormSketch>,
+    pub sketches: Vec<NormSketch>,
     /// Where each dimension's list begins in `postings`, and then where the last one ends.
     pub list_starts: Vec<u32>,
     /// Each list is in ascending order of row.
     pub postings: Vec<IndexEntry>,
     /// The least bound that makes a pair a candidate.
-    pub cut: u32,
+    pub min_bound: u32,
     /// The products that probing every row adds up.
     pub hits: u64,
     /// No row has more candidates than this.
-    pub most_candidates: Vec<u32>,
+    pub max_candidates: Vec<u32>,
     /// Each thread's counts of the rows that have each dimension; the first ends as their total.
     frequencies: Vec<Vec<u32>>,
     /// Each block's postings with their dimensions, by shard of dimensions.
@@ -91,14 +91,14 @@ impl Index {
     /// Replaces the index, and reuses its memory.
     pub fn build(&mut self, corpus: &Corpus, rows: &UnitRows, threshold: f64) {
         let min_cosine = (threshold - SLACK).max(0.0);
-        self.cut = (min_cosine * WEIGHT_SCALE * WEIGHT_SCALE) as u32;
+        self.min_bound = (min_cosine * WEIGHT_SCALE * WEIGHT_SCALE) as u32;
         let threads = rayon::current_num_threads();
         let shard_bits = rows.dim_count.div_ceil(4 * threads).next_power_of_two().ilog2();
         self.count_frequencies(rows);
         self.split_prefixes(corpus, rows, min_cosine, shard_bits);
         self.invert(rows.dim_count, shard_bits);
 
-        let mut counts = std::mem::take(&mut self.most_candidates);
+        let mut counts = std::mem::take(&mut self.max_candidates);
         let each_row = (0..corpus.rows()).into_par_iter().with_min_len(1024);
         each_row
             .map(|row| {
@@ -106,7 +106,7 @@ impl Index {
                 others.sum::<usize>().min(corpus.rows() - 1 - row) as u32
             })
             .collect_into_vec(&mut counts);
-        self.most_candidates = counts;
+        self.max_candidates = counts;
         self.accumulators.resize_with(threads, Mutex::default);
     }
 
@@ -140,7 +140,7 @@ impl Index {
         shard_bits: u32,
     ) {
         self.prefix_spans.resize(corpus.rows(), [0; 2]);
-        self.outlines.resize(corpus.rows(), NormSketch::default());
+        self.sketches.resize(corpus.rows(), NormSketch::default());
         self.prefixes.resize(rows.dims.len(), IndexEntry::default());
         let blocks = corpus.blocks();
         self.staged.resize_with(blocks.len(), Vec::new);
@@ -149,16 +149,16 @@ impl Index {
         let parts = (
             &blocks,
             split(&mut self.prefix_spans, blocks.iter().map(Range::len)),
-            split(&mut self.outlines, blocks.iter().map(Range::len)),
+            split(&mut self.sketches, blocks.iter().map(Range::len)),
             split(&mut self.prefixes, entries),
             &mut self.staged,
         );
-        parts.into_par_iter().for_each(|(block, spans, outlines, prefixes, shards)| {
+        parts.into_par_iter().for_each(|(block, spans, sketches, prefixes, shards)| {
             shards.resize_with(rows.dim_count.div_ceil(1 << shard_bits), Vec::new);
             shards.iter_mut().for_each(Vec::clear);
             let base = corpus.entries_of(block.clone()).start;
             let (mut filled, mut order) = (0, Vec::new());
-            for ((row, span), sketch) in block.clone().zip(spans).zip(outlines) {
+            for ((row, span), sketch) in block.clone().zip(spans).zip(sketches) {
                 *sketch = splitter.split(row, &mut order);
                 *span = [base + filled, base + filled + order.len()].map(|at| at as u32);
                 for &key in &order {
@@ -216,7 +216,7 @@ impl Index {
     /// one row.
     pub fn run_from(&self, first: usize, end: usize, max: usize) -> Range<usize> {
         let mut total = 0;
-        let fits = self.most_candidates[first..end].iter().take_while(|&&more| {
+        let fits = self.max_candidates[first..end].iter().take_while(|&&more| {
             total += more as usize;
             total <= max
         });
@@ -227,10 +227,10 @@ impl Index {
     pub fn probe(&self, rows: Range<usize>, out: &mut Vec<[u32; 2]>) {
         let thread = rayon::current_thread_index().unwrap_or(0) % self.accumulators.len();
         let Accumulator { sums, touched } = &mut *self.accumulators[thread].lock();
-        sums.resize(self.outlines.len(), 0);
-        touched.resize(self.outlines.len(), 0);
+        sums.resize(self.sketches.len(), 0);
+        touched.resize(self.sketches.len(), 0);
         let (sums, touched) = (&mut sums[..], &mut touched[..]);
-        for row in rows.filter(|&row| self.most_candidates[row] > 0) {
+        for row in rows.filter(|&row| self.max_candidates[row] > 0) {
             let mut count = 0;
             for entry in self.prefix(row) {
                 let later = self.list(entry.id).iter().rev();
@@ -242,10 +242,10 @@ impl Index {
                     *sum += entry.weight * posting.weight;
                 }
             }
-            let (sketch, start) = (&self.outlines[row], out.len());
+            let (sketch, start) = (&self.sketches[row], out.len());
             for &other in &touched[..count] {
                 let sum = std::mem::take(&mut sums[other as usize]);
-                if sum + sketch.suffix_bound(&self.outlines[other as usize]) >= self.cut {
+                if sum + sketch.suffix_bound(&self.sketches[other as usize]) >= self.min_bound {
                     out.push([row as u32, other]);
                 }
             }
@@ -328,7 +328,7 @@ mod tests {
 
     #[test]
     fn a_batch_fits_its_limit_but_has_at_least_one_row() {
-        let index = Index { most_candidates: vec![3, 4, 9, 0, 1], ..Index::default() };
+        let index = Index { max_candidates: vec![3, 4, 9, 0, 1], ..Index::default() };
         assert_eq!([0, 2, 3].map(|first| index.run_from(first, 5, 7)), [0..2, 2..3, 3..5]);
     }
 }

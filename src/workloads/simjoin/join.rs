@@ -35,7 +35,7 @@ pub struct Pair {
 }
 
 /// The least score that matches. Rows with nothing in common never do.
-pub fn least_score(threshold: f64) -> f64 {
+pub fn min_matching_score(threshold: f64) -> f64 {
     (threshold - TOLERANCE).max(f64::MIN_POSITIVE)
 }
 
@@ -72,7 +72,7 @@ impl Join {
             exec.stage("upload")?;
             device.upload(&self.rows, &self.index, exec)?;
         }
-        let (mut first, min_score) = (0, least_score(threshold));
+        let (mut first, min_score) = (0, min_matching_score(threshold));
         while first < corpus.rows() {
             exec.stage("candidates")?;
             first = match &mut device {
@@ -106,7 +106,7 @@ impl Join {
     fn probe(&mut self, first: usize, exec: &Exec<'_>) -> Result<usize> {
         let (index, cancel) = (&self.index, exec.cancel());
         let batch = index.run_from(first, self.rows.spans.len(), BATCH_CANDIDATES);
-        let total: usize = index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
+        let total: usize = index.max_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
         let share =
             (total / (TASKS_PER_THREAD * rayon::current_num_threads())).max(MIN_TASK_CANDIDATES);
         let next = |last: &Range<usize>| {

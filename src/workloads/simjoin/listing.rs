@@ -14,7 +14,7 @@ use crate::report::{Case, Report};
 /// The most pairs that the table holds; the pairs file has them all.
 const MAX_LISTED_PAIRS: usize = 500_000;
 
-pub struct Listing {
+pub struct PairListing {
     pub table: Arc<Table>,
     /// By the id of the table's row.
     pub pairs: Vec<Pair>,
@@ -22,7 +22,7 @@ pub struct Listing {
     problem: Option<Problem>,
 }
 
-impl Listing {
+impl PairListing {
     fn new(pairs: Vec<Pair>, problem: Option<Problem>) -> Self {
         let label = |row| match problem.as_ref().map(|problem| problem.corpus.label(row)) {
             None | Some("") => Cell::Empty,

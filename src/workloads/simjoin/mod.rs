@@ -19,7 +19,7 @@ mod session;
 use anyhow::Result;
 pub use corpus::Corpus;
 pub use join::Pair;
-pub use listing::Listing;
+pub use listing::PairListing;
 pub use problem::Problem;
 
 use crate::analysis::Presenter;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::join::{Pair, least_score};
+use super::join::{Pair, min_matching_score};
 use super::rows::UnitRows;
 use crate::analysis::figure::Ink;
 use crate::base::{stats, units};
@@ -76,7 +76,7 @@ pub fn check_rounded(
     threshold: f64,
     out: &mut Verification,
 ) -> Drift {
-    let (mut drift, least) = (Drift::default(), least_score(threshold));
+    let (mut drift, least) = (Drift::default(), min_matching_score(threshold));
     let (mut dropped, mut added, mut gap) = (0, 0, 0.0);
     let mut bins = [0; 2 * BINS_EACH_SIDE as usize + 1];
     let keep_nearest = |near: &mut Vec<NearPair>| {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::corpus::{MAX_ROWS, Zipf};
 use super::dots::random_pairs;
-use super::join::{Join, MAX_PAIRS, Pair, least_score};
+use super::join::{Join, MAX_PAIRS, Pair, min_matching_score};
 use super::reference::Reference;
 use super::rows::UnitRows;
 use super::{Corpus, DECLARATION};
@@ -66,7 +66,7 @@ impl Problem {
         let (rows, all) = (self.corpus.rows(), self.corpus.all_pairs());
         let max_samples = MAX_ENTRIES_VISITED / (2 * self.corpus.dims.len() / rows + 10) as f64;
         let count = (all / MAX_PAIRS as f64 * MATCHES_AT_LIMIT).min(max_samples) as usize;
-        let least = least_score(threshold);
+        let least = min_matching_score(threshold);
         let pairs = random_pairs(rows, count, self.seed);
         let matches = pairs.par_iter().filter(|&&pair| self.unit.score(pair) >= least).count();
         if matches < MIN_MATCHES {

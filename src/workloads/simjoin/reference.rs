@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::Corpus;
-use super::join::{Pair, least_score};
+use super::join::{Pair, min_matching_score};
 use crate::base::outcome::Cancel;
 use crate::engine::{Verification, sample_indices};
 
@@ -84,7 +84,7 @@ impl Reference {
         seed: u64,
         cancel: &Cancel,
     ) -> Result<Audit> {
-        let (rows, least) = (self.rows.len(), least_score(threshold));
+        let (rows, least) = (self.rows.len(), min_matching_score(threshold));
         let misplaced = |&(index, pair): &(usize, &Pair)| {
             let [i, j] = pair.rows;
             i >= j || j as usize >= rows || index > 0 && pairs[index - 1].rows >= pair.rows

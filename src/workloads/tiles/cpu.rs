@@ -5,15 +5,15 @@ use std::ops::Range;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::catalogue::Geometry;
-use super::taps::Plan;
+use super::geometry::Geometry;
+use super::taps::ResizePlan;
 use crate::base::outcome::Cancel;
 
 /// The output pixels in one of a geometry's `cols`.
 const COLUMN_PIXELS: usize = 128;
 
 pub fn resize(
-    plan: &Plan,
+    plan: &ResizePlan,
     geometry: Geometry,
     input: &[f32],
     output: &mut [f32],
@@ -39,7 +39,7 @@ pub fn resize(
 }
 
 struct OutputTile<'a> {
-    plan: &'a Plan,
+    plan: &'a ResizePlan,
     input: &'a [f32],
     first_row: usize,
     pixels: Range<usize>,

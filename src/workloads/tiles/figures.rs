@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::DECLARATION;
-use super::catalogue::{Goal, Strategy};
+use super::geometry::{Goal, Strategy};
 use super::standings::{Loss, Standings, all_rounders, best_all_rounder};
 use crate::analysis::figure::heatmap::{Heatmap, Layout, Pick};
 use crate::analysis::figure::ranking::tied_text;

@@ -5,10 +5,10 @@ use std::ops::Range;
 use anyhow::Result;
 use minijinja::context;
 
-use super::catalogue::Geometry;
+use super::geometry::Geometry;
 use super::kernel::{self, Lanes, Launch};
 use super::reference::Reference;
-use super::taps::Plan;
+use super::taps::ResizePlan;
 use crate::engine::{Exec, Pace};
 use crate::gpu::{Bound, fold};
 use crate::shader::Shader;
@@ -37,7 +37,7 @@ fn values_of(rows: &Range<usize>, row: usize) -> Range<usize> {
 }
 
 impl Resident {
-    pub fn new(plan: &Plan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
+    pub fn new(plan: &ResizePlan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
         let (from, to) = (plan.problem.from, plan.problem.to);
         let most_values = exec.gpu()?.capabilities.max_buffer_bytes() as usize / 4;
         let widest = to.row().max(4 * kernel::record_size(&plan.down));
@@ -70,7 +70,7 @@ impl Resident {
 
 /// One geometry bound to a problem's buffers, with outputs of its own.
 pub struct Launcher<'a> {
-    plan: &'a Plan,
+    plan: &'a ResizePlan,
     geometry: Geometry,
     tiles_across: u32,
     pub resident: &'a mut Resident,
@@ -82,7 +82,7 @@ pub struct Launcher<'a> {
 
 impl<'a> Launcher<'a> {
     pub fn new(
-        plan: &'a Plan,
+        plan: &'a ResizePlan,
         geometry: Geometry,
         shader: &Shader,
         resident: &'a mut Resident,

@@ -7,7 +7,7 @@ use image::{ExtendedColorType, ImageEncoder, ImageFormat};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::problem::{Mode, Problem, Shape};
+use super::problem::{ImageShape, Mode, Problem};
 use crate::base::{files, host, units};
 use crate::input::{self, Array, npy, npz, picture};
 use crate::workloads::generate;
@@ -16,7 +16,7 @@ use crate::workloads::generate;
 const MAX_PIXELS: u64 = 1 << 28;
 
 pub struct Images {
-    pub shape: Shape,
+    pub shape: ImageShape,
     pub values: Vec<f32>,
     /// The least and the greatest value.
     pub range: [f32; 2],
@@ -26,14 +26,14 @@ pub struct Images {
 }
 
 impl Images {
-    pub fn new(shape: Shape, values: Vec<f32>) -> Self {
+    pub fn new(shape: ImageShape, values: Vec<f32>) -> Self {
         let hash = || files::hash(bytemuck::cast_slice(&values));
         let (range, hash) = rayon::join(|| range_of(&values), hash);
         Self { shape, values, range, hash, is_deep: false }
     }
 
     /// Rings that tighten outwards, under a little noise: resizing shows, and no two pixels agree.
-    pub fn generate(shape: Shape, seed: u64) -> Self {
+    pub fn generate(shape: ImageShape, seed: u64) -> Self {
         let square = |at: usize, side: usize| (2.0 * at as f32 / side as f32 - 1.0).powi(2);
         let phases: Vec<_> = (0..shape.row())
             .map(|at| (at / shape.channels, (at % shape.channels) as f32))
@@ -72,7 +72,7 @@ impl Images {
 
     fn of_array(array: Array) -> Result<Self> {
         ensure!(!array.complex, "it holds complex numbers, and an image is real");
-        let shape = Shape::new(match array.shape[..] {
+        let shape = ImageShape::new(match array.shape[..] {
             [images, height, width, channels] => [images, height, width, channels],
             [height, width, channels] => [1, height, width, channels],
             [height, width] => [1, height, width, 1],
@@ -91,7 +91,8 @@ impl Images {
         let is_still = picture::animation(bytes, format).context(picture::DAMAGED)?.is_none();
         ensure!(is_still, "it is animated; save one frame, or all of them as N x H x W x C .npy");
         let channels = usize::from(picture.color().channel_count());
-        let shape = Shape::new([1, picture.height() as usize, picture.width() as usize, channels])?;
+        let shape =
+            ImageShape::new([1, picture.height() as usize, picture.width() as usize, channels])?;
         host::require_memory(4.0 * shape.values() as f64)?;
         let deep = picture.as_flat_samples_u16();
         let values = match &deep {
@@ -109,7 +110,7 @@ impl Images {
 
     /// Fails now if the problem's output could not be saved there. `input` is absent if generated.
     pub fn check_savable(problem: &Problem, input: Option<&Self>, path: &Path) -> Result<()> {
-        let Shape { images, channels, .. } = problem.to;
+        let ImageShape { images, channels, .. } = problem.to;
         match files::extension(path).as_str() {
             "npy" => return Ok(()),
             "png" => {}
@@ -149,7 +150,7 @@ impl Images {
     }
 
     /// Saves the result of resizing these images.
-    pub fn save_resized(&self, shape: Shape, values: &[f32], path: &Path) -> Result<()> {
+    pub fn save_resized(&self, shape: ImageShape, values: &[f32], path: &Path) -> Result<()> {
         use ExtendedColorType::{L8, L16, La8, La16, Rgb8, Rgb16, Rgba8, Rgba16};
         if files::extension(path) == "npy" {
             return npy::write(path, &shape.sides(), values.iter().copied());

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use minijinja::context;
 
-use super::catalogue::Geometry;
+use super::geometry::Geometry;
 use super::problem::{Mode, Problem};
-use super::taps::{Plan, Taps};
+use super::taps::{ResizePlan, Taps};
 use crate::base::units;
 use crate::gpu::Capabilities;
 use crate::shader::Shader;
@@ -63,7 +63,7 @@ impl Lanes {
     }
 
     /// The most vectors that any tile reads.
-    fn footprint(self, plan: &Plan, geometry: Geometry) -> usize {
+    fn footprint(self, plan: &ResizePlan, geometry: Geometry) -> usize {
         let to = plan.problem.to;
         let (width, row) = (self.tile_width(geometry.cols), to.width * self.pixel);
         let pixels = |left: usize| left / self.pixel..(left + width).min(row).div_ceil(self.pixel);
@@ -93,7 +93,7 @@ pub fn table<'w>(outputs: impl Iterator<Item = (usize, &'w [f32])>) -> Vec<u32> 
 }
 
 /// The shader, or the reason that the adapter cannot run it.
-pub fn shader_within(plan: &Plan, geometry: Geometry, gpu: &Capabilities) -> Result<Shader> {
+pub fn shader_within(plan: &ResizePlan, geometry: Geometry, gpu: &Capabilities) -> Result<Shader> {
     let (lanes, limits) = (Lanes::of(&plan.problem, gpu.subgroup_sizes, gpu.software), &gpu.limits);
     let threads = lanes.count as u32 * geometry.planes;
     let most = limits.max_compute_invocations_per_workgroup;
@@ -111,8 +111,8 @@ pub fn shader_within(plan: &Plan, geometry: Geometry, gpu: &Capabilities) -> Res
 }
 
 /// With no `staged_bytes`, the input is read in place.
-pub fn shader(plan: &Plan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Result<Shader> {
-    let Plan { problem: Problem { from, to, mode, .. }, across, down } = plan;
+pub fn shader(plan: &ResizePlan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Result<Shader> {
+    let ResizePlan { problem: Problem { from, to, mode, .. }, across, down } = plan;
     // The usual steps from one row's window to the next; any other refills the window.
     let mut advances = vec![from.height / to.height, from.height.div_ceil(to.height)];
     advances.dedup();

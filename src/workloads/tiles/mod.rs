@@ -1,8 +1,8 @@
 //! Sweeps the launch geometry of an image resize. `docs/tiles.md` describes it.
 
-mod catalogue;
 mod cpu;
 mod figures;
+mod geometry;
 mod gpu;
 mod image;
 mod kernel;
@@ -18,7 +18,7 @@ mod trial;
 
 pub use self::image::Images;
 use anyhow::Result;
-pub use catalogue::{Goal, Strategy, Tier};
+pub use geometry::{Goal, Strategy, Tier};
 pub use problem::{Mode, Problem};
 pub use reference::Reference;
 
@@ -153,7 +153,12 @@ impl Workload for Tiles {
             for (size, staged_bytes) in [([90, 70], 0), ([30, 5], 4096)] {
                 let problem = Problem::new([2, 40, 50, channels], size, mode, true)?;
                 let lanes = kernel::Lanes::of(&problem, (32, 32), false);
-                shaders.push(kernel::shader(&taps::Plan::new(problem), lanes, 4, staged_bytes)?);
+                shaders.push(kernel::shader(
+                    &taps::ResizePlan::new(problem),
+                    lanes,
+                    4,
+                    staged_bytes,
+                )?);
                 let source = image_source(
                     problem.to.width,
                     channels,

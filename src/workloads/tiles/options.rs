@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use indexmap::IndexSet;
 
 use super::DECLARATION;
-use super::catalogue::{Strategy, Tier};
+use super::geometry::{Strategy, Tier};
 use super::image::Images;
 use super::problem::{Mode, Problem, Sides};
 use crate::engine::Request;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::gpu::Launcher;
 use super::image::Images;
-use super::problem::{Mode, Problem, Shape};
+use super::problem::{ImageShape, Mode, Problem};
 use crate::gpu::picture::{Picture, Shading, image_source};
 
 /// `stored` keeps thumbnails of the output and the difference in the result.
@@ -17,16 +17,17 @@ pub fn of(
     let (piece, output) = (&launcher.resident.pieces[0], &launcher.outputs[0]);
     let Some(expected) = &piece.expected else { return Ok(Vec::new()) };
     let Problem { from, to, mode, .. } = *problem;
-    let picture = |title: &str, shape: Shape, rows: usize, range, buffers: &[&wgpu::Buffer]| {
-        anyhow::Ok(Picture {
-            title: title.to_owned(),
-            size: [shape.width as u32, shape.height.min(rows) as u32],
-            source: image_source(shape.width, shape.channels, range)?,
-            buffers: buffers.iter().copied().cloned().collect(),
-            shading: Shading::Colour,
-            stored,
-        })
-    };
+    let picture =
+        |title: &str, shape: ImageShape, rows: usize, range, buffers: &[&wgpu::Buffer]| {
+            anyhow::Ok(Picture {
+                title: title.to_owned(),
+                size: [shape.width as u32, shape.height.min(rows) as u32],
+                source: image_source(shape.width, shape.channels, range)?,
+                buffers: buffers.iter().copied().cloned().collect(),
+                shading: Shading::Colour,
+                stored,
+            })
+        };
     let summed = (from.height.div_ceil(to.height) * from.width.div_ceil(to.width)) as f32;
     let gain = if mode == Mode::NearestBackward { summed } else { 1.0 };
     let output_range = input.range.map(|end| (end * gain).clamp(f32::MIN, f32::MAX));

@@ -76,14 +76,14 @@ impl<const N: usize> fmt::Display for Sides<N> {
 
 /// A batch of images, with each pixel's channels together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct ImageShape {
     pub images: usize,
     pub height: usize,
     pub width: usize,
     pub channels: usize,
 }
 
-impl Shape {
+impl ImageShape {
     /// Checks the limits.
     pub fn new(sides @ [images, height, width, channels]: [usize; 4]) -> Result<Self> {
         let name = Sides(sides);
@@ -125,8 +125,8 @@ impl Shape {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
-    pub from: Shape,
-    pub to: Shape,
+    pub from: ImageShape,
+    pub to: ImageShape,
     pub mode: Mode,
     pub align_corners: bool,
 }
@@ -138,7 +138,8 @@ impl Problem {
         mode: Mode,
         align_corners: bool,
     ) -> Result<Self> {
-        let (from, to) = (Shape::new(from)?, Shape::new([from[0], size[0], size[1], from[3]])?);
+        let (from, to) =
+            (ImageShape::new(from)?, ImageShape::new([from[0], size[0], size[1], from[3]])?);
         Ok(Self { from, to, mode, align_corners: align_corners && mode.interpolates() })
     }
 

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
-use super::catalogue::{Geometry, Strategy};
+use super::geometry::{Geometry, Strategy};
 use super::gpu::{Launcher, Resident};
 use super::image::Images;
 use super::problem::Problem;
 use super::reference::Reference;
-use super::taps::Plan;
+use super::taps::ResizePlan;
 use super::trial::Resizing;
 use super::{kernel, options, selector, side_of};
 use crate::base::host;
@@ -29,7 +29,7 @@ pub struct TilesSession {
 }
 
 struct LoadedProblem {
-    plan: Plan,
+    plan: ResizePlan,
     input: Rc<Images>,
     reference: OnceCell<Reference>,
     output: Vec<f32>,
@@ -63,7 +63,7 @@ impl TilesSession {
         let input = input.unwrap_or_else(|| Rc::new(Images::generate(from, self.seed)));
         ensure!(input.shape == from, "the input file does not have this case's shape");
         Ok(self.current.insert(LoadedProblem {
-            plan: Plan::new(problem),
+            plan: ResizePlan::new(problem),
             input,
             reference: OnceCell::new(),
             output: Vec::new(),
@@ -74,7 +74,7 @@ impl TilesSession {
 }
 
 /// `adapter` is absent on the CPU.
-fn geometry_of(strategy: Strategy, plan: &Plan, adapter: Option<&Capabilities>) -> Geometry {
+fn geometry_of(strategy: Strategy, plan: &ResizePlan, adapter: Option<&Capabilities>) -> Geometry {
     match (strategy, adapter) {
         (Strategy::Fixed(geometry), _) => geometry,
         (Strategy::Chosen(goal), Some(adapter)) => selector::on_gpu(plan, goal, adapter),
@@ -138,8 +138,8 @@ impl Session for TilesSession {
             let adapter = self.adapter.as_ref().filter(|_| key.variant == "gpu")?;
             let problem = Problem::of_key(key).ok()?;
             // The tables of a very long side would take longer to make than the shader.
-            let plan =
-                (problem.to.width + problem.to.height < 1 << 16).then(|| Plan::new(problem))?;
+            let plan = (problem.to.width + problem.to.height < 1 << 16)
+                .then(|| ResizePlan::new(problem))?;
             let geometry = geometry_of(Strategy::of_key(key).ok()?, &plan, Some(adapter));
             kernel::shader_within(&plan, geometry, adapter).ok()
         };

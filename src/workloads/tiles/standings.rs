@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::catalogue::{Geometry, Goal, Strategy, Tier};
+use super::geometry::{Geometry, Goal, Strategy, Tier};
 use super::problem::Problem;
 use super::trial::CHOICE;
 use crate::analysis::figure::ranking::{MOST_TIED, Ranking, tied_text};
@@ -24,7 +24,7 @@ pub struct Standings<'a> {
     /// The problem in words, with its mode where there are several.
     pub label: String,
     pub choices: Vec<Choice>,
-    /// One case for each geometry: the catalogue's, or else the selector's.
+    /// One case for each geometry: the fixed one's, or else the selector's.
     pub geometries: IndexMap<Geometry, (usize, &'a Case)>,
     pub ranking: Ranking<'a>,
     side: Side,

@@ -93,13 +93,13 @@ fn filter(problem: &Problem, output: i64, from: i64, to: i64, weights: &mut Vec<
 }
 
 /// A problem with its tables. Rows are counted through the whole batch, as in one tall image.
-pub struct Plan {
+pub struct ResizePlan {
     pub problem: Problem,
     pub across: Taps,
     pub down: Taps,
 }
 
-impl Plan {
+impl ResizePlan {
     pub fn new(problem: Problem) -> Self {
         let Problem { from, to, .. } = problem;
         let across = Taps::new(&problem, from.width, to.width);
@@ -167,8 +167,9 @@ mod tests {
 
     #[test]
     fn shrinking_reads_only_the_rows_under_its_taps() {
-        let rows_read =
-            |mode| Plan::new(Problem::new([2, 40, 1, 1], [5, 1], mode, false).unwrap()).rows_read();
+        let rows_read = |mode| {
+            ResizePlan::new(Problem::new([2, 40, 1, 1], [5, 1], mode, false).unwrap()).rows_read()
+        };
         assert_eq!([Mode::Nearest, Mode::Bilinear, Mode::Bicubic].map(rows_read), [5, 10, 20]);
     }
 }

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 
 use anyhow::{Context, Result};
 
-use super::catalogue::{Geometry, Goal, Strategy};
+use super::geometry::{Geometry, Goal, Strategy};
 use super::gpu::Launcher;
 use super::image::Images;
 use super::reference::Reference;
-use super::taps::Plan;
+use super::taps::ResizePlan;
 use super::{cpu, pictures};
 use crate::engine::{Exec, Span, Trial, Verification};
 use crate::gpu::picture::Picture;
@@ -18,7 +18,7 @@ use crate::report::{Job, Work};
 pub const CHOICE: &str = "geometry";
 
 pub struct Resizing<'s> {
-    pub plan: &'s Plan,
+    pub plan: &'s ResizePlan,
     pub input: &'s Images,
     pub reference: &'s OnceCell<Reference>,
     pub strategy: Strategy,

@@ -4,11 +4,16 @@ use anyhow::Result;
 use half::f16;
 use minijinja::context;
 
-use super::{Method, Shape, Target, Tile};
+use super::{Method, Shape, TargetAdapter, Tile};
 use crate::shader::Shader;
 use crate::workloads::primitives::program::{Program, Slot};
 
-pub fn program(method: Method, shape: Shape, tile: Option<Tile>, gpu: Target) -> Result<Program> {
+pub fn program(
+    method: Method,
+    shape: Shape,
+    tile: Option<Tile>,
+    gpu: TargetAdapter,
+) -> Result<Program> {
     let Shape { m, n, k } = shape;
     let (tile, splits) = gpu.choose(method, shape, tile);
     let mut program = Program::with_output(m * n);
@@ -48,7 +53,7 @@ fn product_shader(
     shape: Shape,
     tile: Tile,
     splits: usize,
-    gpu: Target,
+    gpu: TargetAdapter,
 ) -> Result<Shader> {
     let Shape { m, n, k } = shape;
     let halves = method == Method::F16x3;

@@ -11,7 +11,7 @@ pub use gpu::program;
 use half::f16;
 pub use problem::{Data, Inputs, Shape};
 use rayon::prelude::*;
-pub use selector::Target;
+pub use selector::TargetAdapter;
 pub use tile::{PARAMETERS as TILE_PARAMETERS, Tile};
 pub use verify::check;
 

@@ -41,12 +41,12 @@ const TENSOR_TILES: &[(Tile, f64)] = &[
 
 /// What the choice knows about the adapter.
 #[derive(Clone, Copy)]
-pub struct Target {
+pub struct TargetAdapter {
     pub software: bool,
     pub workgroup_bytes: usize,
 }
 
-impl From<&Capabilities> for Target {
+impl From<&Capabilities> for TargetAdapter {
     fn from(gpu: &Capabilities) -> Self {
         Self {
             software: gpu.software,
@@ -55,7 +55,7 @@ impl From<&Capabilities> for Target {
     }
 }
 
-impl Target {
+impl TargetAdapter {
     /// The tile to use, which is `wanted` if there is one, and the most splits along k.
     pub(super) fn choose(
         self,
@@ -114,7 +114,7 @@ fn expected_seconds(
 mod tests {
     use super::*;
 
-    const GPU: Target = Target { software: false, workgroup_bytes: 48 << 10 };
+    const GPU: TargetAdapter = TargetAdapter { software: false, workgroup_bytes: 48 << 10 };
 
     #[test]
     fn a_large_square_takes_the_fastest_tile_unsplit() {
@@ -135,7 +135,7 @@ mod tests {
         for (software, method) in
             [(false, Method::Tuned), (true, Method::Tuned), (false, Method::Baseline)]
         {
-            let (_, splits) = Target { software, ..GPU }.choose(method, shape, None);
+            let (_, splits) = TargetAdapter { software, ..GPU }.choose(method, shape, None);
             assert!(shape.k.div_ceil(splits) <= MAX_DEPTH);
         }
     }
