@@ -50,8 +50,24 @@ pub fn line_blocks(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
 
 /// A file's text in quotes, short and harmless enough for a message.
 pub fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 40;
-    let shown: String = text.chars().take(LONGEST).collect();
+    const MAX_CHARS: usize = 40;
+    let shown: String = text.chars().take(MAX_CHARS).collect();
     let more = if shown.len() < text.len() { "…" } else { "" };
     format!("\"{}{more}\"", shown.replace(char::is_control, " "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_end_in_any_of_the_three_ways() {
+        assert_eq!(lines("a\r\n\nb\rc\n").collect::<Vec<_>>(), ["a", "", "b", "c"]);
+        assert_eq!(lines("a\rb\r").collect::<Vec<_>>(), ["a", "b"]);
+    }
+
+    #[test]
+    fn line_numbers_count_crlf_once() {
+        assert_eq!([0, 2, 3, 5, 99].map(|at| line_at("a\r\nb\rc\n", at)), [1, 1, 2, 3, 4]);
+    }
 }

@@ -3,6 +3,7 @@
 mod case;
 mod check;
 mod declaration;
+mod defaults;
 mod environment;
 pub mod file;
 mod fingerprint;
@@ -20,6 +21,7 @@ pub use case::{
 };
 pub use check::{Check, Evidence, Offender, Reference};
 pub use declaration::{Declaration, Declared, OptionKind, Side, Variant, WorkloadOption};
+pub use defaults::{ByScale, OptionDefault, Options, Scale};
 pub use environment::{Environment, Probes};
 pub use fingerprint::{Element, Fingerprint, Fingerprints};
 use indexmap::{IndexMap, IndexSet};

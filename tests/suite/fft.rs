@@ -12,9 +12,8 @@ use kernelscope::report::{Case, CaseKey, Report, Round, Status};
 use kernelscope::workloads::fft::accuracy::{Reference, rounding_bound};
 use kernelscope::workloads::fft::checkpoint::Checkpoint;
 use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, Plan, Twiddles};
-use kernelscope::workloads::fft::network::Network;
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
-use kernelscope::workloads::fft::training::{self, Ending, Model, Settings};
+use kernelscope::workloads::fft::training::{self, Ending, Hyperparameters, Model};
 use kernelscope::workloads::fft::wav;
 use kernelscope::workloads::generate;
 use num_complex::{Complex32, Complex64};
@@ -82,7 +81,8 @@ fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
 }
 
 fn perturbed(n: usize, pair: bool) -> Checkpoint {
-    let networks = Model::perturbed(&Settings { n, pair, ..Settings::DEFAULT }).networks;
+    let networks =
+        Model::perturbed(&Hyperparameters { n, pair, ..Hyperparameters::DEFAULT }).networks;
     match &networks[..] {
         [encoder, decoder] => {
             Checkpoint::Pair { encoder: encoder.narrowed(), decoder: decoder.narrowed() }
@@ -155,8 +155,9 @@ fn plans_for_any_length_stay_within_the_adapter() {
 }
 
 #[test]
-#[ignore = "takes minutes on a software adapter"]
-fn long_and_awkward_lengths_are_right_on_a_real_gpu() {
+#[ignore = "needs a real GPU"]
+fn real_gpu_transforms_long_and_awkward_lengths() {
+    crate::support::require_real_gpu();
     let budget = Budget::of(&gpu().capabilities);
     let lengths =
         [31, 1922, 3721, 4099, 10_007, 12_289, 16_384, 44_100, 999_983, 4_194_301, 1 << 24];
@@ -288,21 +289,11 @@ fn learned_twiddles_are_judged_against_the_same_network() {
 }
 
 #[test]
-fn a_twiddle_belongs_to_one_butterfly() {
-    let mut network = Network::exact(4);
-    // Stage 0, butterfly 1 joins the bit-reversed points 2 and 3, which are inputs 1 and 3.
-    network.twiddles_mut()[1] = Complex64::new(0.0, 2.0);
-    let mut row = [0.0, 0.0, 0.0, 1.0].map(Complex64::from);
-    network.apply(&mut row, Forward);
-    let expected = [(0.0, 2.0), (-2.0, 0.0), (0.0, -2.0), (2.0, 0.0)];
-    assert_eq!(row, expected.map(|(re, im)| Complex64::new(re, im)));
-}
-
-#[test]
-fn checkpoints_reproduce_the_sample_vectors_where_those_exist() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/samples/fft");
+#[ignore = "needs ../shared/samples"]
+fn checkpoints_reproduce_the_vectors_of_the_shared_samples() {
+    let folder = crate::support::shared_samples().join("fft");
     let sandbox = Sandbox::new();
-    for name in ["twiddles", "encdec"].iter().filter(|_| folder.exists()) {
+    for name in ["twiddles", "encdec"] {
         let path = |extension| folder.join(format!("{name}_perturbed_n64.{extension}"));
         let vectors = std::fs::read(path("vectors.json")).unwrap();
         let vectors: serde_json::Value = serde_json::from_slice(&vectors).unwrap();
@@ -396,7 +387,8 @@ fn recordings_read_alike_however_they_were_saved() {
 fn the_gradient_matches_finite_differences() {
     let signals: Vec<_> = training::noise(3, 0).take(3 * 16).collect();
     for pair in [false, true] {
-        let mut model = Model::perturbed(&Settings { n: 16, pair, ..Settings::DEFAULT });
+        let mut model =
+            Model::perturbed(&Hyperparameters { n: 16, pair, ..Hyperparameters::DEFAULT });
         let (_, gradient) = model.evaluate(&signals);
         assert_eq!(gradient.len(), if pair { 64 } else { 32 });
         for (index, slope) in gradient.into_iter().enumerate() {
@@ -438,7 +430,7 @@ fn a_diverged_run_says_so_and_saves_nothing() {
     assert_eq!(sandbox.read("w.safetensors"), "earlier");
     sandbox.expect_refusal("train --n 48 --out w.safetensors", "power of two");
 
-    let worse = Settings { learning_rate: 0.5, steps: 1, ..Settings::DEFAULT };
+    let worse = Hyperparameters { learning_rate: 0.5, steps: 1, ..Hyperparameters::DEFAULT };
     assert_eq!(
         training::train(&worse, &Cancel::default(), |_| {}).unwrap().ending,
         Ending::Diverged

@@ -26,14 +26,14 @@ pub fn is_missing(cell: &str) -> bool {
 
 /// Whether the cell is a name, as against a number however badly written: `$5`, `1,234.5`, `3 kg`.
 pub fn is_words(cell: &str) -> bool {
-    const LONGEST_UNIT: usize = 4;
+    const MAX_UNIT_CHARS: usize = 4;
     if cell.is_empty() || is_missing(cell) || number(cell).is_some() {
         return false;
     }
     let unsigned = cell.trim_start_matches(|c: char| "+-−([$€£¥~<>≤≥= .".contains(c));
     let unit = unsigned.trim_start_matches(|c: char| c.is_numeric() || ".,' \u{a0}".contains(c));
     !unsigned.starts_with(char::is_numeric)
-        || unit.chars().count() > LONGEST_UNIT
+        || unit.chars().count() > MAX_UNIT_CHARS
         || unit.contains(char::is_numeric)
 }
 
@@ -87,5 +87,22 @@ impl DecimalMarks {
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_has_either_decimal_mark_and_nothing_else() {
+        assert_eq!(["1.5", "1,5", "−2e3", "TRUE"].map(number), [1.5, 1.5, -2000.0, 1.0].map(Some));
+        assert_eq!(["", "1,234.5", "1,2,3", "3 kg"].map(number), [None; 4]);
+    }
+
+    #[test]
+    fn a_badly_written_or_missing_number_is_not_a_label() {
+        assert_eq!(["$5", "1,234.5", "3 kg", "NA", "#DIV/0!"].map(is_words), [false; 5]);
+        assert_eq!(["width", "3 little pigs", "2031-05-01"].map(is_words), [true; 3]);
     }
 }

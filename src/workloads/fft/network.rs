@@ -55,8 +55,8 @@ impl<T: FftNum> Network<T> {
             for (block, twiddles) in row.chunks_exact_mut(2 * half).zip(twiddles.chunks(half)) {
                 let (upper, lower) = block.split_at_mut(half);
                 for ((upper, lower), twiddle) in upper.iter_mut().zip(lower).zip(twiddles) {
-                    let turned = twiddle * *lower;
-                    (*upper, *lower) = (*upper + turned, *upper - turned);
+                    let twiddled = twiddle * *lower;
+                    (*upper, *lower) = (*upper + twiddled, *upper - twiddled);
                 }
             }
         }
@@ -79,29 +79,29 @@ impl Network<f64> {
         Network::new(self.n, self.twiddles.par_iter().copied().map(narrow).collect())
     }
 
-    /// Turns `slope`, the gradient of a loss at the output, into its gradient at the input, and adds
-    /// its gradient at the twiddles to `gradient`. `inputs` is what [`Network::trace`] showed.
+    /// Turns `upstream`, the gradient of a loss at the output, into its gradient at the input, and
+    /// adds its gradient at the twiddles to `gradient`. `inputs` is what [`Network::trace`] showed.
     pub fn backpropagate(
         &self,
         inputs: &[Complex64],
         direction: FftDirection,
-        slope: &mut [Complex64],
+        upstream: &mut [Complex64],
         gradient: &mut [Complex64],
     ) {
-        conjugate_for(direction, slope);
+        conjugate_for(direction, upstream);
         for (stage, input) in inputs.chunks(self.n).enumerate().rev() {
             let half = 1 << stage;
             for butterfly in 0..self.n / 2 {
                 let upper = butterfly / half * 2 * half + butterfly % half;
                 let (lower, weight) = (upper + half, stage * self.n / 2 + butterfly);
-                let difference = slope[upper] - slope[lower];
+                let difference = upstream[upper] - upstream[lower];
                 gradient[weight] += difference * input[lower].conj();
-                slope[upper] += slope[lower];
-                slope[lower] = difference * self.twiddles[weight].conj();
+                upstream[upper] += upstream[lower];
+                upstream[lower] = difference * self.twiddles[weight].conj();
             }
         }
-        reverse_bits(slope);
-        conjugate_for(direction, slope);
+        reverse_bits(upstream);
+        conjugate_for(direction, upstream);
     }
 }
 
@@ -132,5 +132,21 @@ fn reverse_bits<T>(row: &mut [T]) {
         if index < partner {
             row.swap(index, partner);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_twiddle_belongs_to_one_butterfly() {
+        let mut network = Network::exact(4);
+        // Stage 0, butterfly 1 joins the bit-reversed points 2 and 3, which are inputs 1 and 3.
+        network.twiddles_mut()[1] = Complex64::new(0.0, 2.0);
+        let mut row = [0.0, 0.0, 0.0, 1.0].map(Complex64::from);
+        network.apply(&mut row, FftDirection::Forward);
+        let expected = [(0.0, 2.0), (-2.0, 0.0), (0.0, -2.0), (2.0, 0.0)];
+        assert_eq!(row, expected.map(|(re, im)| Complex64::new(re, im)));
     }
 }

@@ -50,10 +50,12 @@ pub fn even_factors(number: usize, fits: impl Fn(usize) -> bool) -> Vec<usize> {
         if parts == 0 {
             return (number == 1).then(Vec::new);
         }
-        allowed.iter().enumerate().rev().find_map(|(index, &least)| {
-            let possible = number.is_multiple_of(least) && least.saturating_pow(parts) <= number;
-            let rest = possible.then(|| search(number / least, parts - 1, &allowed[index..]))??;
-            Some([vec![least], rest].concat())
+        allowed.iter().enumerate().rev().find_map(|(index, &smallest)| {
+            let possible =
+                number.is_multiple_of(smallest) && smallest.saturating_pow(parts) <= number;
+            let rest =
+                possible.then(|| search(number / smallest, parts - 1, &allowed[index..]))??;
+            Some([vec![smallest], rest].concat())
         })
     }
     let small = (1..=number.isqrt()).filter(|divisor| number.is_multiple_of(*divisor));
@@ -71,4 +73,30 @@ pub fn generator_powers(prime: usize) -> Vec<usize> {
         std::iter::successors(Some(1), next).collect()
     };
     (1..prime).map(cycle).find(|powers| powers.len() == prime - 1).expect("a prime has a generator")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn roots_on_the_axes_are_exact() {
+        let expected = [(1.0, 0.0), (0.0, -1.0), (-1.0, 0.0), (0.0, 1.0), (1.0, 0.0)];
+        assert_eq!(
+            [0, 3, 6, 9, 12].map(|power| root(power, 12)),
+            expected.map(|(re, im)| Complex64::new(re, im))
+        );
+    }
+
+    #[test]
+    fn a_length_splits_into_the_fewest_and_most_even_radices() {
+        assert_eq!(prime_factors(44_100), [2, 2, 3, 3, 5, 5, 7, 7]);
+        assert_eq!(even_factors(4096, |radix| radix <= 32), [16, 16, 16]);
+        assert_eq!(even_factors(360, |radix| radix <= 32), [18, 20]);
+    }
+
+    #[test]
+    fn rader_s_order_visits_every_residue_once() {
+        assert_eq!(generator_powers(7), [1, 3, 2, 6, 4, 5]);
+    }
 }

@@ -12,9 +12,9 @@ use crate::base::outcome::Cancel;
 use crate::report::{Case, Report};
 
 /// The most pairs that the table holds; the pairs file has them all.
-const MOST_ROWS: usize = 500_000;
+const MAX_LISTED_PAIRS: usize = 500_000;
 
-pub struct Listing {
+pub struct PairListing {
     pub table: Arc<Table>,
     /// By the id of the table's row.
     pub pairs: Vec<Pair>,
@@ -22,7 +22,7 @@ pub struct Listing {
     problem: Option<Problem>,
 }
 
-impl Listing {
+impl PairListing {
     fn new(pairs: Vec<Pair>, problem: Option<Problem>) -> Self {
         let label = |row| match problem.as_ref().map(|problem| problem.corpus.label(row)) {
             None | Some("") => Cell::Empty,
@@ -54,7 +54,7 @@ impl Listing {
         let threshold = case.key.number("threshold").context("the case has no threshold")?;
         let mut pairs = problem.exact_pairs(threshold, &Cancel::default())?;
         sort_by_score(&mut pairs);
-        pairs.truncate(MOST_ROWS);
+        pairs.truncate(MAX_LISTED_PAIRS);
         pairs.shrink_to_fit();
         Ok(Self::new(pairs, Some(problem)))
     }

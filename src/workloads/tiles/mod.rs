@@ -1,8 +1,8 @@
 //! Sweeps the launch geometry of an image resize. `docs/tiles.md` describes it.
 
-mod catalogue;
 mod cpu;
 mod figures;
+mod geometry;
 mod gpu;
 mod image;
 mod kernel;
@@ -18,7 +18,7 @@ mod trial;
 
 pub use self::image::Images;
 use anyhow::Result;
-pub use catalogue::{Geometry, Goal, Strategy, Tier};
+pub use geometry::{Goal, Strategy, Tier};
 pub use problem::{Mode, Problem};
 pub use reference::Reference;
 
@@ -26,6 +26,7 @@ use crate::analysis::Presenter;
 use crate::analysis::figure::Figure;
 use crate::engine::{Request, Session, Workload};
 use crate::gpu::picture::{Shading, image_source, picture_shader};
+use crate::report::OptionDefault::{Absent, Bool, Described, Name};
 use crate::report::{
     AxisRole, Basis, Better, Declaration, Declared, Metric, OptionKind, Roles, Selection, Side,
     Variant, WorkloadOption,
@@ -44,16 +45,16 @@ static DECLARATION: Declaration = Declaration {
         WorkloadOption::new(
             "tier",
             "Tier",
-            OptionKind::Choice(&Tier::NAMES),
-            "light",
-            "How much of the catalogue to sweep: 22, 66 or 312 entries on a GPU",
+            OptionKind::Choice(Tier::NAMES),
+            Name(Tier::Light.name()),
+            "How many launch geometries to sweep: 22, 66 or 312 entries on a GPU",
         )
         .prominent(),
         WorkloadOption::new(
             "mode",
             "Mode",
             OptionKind::Choice(&Mode::CHOICES),
-            "bilinear",
+            Name(Mode::Bilinear.name()),
             "The filter; nearest-backward sums a gradient back to --size",
         )
         .prominent(),
@@ -61,7 +62,7 @@ static DECLARATION: Declaration = Declaration {
             "input",
             "Image",
             OptionKind::Input(&["png", "jpg", "jpeg", "npy", "npz"]),
-            "generated",
+            Described("generated"),
             "A PNG, a JPEG, or an N x H x W x C .npy file",
         )
         .prominent(),
@@ -69,7 +70,7 @@ static DECLARATION: Declaration = Declaration {
             "size",
             "Output size",
             OptionKind::Value("HxW[,HxW]"),
-            "twice the input",
+            Described("twice the input"),
             "The output's height and width",
         )
         .prominent(),
@@ -77,37 +78,37 @@ static DECLARATION: Declaration = Declaration {
             "shape",
             "Input shape",
             OptionKind::Value("NxHxWxC[,..]"),
-            "four standard ones",
+            Described("four standard ones"),
             "The shapes of generated inputs",
         ),
         WorkloadOption::new(
             "strategy",
             "Strategy",
             OptionKind::Value("ID[,ID]"),
-            "the tier",
+            Described("the tier"),
             "Only these entries, such as in_place_p4_r2_c1, smem_p4_r2_c1 or maximize_throughput",
         ),
         WorkloadOption::new(
             "align-corners",
             "Align corners",
             OptionKind::Choice(&["true", "false"]),
-            "true",
+            Bool(true),
             "Whether the corner pixels' centres coincide; the nearest modes ignore it",
         ),
         WorkloadOption::new(
             "output",
             "Output",
             OptionKind::Output(&["npy", "png"]),
-            "",
+            Absent,
             "Write the verified output",
         ),
     ],
     variants: &[
-        Variant { name: "gpu", side: Side::Gpu, about: "the catalogue on the GPU" },
+        Variant { name: "gpu", side: Side::Gpu, about: "the geometries on the GPU" },
         Variant {
             name: "cpu",
             side: Side::Cpu,
-            about: "the catalogue on the CPU; planes are threads",
+            about: "the geometries on the CPU; planes are threads",
         },
     ],
     metrics: &[Metric::new("max_error", "max error", "", Better::Lower).of_accuracy()],
@@ -143,7 +144,7 @@ impl Declared for Tiles {
 
 impl Workload for Tiles {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
-        Ok(Box::new(session::Sweep::open(request)?))
+        Ok(Box::new(session::TilesSession::open(request)?))
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {
@@ -152,7 +153,12 @@ impl Workload for Tiles {
             for (size, staged_bytes) in [([90, 70], 0), ([30, 5], 4096)] {
                 let problem = Problem::new([2, 40, 50, channels], size, mode, true)?;
                 let lanes = kernel::Lanes::of(&problem, (32, 32), false);
-                shaders.push(kernel::shader(&taps::Plan::new(problem), lanes, 4, staged_bytes)?);
+                shaders.push(kernel::shader(
+                    &taps::ResizePlan::new(problem),
+                    lanes,
+                    4,
+                    staged_bytes,
+                )?);
                 let source = image_source(
                     problem.to.width,
                     channels,

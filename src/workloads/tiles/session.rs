@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
-use super::catalogue::{Geometry, Strategy};
+use super::geometry::{Geometry, Strategy};
 use super::gpu::{Launcher, Resident};
 use super::image::Images;
 use super::problem::Problem;
 use super::reference::Reference;
-use super::taps::Plan;
+use super::taps::ResizePlan;
 use super::trial::Resizing;
 use super::{kernel, options, selector, side_of};
 use crate::base::host;
@@ -20,16 +20,16 @@ use crate::gpu::Capabilities;
 use crate::report::{CaseKey, Side};
 use crate::shader::Shader;
 
-pub struct Sweep {
+pub struct TilesSession {
     cases: Vec<CaseKey>,
     seed: u64,
     adapter: Option<Capabilities>,
     file: Option<Rc<Images>>,
-    current: Option<Current>,
+    current: Option<LoadedProblem>,
 }
 
-struct Current {
-    plan: Plan,
+struct LoadedProblem {
+    plan: ResizePlan,
     input: Rc<Images>,
     reference: OnceCell<Reference>,
     output: Vec<f32>,
@@ -38,14 +38,14 @@ struct Current {
     served: HashSet<Strategy>,
 }
 
-impl Sweep {
+impl TilesSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         let file = request.job.input("input").map(Images::read).transpose()?.map(Rc::new);
         let cases = options::cases(request, file.as_deref())?;
         Ok(Self { cases, seed: request.seed, adapter: request.gpu.cloned(), file, current: None })
     }
 
-    fn switch_to(&mut self, problem: Problem) -> Result<&mut Current> {
+    fn switch_to(&mut self, problem: Problem) -> Result<&mut LoadedProblem> {
         let previous = match self.current.take() {
             Some(current) if current.plan.problem == problem => {
                 return Ok(self.current.insert(current));
@@ -62,8 +62,8 @@ impl Sweep {
         host::require_memory(copies * 4.0 * values as f64 + tables as f64)?;
         let input = input.unwrap_or_else(|| Rc::new(Images::generate(from, self.seed)));
         ensure!(input.shape == from, "the input file does not have this case's shape");
-        Ok(self.current.insert(Current {
-            plan: Plan::new(problem),
+        Ok(self.current.insert(LoadedProblem {
+            plan: ResizePlan::new(problem),
             input,
             reference: OnceCell::new(),
             output: Vec::new(),
@@ -74,7 +74,7 @@ impl Sweep {
 }
 
 /// `adapter` is absent on the CPU.
-fn geometry_of(strategy: Strategy, plan: &Plan, adapter: Option<&Capabilities>) -> Geometry {
+fn geometry_of(strategy: Strategy, plan: &ResizePlan, adapter: Option<&Capabilities>) -> Geometry {
     match (strategy, adapter) {
         (Strategy::Fixed(geometry), _) => geometry,
         (Strategy::Chosen(goal), Some(adapter)) => selector::on_gpu(plan, goal, adapter),
@@ -82,7 +82,7 @@ fn geometry_of(strategy: Strategy, plan: &Plan, adapter: Option<&Capabilities>) 
     }
 }
 
-impl Session for Sweep {
+impl Session for TilesSession {
     fn cases(&self) -> Vec<CaseKey> {
         self.cases.clone()
     }
@@ -96,7 +96,7 @@ impl Session for Sweep {
         ensure!(strategy.runs_on(side), "{strategy} is not offered on the CPU");
         let adapter =
             (side == Side::Gpu).then(|| exec.gpu()).transpose()?.map(|gpu| &gpu.capabilities);
-        let Current { plan, input, reference, output, resident, served } =
+        let LoadedProblem { plan, input, reference, output, resident, served } =
             self.switch_to(Problem::of_key(key)?)?;
         exec.set_input_hash(input.hash.clone());
         let geometry = geometry_of(strategy, plan, adapter);
@@ -138,8 +138,8 @@ impl Session for Sweep {
             let adapter = self.adapter.as_ref().filter(|_| key.variant == "gpu")?;
             let problem = Problem::of_key(key).ok()?;
             // The tables of a very long side would take longer to make than the shader.
-            let plan =
-                (problem.to.width + problem.to.height < 1 << 16).then(|| Plan::new(problem))?;
+            let plan = (problem.to.width + problem.to.height < 1 << 16)
+                .then(|| ResizePlan::new(problem))?;
             let geometry = geometry_of(Strategy::of_key(key).ok()?, &plan, Some(adapter));
             kernel::shader_within(&plan, geometry, adapter).ok()
         };

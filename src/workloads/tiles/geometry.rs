@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail};
+use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::report::{CaseKey, Side};
 
@@ -35,7 +36,20 @@ impl fmt::Display for Geometry {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+    VariantNames,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Tier {
     Light,
     Extensive,
@@ -43,15 +57,15 @@ pub enum Tier {
 }
 
 impl Tier {
-    pub const ALL: [Self; 3] = [Self::Light, Self::Extensive, Self::Full];
-    pub const NAMES: [&str; 3] = ["light", "extensive", "full"];
+    pub const ALL: [Self; 3] = *<Self as VariantArray>::VARIANTS.as_array().unwrap();
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
 
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
+    pub const fn name(self) -> &'static str {
+        self.into_str()
     }
 
     pub fn holds(self, side: Side, geometry: Geometry) -> bool {
-        let most = match (self, side) {
+        let max = match (self, side) {
             (Self::Light, Side::Gpu) => [8, 8, 1, 8],
             (Self::Extensive, Side::Gpu) => [16, 64, 1, 256],
             (Self::Light, Side::Cpu) => [8, 16, 2, 128],
@@ -63,8 +77,8 @@ impl Tier {
         (side == Side::Gpu || !staged)
             && amounts
                 .iter()
-                .zip(most)
-                .all(|(amount, most)| amount.is_power_of_two() && *amount <= most)
+                .zip(max)
+                .all(|(amount, max)| amount.is_power_of_two() && *amount <= max)
     }
 
     /// The selector's choices, then the tier's geometries, those of smaller tiers first.
@@ -88,26 +102,31 @@ impl Tier {
 }
 
 /// What the selector aims for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
 pub enum Goal {
+    #[strum(serialize = "maximize_throughput")]
     Throughput,
+    #[strum(serialize = "minimize_latency")]
     Latency,
 }
 
 impl Goal {
-    pub const ALL: [Self; 2] = [Self::Throughput, Self::Latency];
+    pub const ALL: [Self; 2] = *Self::VARIANTS.as_array().unwrap();
 
     pub fn name(self) -> &'static str {
-        ["maximize_throughput", "minimize_latency"][self as usize]
+        self.into()
     }
 
     /// Its mark on a heatmap.
     pub fn letter(self) -> char {
-        ['T', 'L'][self as usize]
+        match self {
+            Self::Throughput => 'T',
+            Self::Latency => 'L',
+        }
     }
 }
 
-/// An entry of the catalogue.
+/// A fixed geometry, or the selector's choice for a goal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Strategy {
     Chosen(Goal),
@@ -152,7 +171,7 @@ impl FromStr for Strategy {
 
     fn from_str(id: &str) -> Result<Self> {
         let id = id.to_lowercase();
-        if let Some(goal) = Goal::ALL.into_iter().find(|goal| goal.name() == id) {
+        if let Ok(goal) = id.parse() {
             return Ok(Self::Chosen(goal));
         }
         let parse = || {
@@ -175,5 +194,26 @@ impl FromStr for Strategy {
             );
         }
         Ok(Self::Fixed(geometry))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiers_have_their_sizes_nest_and_start_with_the_selector() {
+        for (side, sizes) in [(Side::Gpu, [22, 66, 312]), (Side::Cpu, [40, 121, 156])] {
+            let [light, extensive, full] = Tier::ALL.map(|tier| tier.entries(side));
+            assert_eq!([light.len(), extensive.len(), full.len()], sizes);
+            assert!(extensive.starts_with(&light) && full.starts_with(&extensive));
+            assert_eq!(light[0].to_string(), "maximize_throughput");
+            assert_eq!(light[1].to_string() == "minimize_latency", side == Side::Gpu);
+            for entry in full {
+                assert_eq!(entry.to_string().parse::<Strategy>().unwrap(), entry);
+            }
+        }
+        let staged = Geometry { staged: true, planes: 4, rows: 2, cols: 1 };
+        assert_eq!("smem_p4_r2_c1".parse::<Strategy>().unwrap(), Strategy::Fixed(staged));
     }
 }
