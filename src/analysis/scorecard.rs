@@ -1,7 +1,7 @@
 //! One line of judgement for each workload of a suite.
 
 use crate::analysis::ceiling::{Ceilings, Limit, Share};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::analysis::{Presenters, crossover};
 use crate::base::units;
@@ -11,7 +11,7 @@ pub struct Score {
     pub workload: &'static str,
     pub title: &'static str,
     pub verdict: String,
-    pub ink: Ink,
+    pub colour_role: ColourRole,
     /// The rate of the main GPU variant's case that comes closest to its ceiling, and that case's parameters.
     pub best_rate: Option<String>,
     pub best_case: String,
@@ -26,7 +26,7 @@ pub fn of(presenters: Presenters<'_>, report: &Report) -> Vec<Score> {
     let (present, pending, ceilings) = (report.workloads(), report.pending(), Ceilings::of(report));
     let score = |declaration: &'static Declaration| {
         let cases = report.select(declaration.id);
-        let (verdict, ink) =
+        let (verdict, colour_role) =
             verdict(&cases, pending.iter().any(|key| key.workload == declaration.id));
         let roles = &declaration.roles;
         let on_gpu =
@@ -38,7 +38,7 @@ pub fn of(presenters: Presenters<'_>, report: &Report) -> Vec<Score> {
             workload: declaration.id,
             title: declaration.title,
             verdict,
-            ink,
+            colour_role,
             best_rate: best.and_then(|(case, share)| rate(report, case, share)),
             best_case: best.map(|(case, _)| parameters(case)).unwrap_or_default(),
             share: best.map(|(_, share)| share),
@@ -81,16 +81,16 @@ fn cpu_or_gpu(roles: &Roles, cases: &Selection<'_>) -> (String, String) {
         .unwrap_or_else(|| ("no like pair of CPU and GPU times".to_owned(), String::new()))
 }
 
-fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, Ink) {
+fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, ColourRole) {
     match [Status::Wrong, Status::Failed, Status::Ok].map(|status| cases.count(status)) {
-        [0, 0, 0] => (if waiting { "waiting" } else { "skipped" }.to_owned(), Ink::Muted),
+        [0, 0, 0] => (if waiting { "waiting" } else { "skipped" }.to_owned(), ColourRole::Muted),
         [0, 0, _] if cases.iter().any(|case| case.is_ok() && !case.is_correct()) => {
-            (cases.tally(), Ink::Muted)
+            (cases.outcomes_text(), ColourRole::Muted)
         }
-        [0, 0, ok] if waiting => (format!("{ok} correct so far"), Ink::Series(0)),
-        [0, 0, ok] => (format!("all {ok} correct"), Ink::Good),
-        [0, failed, _] => (format!("{failed} failed"), Ink::Bad),
-        [wrong, ..] => (format!("{wrong} wrong"), Ink::Bad),
+        [0, 0, ok] if waiting => (format!("{ok} correct so far"), ColourRole::Series(0)),
+        [0, 0, ok] => (format!("all {ok} correct"), ColourRole::Good),
+        [0, failed, _] => (format!("{failed} failed"), ColourRole::Bad),
+        [wrong, ..] => (format!("{wrong} wrong"), ColourRole::Bad),
     }
 }
 

@@ -173,7 +173,7 @@ pub fn measure(mut run: Run, common: &Common) -> Result<Exit> {
         (false, false) => {}
     }
     ended.ensure_measured()?;
-    Ok(if report.has_finding() { Exit::Finding } else { Exit::Success })
+    Ok(if report.has_failure() { Exit::Finding } else { Exit::Success })
 }
 
 pub fn cancel_on_interrupt() -> Result<Cancel> {

@@ -299,7 +299,7 @@ impl Run<'_> {
                 let why = why.unwrap_or_else(|| "none of these variants gives one".to_owned());
                 // A wrong or failed case is the run's finding, and must not be masked as an error.
                 ensure!(
-                    cases.iter().any(|case| case.status.is_finding()),
+                    cases.iter().any(|case| case.status.is_failure()),
                     "there is no verified answer to write: {why}"
                 );
                 self.report.notes.push(format!("no answer file was written: {why}"));

@@ -7,9 +7,9 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Arithmetic, Case, Ceiling, Check, Fingerprints, Offender, Status};
+use crate::report::{Arithmetic, Case, Ceiling, Check, Fingerprints, Mismatch, Status};
 
-pub const OFFENDERS_KEPT: usize = 8;
+pub const MAX_MISMATCHES: usize = 8;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Verification {
@@ -47,18 +47,18 @@ impl Verification {
     }
 
     /// Marks the case `wrong` because of one element, and keeps the first few such.
-    pub fn offend(&mut self, at: impl Display, expected: impl Display, actual: impl Display) {
+    pub fn mismatch(&mut self, at: impl Display, expected: impl Display, actual: impl Display) {
         self.reject(format_args!("{at}: expected {expected}, got {actual}"));
         if let Some(check) =
-            self.check.as_mut().filter(|check| check.offenders.len() < OFFENDERS_KEPT)
+            self.check.as_mut().filter(|check| check.mismatches.len() < MAX_MISMATCHES)
         {
             let (at, expected, actual) = (at.to_string(), expected.to_string(), actual.to_string());
-            check.offenders.push(Offender { at, expected, actual });
+            check.mismatches.push(Mismatch { at, expected, actual });
         }
     }
 
-    /// Offends unless `actual` is within `tolerance` of `expected`, which NaN never is. Returns
-    /// the error, to be gathered with [`crate::base::stats::worst`].
+    /// Records a mismatch unless `actual` is within `tolerance` of `expected`, which NaN never is.
+    /// Returns the error, to be gathered with [`crate::base::stats::worst`].
     pub fn expect_close(
         &mut self,
         at: impl Display,
@@ -68,7 +68,7 @@ impl Verification {
     ) -> f64 {
         let error = (actual - expected).abs();
         if error.is_nan() || error > tolerance {
-            self.offend(at, expected, actual);
+            self.mismatch(at, expected, actual);
         }
         error
     }

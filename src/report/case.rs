@@ -31,7 +31,7 @@ impl Status {
     }
 
     /// Whether this outcome makes `run` exit with 1.
-    pub fn is_finding(self) -> bool {
+    pub fn is_failure(self) -> bool {
         matches!(self, Self::Wrong | Self::Failed)
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// An element that disagreed with the reference. The values are text, since they may be NaN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Offender {
+pub struct Mismatch {
     pub at: String,
     pub expected: String,
     pub actual: String,
@@ -34,8 +34,8 @@ pub struct Check {
     /// Outputs that the reference says nothing about.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offenders: Vec<Offender>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "offenders")]
+    pub mismatches: Vec<Mismatch>,
 }
 
 /// How far a passed check shows that an output is right. Weakest first.

@@ -19,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 pub use case::{
     Arithmetic, Case, Ceiling, Clock, Previews, Reported, Round, Status, Thumbnail, Work,
 };
-pub use check::{Check, Evidence, Offender, Reference};
+pub use check::{Check, Evidence, Mismatch, Reference};
 pub use declaration::{Declaration, Declared, OptionKind, Side, Variant, WorkloadOption};
 pub use defaults::{ByScale, OptionDefault, Options, Scale};
 pub use environment::{Environment, Probes};
@@ -127,14 +127,14 @@ impl Report {
         self.cases.iter().any(|case| case.seconds().is_some())
     }
 
-    pub fn has_finding(&self) -> bool {
-        self.cases.iter().any(|case| case.status.is_finding())
+    pub fn has_failure(&self) -> bool {
+        self.cases.iter().any(|case| case.status.is_failure())
     }
 
     /// Whether it holds enough to take the place of an earlier result. A finished run that found
     /// only faults does, or a script would go on to compare the earlier one and pass.
     pub fn supersedes(&self) -> bool {
-        self.has_time() || self.complete && self.has_finding()
+        self.has_time() || self.complete && self.has_failure()
     }
 
     /// For another tool's result, whose names and messages may hold paths of its machine.
@@ -222,7 +222,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The outcomes in words: "all 22 cases correct", or "1 wrong, 2 skipped, 19 correct".
-    pub fn tally(&self) -> String {
+    pub fn outcomes_text(&self) -> String {
         let correct = self.iter().filter(|case| case.is_correct()).count();
         let has_workload =
             |key: &&CaseKey| self.iter().take(1).any(|case| case.key.workload == key.workload);

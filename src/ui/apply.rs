@@ -9,7 +9,7 @@ use eframe::egui;
 use super::command::Arrival;
 use super::state::{Notice, OpenResult, ResultId};
 use super::{Command, Page, Remote, State, dialogs};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::app::{self, Home, Run};
 use crate::base::files;
 use crate::base::outcome::Cancel;
@@ -152,7 +152,9 @@ impl State {
     }
 
     pub(super) fn notify(&mut self, notice: Notice) {
-        self.notices.retain(|earlier| earlier.text != notice.text && earlier.ink != Ink::Good);
+        self.notices.retain(|earlier| {
+            earlier.text != notice.text && earlier.colour_role != ColourRole::Good
+        });
         self.notices.push(notice);
         self.notices.drain(..self.notices.len().saturating_sub(NOTICES_KEPT));
     }
@@ -229,7 +231,7 @@ impl State {
         for note in &report.notes {
             self.notify(Notice {
                 text: format!("{title}: {note}"),
-                ink: Ink::Warning,
+                colour_role: ColourRole::Warning,
                 action: None,
             });
         }

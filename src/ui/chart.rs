@@ -64,7 +64,11 @@ pub fn show(
         for mark in
             marks.marks.iter().filter(|mark| !hidden.contains(&chart.series[mark.series].name))
         {
-            draw(plot, &mark.shape, colour(palette.colour(mark.ink)).gamma_multiply(mark.opacity));
+            draw(
+                plot,
+                &mark.shape,
+                colour(palette.colour(mark.colour_role)).gamma_multiply(mark.opacity),
+            );
         }
     });
 
@@ -186,17 +190,20 @@ fn legend_entry(ui: &mut Ui, series: &Series, hidden: bool) -> egui::Response {
             format!("Series {}", series.name),
         )
     });
-    let ink =
-        theme::ink(ui, series.ink).gamma_multiply(if hidden || series.faded { 0.4 } else { 1.0 });
+    let tint = theme::colour_of(ui, series.colour_role).gamma_multiply(if hidden || series.faded {
+        0.4
+    } else {
+        1.0
+    });
     let ends = [0.0, 18.0].map(|x| rect.left_center() + egui::vec2(x, 0.0));
     let painter = ui.painter();
     match series.style {
         Style::Dashed => {
-            painter.extend(egui::Shape::dashed_line(&ends, Stroke::new(2.0, ink), 4.0, 3.0))
+            painter.extend(egui::Shape::dashed_line(&ends, Stroke::new(2.0, tint), 4.0, 3.0))
         }
-        Style::Points => drop(painter.circle_filled(ends[0].lerp(ends[1], 0.5), 3.5, ink)),
+        Style::Points => drop(painter.circle_filled(ends[0].lerp(ends[1], 0.5), 3.5, tint)),
         style => drop(
-            painter.line_segment(ends, Stroke::new(if style.is_bar() { 9.0 } else { 2.5 }, ink)),
+            painter.line_segment(ends, Stroke::new(if style.is_bar() { 9.0 } else { 2.5 }, tint)),
         ),
     }
     painter.galley(rect.left_center() + egui::vec2(23.0, -text.size().y / 2.0), text, text_colour);

@@ -14,7 +14,7 @@ use super::Page;
 use super::form::Form;
 use super::state::{Notice, ResultId};
 use crate::analysis::compare::images;
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::app::Home;
 use crate::app::saved_runs::SavedRun;
 use crate::base::outcome::guarded;
@@ -94,11 +94,19 @@ pub enum Arrival {
 
 impl Command {
     pub fn tell(text: impl Into<String>) -> Self {
-        Self::Notify(Box::new(Notice { text: text.into(), ink: Ink::Good, action: None }))
+        Self::Notify(Box::new(Notice {
+            text: text.into(),
+            colour_role: ColourRole::Good,
+            action: None,
+        }))
     }
 
     pub fn fail(error: &anyhow::Error) -> Self {
-        Self::Notify(Box::new(Notice { text: format!("{error:#}"), ink: Ink::Bad, action: None }))
+        Self::Notify(Box::new(Notice {
+            text: format!("{error:#}"),
+            colour_role: ColourRole::Bad,
+            action: None,
+        }))
     }
 }
 

@@ -8,7 +8,7 @@ use super::state::{OpenResult, Version};
 use super::widgets::{self, badge, caption, strong};
 use super::{Command, Remote};
 use crate::analysis::ceiling::Ceilings;
-use crate::analysis::figure::{Ink, samples};
+use crate::analysis::figure::{ColourRole, samples};
 use crate::base::units;
 use crate::report::{Case, Report};
 
@@ -29,15 +29,20 @@ impl Inspector {
         // What was built for the case selected before must not stand under this one's name.
         let is_current = |((id, _), of): &(Version, usize)| (*id, *of) == (result.id, index);
         let charts = self.charts.get(remote, (result.version(), index), || {
-            let (case, ink) = (
+            let (case, colour_role) = (
                 case.clone(),
-                Ink::of_variant(
+                ColourRole::of_variant(
                     crate::app::declaration(&case.key.workload),
                     &result.report.select(&case.key.workload),
                     &case.key.variant,
                 ),
             );
-            move || samples::figures(&[("", &case, ink)]).into_iter().map(Drawable::from).collect()
+            move || {
+                samples::figures(&[("", &case, colour_role)])
+                    .into_iter()
+                    .map(Drawable::from)
+                    .collect()
+            }
         });
         let method = self.method.get(remote, (result.version(), index), || {
             let report = std::sync::Arc::clone(&result.report);
@@ -51,10 +56,10 @@ impl Inspector {
                     badge(
                         ui,
                         if case.check.is_some() { "not fully verified" } else { "unverified" },
-                        Ink::Warning,
+                        ColourRole::Warning,
                     );
                 } else {
-                    badge(ui, case.status.name(), case.status.ink());
+                    badge(ui, case.status.name(), case.status.colour_role());
                 }
             });
             faults(ui, case);
@@ -98,17 +103,19 @@ pub fn section(ui: &mut Ui, title: &str) {
 pub fn faults(ui: &mut Ui, case: &Case) {
     if let Some(reason) = &case.reason {
         ui.add(
-            egui::Label::new(RichText::new(reason).color(super::theme::ink(ui, case.status.ink())))
-                .wrap(),
+            egui::Label::new(
+                RichText::new(reason).color(super::theme::colour_of(ui, case.status.colour_role())),
+            )
+            .wrap(),
         );
     }
-    let offenders = case.check.as_ref().map_or(&[][..], |check| &check.offenders);
-    if !offenders.is_empty() {
+    let mismatches = case.check.as_ref().map_or(&[][..], |check| &check.mismatches);
+    if !mismatches.is_empty() {
         section(ui, "First offending elements");
     }
-    for offender in offenders {
-        caption(ui, &offender.at);
-        widgets::facts(ui, [("expected", &offender.expected), ("actual", &offender.actual)]);
+    for mismatch in mismatches {
+        caption(ui, &mismatch.at);
+        widgets::facts(ui, [("expected", &mismatch.expected), ("actual", &mismatch.actual)]);
     }
 }
 

@@ -7,10 +7,10 @@ use super::{Command, Remote, State, theme};
 
 pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
     for (index, notice) in state.notices.iter().enumerate() {
-        let ink = theme::ink(ui, notice.ink);
+        let tint = theme::colour_of(ui, notice.colour_role);
         let frame = egui::Frame::new()
-            .fill(ink.gamma_multiply(0.12))
-            .stroke(egui::Stroke::new(1.0, ink.gamma_multiply(0.6)))
+            .fill(tint.gamma_multiply(0.12))
+            .stroke(egui::Stroke::new(1.0, tint.gamma_multiply(0.6)))
             .corner_radius(theme::RADIUS)
             .inner_margin(egui::Margin::symmetric(12, 6))
             .outer_margin(egui::Margin { left: 16, right: 16, top: 8, bottom: 0 });

@@ -137,7 +137,7 @@ fn score_card(ui: &mut Ui, score: &Score) -> bool {
         .link(strong(score.title, 14.0))
         .accessible_name(format!("Open the {} panel", score.title))
         .clicked();
-    badge(ui, &score.verdict, score.ink);
+    badge(ui, &score.verdict, score.colour_role);
     ui.label(strong(score.best_rate.as_deref().unwrap_or("–"), 20.0))
         .on_hover_text("The rate of the GPU case that comes closest to its ceiling");
     let share = score.share.map_or(0.0, |share| share.fraction);
@@ -178,7 +178,7 @@ fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
             ui.horizontal(|ui| {
                 file_link(ui, &run.title, &run.path, remote);
                 if run.can_resume && state.run.is_none() {
-                    badge(ui, "unfinished", crate::analysis::figure::Ink::Warning);
+                    badge(ui, "unfinished", crate::analysis::figure::ColourRole::Warning);
                     if ui
                         .small_button("Resume")
                         .accessible_name(format!("Resume {}", run.title))

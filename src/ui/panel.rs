@@ -13,7 +13,7 @@ use super::state::{OpenResult, Version};
 use super::table::TableView;
 use super::widgets::{self, badge, gap, quiet_button, strong};
 use super::{Command, Page, Remote, State, dialogs, form, theme};
-use crate::analysis::figure::{self, Ink};
+use crate::analysis::figure::{self, ColourRole};
 use crate::analysis::table::{self, Table};
 use crate::app;
 use crate::report::{CaseKey, Declaration, OptionKind, Report, Selection};
@@ -21,7 +21,7 @@ use crate::report::{CaseKey, Declaration, OptionKind, Report, Selection};
 /// What a page shows of one state of one result.
 struct Digest {
     findings: String,
-    has_finding: bool,
+    has_failure: bool,
     figures: Vec<Drawable>,
     table: Arc<Table>,
 }
@@ -47,7 +47,7 @@ impl Digest {
         );
         Self {
             findings: sentence(&findings, &cases),
-            has_finding: cases.iter().any(|case| case.status.is_finding()),
+            has_failure: cases.iter().any(|case| case.status.is_failure()),
             figures: figures.into_iter().map(Drawable::from).collect(),
             table: Arc::new(table.without_column("workload")),
         }
@@ -142,12 +142,12 @@ impl Panel {
             return;
         };
         widgets::card(ui, |ui| {
-            let ink = if digest.has_finding {
-                theme::ink(ui, Ink::Bad)
+            let tint = if digest.has_failure {
+                theme::colour_of(ui, ColourRole::Bad)
             } else {
                 ui.visuals().text_color()
             };
-            ui.add(egui::Label::new(strong(&digest.findings, 15.0).color(ink)).wrap());
+            ui.add(egui::Label::new(strong(&digest.findings, 15.0).color(tint)).wrap());
             ui.horizontal_wrapped(|ui| {
                 provenance(ui, result, state, remote);
                 pinned.map(|pinned| {
@@ -225,15 +225,19 @@ pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remo
         );
     });
     if result.is_example() {
-        badge(ui, "recorded example, not this machine", Ink::Warning);
+        badge(ui, "recorded example, not this machine", ColourRole::Warning);
     }
     if let Some(format) = &header.imported_from {
-        badge(ui, &format!("imported from {format}, not verified by kernelscope"), Ink::Warning);
+        badge(
+            ui,
+            &format!("imported from {format}, not verified by kernelscope"),
+            ColourRole::Warning,
+        );
     }
     if running {
-        badge(ui, "measuring", Ink::Series(0));
+        badge(ui, "measuring", ColourRole::Series(0));
     } else if let Some(path) = result.path.as_ref().filter(|_| result.report.can_resume()) {
-        badge(ui, "unfinished", Ink::Warning);
+        badge(ui, "unfinished", ColourRole::Warning);
         if ui.add_enabled(state.run.is_none(), egui::Button::new("Resume").small()).clicked() {
             remote.send(Command::Resume(path.clone()));
         }

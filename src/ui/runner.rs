@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::state::{ActiveRun, Notice, OpenResult};
 use super::{Command, Remote, State};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::app::{Home, Run, saved_runs};
 use crate::base::files;
 use crate::base::outcome::{Cancel, guarded};
@@ -25,7 +25,8 @@ impl State {
         self.run =
             Some(ActiveRun { result: None, progress: Progress::default(), cancel: cancel.clone() });
         self.started.clear();
-        self.notices.retain(|notice| notice.ink == Ink::Warning && notice.action.is_none());
+        self.notices
+            .retain(|notice| notice.colour_role == ColourRole::Warning && notice.action.is_none());
         remote.spawn(move |remote| {
             let outcome = guarded(|| {
                 let run = prepare(&remote.home)?;
@@ -51,7 +52,7 @@ impl State {
             (Event::Progress(progress), _) => run.progress = progress,
             (Event::Saved(path), _) => self.notify(Notice {
                 text: format!("Saved {}", path.display()),
-                ink: Ink::Good,
+                colour_role: ColourRole::Good,
                 action: None,
             }),
             (Event::Started(report), _) => {
@@ -94,7 +95,7 @@ impl State {
             if let Some(latest) = runs.first().filter(|latest| is_start && latest.can_resume) {
                 remote.send(Command::Notify(Box::new(Notice {
                     text: format!("The last run, {}, did not finish.", latest.title),
-                    ink: Ink::Warning,
+                    colour_role: ColourRole::Warning,
                     action: Some(("Resume it", Command::Resume(latest.path.clone()))),
                 })));
             }

@@ -5,7 +5,7 @@ use eframe::egui::{self, RichText, Ui};
 use super::state::OpenResult;
 use super::widgets::{caption, quiet_button, row_with_actions};
 use super::{Command, Page, Remote, State, theme};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::app;
 
 /// The pages with their names, in the order of their shortcuts.
@@ -71,7 +71,10 @@ fn result_row(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) 
             remote.send(Command::Close(id));
         }
         let star = RichText::new(if pinned { "★" } else { "☆" });
-        let star = star.color(theme::ink(ui, if pinned { Ink::Warning } else { Ink::Muted }));
+        let star = star.color(theme::colour_of(
+            ui,
+            if pinned { ColourRole::Warning } else { ColourRole::Muted },
+        ));
         let verb = if pinned { "Unpin" } else { "Pin" };
         let pin = ui.add(egui::Button::new(star).small().frame_when_inactive(false));
         let pin = pin

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::Command;
 use super::settings::Settings;
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::app::saved_runs::SavedRun;
 use crate::base::outcome::Cancel;
 use crate::engine::Progress;
@@ -78,7 +78,7 @@ pub struct ActiveRun {
 
 pub struct Notice {
     pub text: String,
-    pub ink: Ink,
+    pub colour_role: ColourRole,
     /// A button's label, and what it does.
     pub action: Option<(&'static str, Command)>,
 }

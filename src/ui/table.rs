@@ -191,7 +191,9 @@ fn grid(
                         return;
                     }
                     let text = match cell {
-                        Cell::Badge(word, ink) => strong(*word, 12.0).color(theme::ink(ui, *ink)),
+                        Cell::Badge(word, colour_role) => {
+                            strong(*word, 12.0).color(theme::colour_of(ui, *colour_role))
+                        }
                         _ => RichText::new(cell.display(column)).size(12.5),
                     };
                     ui.with_layout(layout(index), |ui| ui.add(egui::Label::new(text).truncate()));

@@ -6,7 +6,7 @@ use eframe::egui::{
     self, Color32, CornerRadius, FontFamily, FontId, Stroke, TextStyle, Theme, vec2,
 };
 
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::analysis::figure::palette::{DARK, LIGHT, Palette, Rgb};
 
 pub const RADIUS: u8 = 6;
@@ -21,8 +21,8 @@ pub fn colour([r, g, b]: Rgb) -> Color32 {
     Color32::from_rgb(r, g, b)
 }
 
-pub fn ink(ui: &egui::Ui, ink: Ink) -> Color32 {
-    colour(palette(ui).colour(ink))
+pub fn colour_of(ui: &egui::Ui, colour_role: ColourRole) -> Color32 {
+    colour(palette(ui).colour(colour_role))
 }
 
 pub fn strong_font(size: f32) -> FontId {

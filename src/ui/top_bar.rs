@@ -5,7 +5,7 @@ use eframe::egui::{self, RichText, Ui};
 use super::theme::{colour, palette};
 use super::widgets::{badge, row_with_actions, strong};
 use super::{Command, Remote, State, dialogs};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::base::units;
 use crate::gpu;
 
@@ -73,7 +73,7 @@ fn adapter(ui: &mut Ui, state: &State, remote: &Remote) {
     });
     menu.response.on_hover_text("Choose the adapter");
     if able.software {
-        badge(ui, "software", Ink::Warning)
+        badge(ui, "software", ColourRole::Warning)
             .on_hover_text("This adapter is the CPU. Its times say nothing about a GPU.");
     }
     if ui.available_width() > 60.0 {

@@ -3,7 +3,7 @@
 use eframe::egui::{self, Align, Frame, Layout, Margin, Response, RichText, Stroke, Ui};
 
 use super::theme::{self, GAP, RADIUS, colour, palette, strong_font};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 
 /// A raised area as wide as there is room for.
 pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
@@ -50,11 +50,12 @@ pub fn page_heading(ui: &mut Ui, title: &str, summary: &str) {
     ui.add_space(2.0);
 }
 
-pub fn badge(ui: &mut Ui, text: &str, ink: Ink) -> Response {
-    let ink = theme::ink(ui, ink);
-    let text = egui::Button::new(strong(text, 11.5).color(ink)).small().sense(egui::Sense::hover());
+pub fn badge(ui: &mut Ui, text: &str, colour_role: ColourRole) -> Response {
+    let tint = theme::colour_of(ui, colour_role);
+    let text =
+        egui::Button::new(strong(text, 11.5).color(tint)).small().sense(egui::Sense::hover());
     ui.add(
-        text.fill(ink.gamma_multiply(0.14))
+        text.fill(tint.gamma_multiply(0.14))
             .stroke(Stroke::NONE)
             .corner_radius(9)
             .wrap_mode(egui::TextWrapMode::Extend),

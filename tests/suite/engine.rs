@@ -196,7 +196,7 @@ fn broken_kernels_are_reported_and_have_no_time() {
         assert!(case.reason.as_deref().unwrap_or_default().contains(reason), "{:?}", case.reason);
         assert_eq!(case.seconds().is_some(), status == Status::Ok);
     }
-    assert_eq!(report.cases[2].check.as_ref().unwrap().offenders[0].actual, "NaN");
+    assert_eq!(report.cases[2].check.as_ref().unwrap().mismatches[0].actual, "NaN");
 }
 
 #[test]

@@ -202,7 +202,7 @@ fn the_verifier_rejects_one_bad_bin() {
         errors.judge(bound, &mut verification);
         let mut case = Case::new(CaseKey::new("fft", "gpu"));
         verification.record(&mut case);
-        case.check.unwrap().offenders.pop().map(|offender| offender.at)
+        case.check.unwrap().mismatches.pop().map(|mismatch| mismatch.at)
     };
     assert_eq!(verdict(0.0), None);
     for change in [1e-3, f32::NAN, f32::INFINITY] {

@@ -73,7 +73,7 @@ fn google_benchmark_repetitions_are_samples_and_aggregates_stand_in_for_them() {
     let facts = format!("{:?}", report.header.environment.facts());
     assert!(facts.contains("8 CPUs at 3000 MHz") && !facts.contains("private-host"), "{facts}");
     assert!(report.complete && report.notes.is_empty() && report.header.started.is_some());
-    assert!(report.select_all().tally().contains("2 not verified by kernelscope"));
+    assert!(report.select_all().outcomes_text().contains("2 not verified by kernelscope"));
 }
 
 #[test]

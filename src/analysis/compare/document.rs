@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Counts, Outcome, Overall, Verdict};
+use super::{Outcome, Overall, Verdict, VerdictCounts};
 use crate::analysis::figure::palette::LIGHT;
 use crate::analysis::figure::{Figure, svg};
 use crate::analysis::table::{self, Cell, Table, markdown_text, one_line};
@@ -17,7 +17,7 @@ pub struct Document {
     /// What was compared with what.
     pub title: String,
     pub outcome: Outcome,
-    pub counts: Counts,
+    pub counts: VerdictCounts,
     pub overall: Option<Overall>,
     pub remarks: Vec<String>,
     /// Worst first, with `name` and `verdict` columns.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::{Comparison, Verdict};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::base::units;
 
 /// Why a case fails a comparison. Worst first.
@@ -74,11 +74,11 @@ impl Outcome {
         if reasons.is_empty() { Self::Pass } else { Self::Fail(reasons) }
     }
 
-    pub fn ink(&self) -> Ink {
+    pub fn colour_role(&self) -> ColourRole {
         match self {
-            Self::Pass => Ink::Good,
-            Self::Fail(_) => Ink::Bad,
-            Self::Inconclusive => Ink::Warning,
+            Self::Pass => ColourRole::Good,
+            Self::Fail(_) => ColourRole::Bad,
+            Self::Inconclusive => ColourRole::Warning,
         }
     }
 

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use crate::analysis::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{
+    Axis, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style,
+};
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::base::units;
 use crate::import;
@@ -73,13 +75,13 @@ impl History {
         };
         let points: Vec<_> = self.entries.iter().enumerate().filter_map(point).collect();
         let faults =
-            self.entries.iter().enumerate().filter(|(_, entry)| entry.case.status.is_finding());
+            self.entries.iter().enumerate().filter(|(_, entry)| entry.case.status.is_failure());
         let faults = faults.map(|(place, entry)| Guide::Vertical {
             x: place as f64,
             label: entry.case.status.name().to_owned(),
         });
         chart.guides.extend(faults);
-        chart.add(Series::new("", Ink::Series(0), Style::Line, points));
+        chart.add(Series::new("", ColourRole::Series(0), Style::Line, points));
         Figure::of_chart("history", "History", &self.name, chart)
     }
 
@@ -92,7 +94,7 @@ impl History {
                 cells: vec![
                     when,
                     Cell::Text(entry.title.clone()),
-                    Cell::Badge(status.name(), entry.case.ink()),
+                    Cell::Badge(status.name(), entry.case.colour_role()),
                     entry.case.seconds().into(),
                 ],
             }

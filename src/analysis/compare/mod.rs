@@ -21,7 +21,7 @@ pub use gate::{Failure, Outcome};
 pub use ratios::Overall;
 use rayon::prelude::*;
 use strum::VariantArray;
-pub use verdict::{Change, Counts, Verdict};
+pub use verdict::{Change, Verdict, VerdictCounts};
 
 use self::context::what_differs;
 use self::correctness::Assessment;
@@ -33,7 +33,7 @@ use crate::report::{Case, CaseKey, Report};
 
 pub const DEFAULT_THRESHOLD: f64 = 0.03;
 
-pub struct Row {
+pub struct CaseComparison {
     /// The case's index in the baseline and in the candidate.
     pub cases: [Option<usize>; 2],
     pub verdict: Verdict,
@@ -52,7 +52,7 @@ pub struct Comparison {
     /// Whether a case may be absent from the candidate.
     pub allow_missing: bool,
     /// Worst first.
-    pub rows: Vec<Row>,
+    pub rows: Vec<CaseComparison>,
     /// The geometric mean of the ratios, where there are several.
     pub overall: Option<Overall>,
     /// What the probes show, and whether that may explain a slowdown.
@@ -94,11 +94,18 @@ impl Comparison {
             let Assessment { verdict, failure, .. } = assessments[0];
             let notes = assessments.into_iter().filter_map(|assessment| assessment.note);
             let notes = notes.chain(old.zip(new).into_iter().flat_map(what_differs)).collect();
-            Row { cases, verdict, failure, change: time.map(|(_, change)| change), notes }
+            CaseComparison {
+                cases,
+                verdict,
+                failure,
+                change: time.map(|(_, change)| change),
+                notes,
+            }
         };
         let mut rows: Vec<_> = pairs.par_iter().zip(&ratios).map(compare_case).collect();
-        let size =
-            |row: &Row| row.change.map_or(0.0, |change| change.ratio.max(change.ratio.recip()));
+        let size = |row: &CaseComparison| {
+            row.change.map_or(0.0, |change| change.ratio.max(change.ratio.recip()))
+        };
         rows.par_sort_by(|a, b| a.verdict.cmp(&b.verdict).then(size(b).total_cmp(&size(a))));
         let mut comparison = Self {
             reports: [baseline, candidate],
@@ -115,7 +122,7 @@ impl Comparison {
     }
 
     /// Both sides of each row that has both.
-    fn pairs(&self) -> impl Iterator<Item = (&Row, &Case, &Case)> {
+    fn pairs(&self) -> impl Iterator<Item = (&CaseComparison, &Case, &Case)> {
         self.rows.iter().filter_map(|row| {
             let [old, new] = self.cases(row);
             Some((row, old?, new?))
@@ -124,23 +131,23 @@ impl Comparison {
 
     fn slowdowns(&self) -> Vec<Slowdown<'_>> {
         let slower = self.pairs().filter(|(row, ..)| row.verdict == Verdict::Slower);
-        let slowdown = |(row, old, case): (&Row, &Case, _)| {
+        let slowdown = |(row, old, case): (&CaseComparison, &Case, _)| {
             let is_edited = what_differs((old, case)).next().is_some();
             Some(Slowdown { case, ratio: row.change?.ratio, is_edited })
         };
         slower.filter_map(slowdown).collect()
     }
 
-    pub fn counts(&self) -> Counts {
-        Counts::of(Verdict::VARIANTS, self.rows.iter().map(|row| row.verdict))
+    pub fn counts(&self) -> VerdictCounts {
+        VerdictCounts::of(Verdict::VARIANTS, self.rows.iter().map(|row| row.verdict))
     }
 
     /// The row's case in the baseline and in the candidate.
-    pub fn cases(&self, row: &Row) -> [Option<&Case>; 2] {
+    pub fn cases(&self, row: &CaseComparison) -> [Option<&Case>; 2] {
         [0, 1].map(|side| row.cases[side].map(|index| &self.reports[side].cases[index]))
     }
 
-    pub fn key(&self, row: &Row) -> &CaseKey {
+    pub fn key(&self, row: &CaseComparison) -> &CaseKey {
         &self.cases(row).into_iter().flatten().next().expect("a row has a case on one side").key
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::{Comparison, Document, Row};
+use super::{CaseComparison, Comparison, Document};
 use crate::analysis::Presenters;
 use crate::analysis::figure::{self, Axis, Chart, Figure, Guide, Point, Scale, Series, Style};
 use crate::analysis::table::{self, Cell, Column, Table};
@@ -46,10 +46,10 @@ impl Comparison {
             columns.extend(["baseline", "candidate"].map(column));
         }
         columns.extend([Column::new("detectable", "detectable", "%"), Column::plain("note")]);
-        let line = |(id, row): (usize, &Row)| {
+        let line = |(id, row): (usize, &CaseComparison)| {
             let [before, after] = self.cases(row).map(|case| case.and_then(Case::seconds));
             let mut cells = vec![
-                Cell::Badge(row.verdict.name(), row.verdict.ink()),
+                Cell::Badge(row.verdict.name(), row.verdict.colour_role()),
                 Cell::Text(self.key(row).to_string()),
                 row.change.map(|change| change.ratio).into(),
                 row.change.map(|change| change.interval[0]).into(),
@@ -106,7 +106,12 @@ impl Comparison {
                 note: Some(self.key(row).to_string()),
                 ..Point::new(rank as f64 + 1.0, change.ratio)
             });
-            chart.add(Series::new(verdict.name(), verdict.ink(), Style::Points, points.collect()));
+            chart.add(Series::new(
+                verdict.name(),
+                verdict.colour_role(),
+                Style::Points,
+                points.collect(),
+            ));
         }
         let label = format!("threshold, ±{}", units::quantity(self.threshold, "%"));
         chart.guides.push(Guide::Horizontal { y: 1.0 + self.threshold, label });

@@ -1,7 +1,7 @@
 //! The sentences that go with a comparison.
 
 use super::context::{self, differ};
-use super::{Comparison, Overall, Row, Verdict, correctness};
+use super::{CaseComparison, Comparison, Overall, Verdict, correctness};
 use crate::base::units;
 use crate::report::{Case, Status};
 
@@ -20,7 +20,7 @@ impl Comparison {
         let [baseline, candidate] = &self.reports;
         let unfinished =
             (!baseline.complete).then(|| "The baseline is an unfinished run.".to_owned());
-        let cases_where = |holds: fn(&Row, &Case, &Case) -> bool| {
+        let cases_where = |holds: fn(&CaseComparison, &Case, &Case) -> bool| {
             let count = self.pairs().filter(|(row, old, new)| holds(row, old, new)).count();
             (count > 0).then(|| units::counted(count, "case"))
         };

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::analysis::noise::{ALPHA, Intervals, Noise};
 
 /// Worst first.
@@ -30,21 +30,21 @@ impl Verdict {
         self.into()
     }
 
-    pub fn ink(self) -> Ink {
+    pub fn colour_role(self) -> ColourRole {
         match self {
-            Self::Wrong | Self::Slower | Self::Changed => Ink::Bad,
-            Self::Faster => Ink::Good,
-            Self::Unclear | Self::Missing => Ink::Warning,
-            Self::Added => Ink::Series(0),
-            Self::Same => Ink::Muted,
+            Self::Wrong | Self::Slower | Self::Changed => ColourRole::Bad,
+            Self::Faster => ColourRole::Good,
+            Self::Unclear | Self::Missing => ColourRole::Warning,
+            Self::Added => ColourRole::Series(0),
+            Self::Same => ColourRole::Muted,
         }
     }
 }
 
 /// How many rows have each verdict.
-pub struct Counts(pub IndexMap<Verdict, usize>);
+pub struct VerdictCounts(pub IndexMap<Verdict, usize>);
 
-impl Counts {
+impl VerdictCounts {
     pub(super) fn of(kinds: &[Verdict], verdicts: impl Iterator<Item = Verdict>) -> Self {
         let mut counts: IndexMap<_, _> = kinds.iter().map(|&kind| (kind, 0)).collect();
         verdicts.for_each(|verdict| counts[&verdict] += 1);

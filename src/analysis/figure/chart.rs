@@ -1,6 +1,6 @@
 //! A chart as data.
 
-use super::{Axis, Ink, Scale};
+use super::{Axis, ColourRole, Scale};
 use crate::report::{Case, Declaration, Selection};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,7 @@ pub enum Style {
 pub struct Series {
     /// Shown in the legend unless empty.
     pub name: String,
-    pub ink: Ink,
+    pub colour_role: ColourRole,
     pub style: Style,
     pub points: Vec<Point>,
     /// Drawn faintly, as a baseline is.
@@ -98,7 +98,7 @@ impl Chart {
                 Point::of_cases(&cases.variant(variant), |case| case.key.number(x), metric);
             self.add(Series::new(
                 variant,
-                Ink::of_variant(declaration, cases, variant),
+                ColourRole::of_variant(declaration, cases, variant),
                 Style::Line,
                 points,
             ));
@@ -107,8 +107,8 @@ impl Chart {
 }
 
 impl Series {
-    pub fn new(name: &str, ink: Ink, style: Style, points: Vec<Point>) -> Self {
-        Self { name: name.to_owned(), ink, style, points, faded: false }
+    pub fn new(name: &str, colour_role: ColourRole, style: Style, points: Vec<Point>) -> Self {
+        Self { name: name.to_owned(), colour_role, style, points, faded: false }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Chart, Guide, Ink, Point, Scale, Series, Style};
+use super::{Chart, ColourRole, Guide, Point, Scale, Series, Style};
 
 pub type Position = [f64; 2];
 
@@ -26,7 +26,7 @@ pub const MARKER_FORMS: usize = 4;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
     pub shape: MarkShape,
-    pub ink: Ink,
+    pub colour_role: ColourRole,
     pub opacity: f32,
     /// The index of its series in the chart.
     pub series: usize,
@@ -119,7 +119,7 @@ impl Style {
     }
 }
 
-impl Ink {
+impl ColourRole {
     pub fn marker_form(self) -> usize {
         match self {
             Self::Series(index) => index % MARKER_FORMS,
@@ -145,7 +145,12 @@ impl Chart {
     fn lower(&self, index: usize, series: &Series, bars: &mut BarLayout, out: &mut Marks) {
         let fade = if series.faded { 0.4 } else { 1.0 };
         let mut add = |shape, opacity: f32| {
-            out.marks.push(Mark { shape, ink: series.ink, opacity: opacity * fade, series: index });
+            out.marks.push(Mark {
+                shape,
+                colour_role: series.colour_role,
+                opacity: opacity * fade,
+                series: index,
+            });
         };
         let lane = if series.style.is_bar() { bars.lane_for(series) } else { 0 };
         let mut placed = Vec::new();
@@ -186,7 +191,7 @@ impl Chart {
         if matches!(series.style, Style::Line | Style::Points)
             || placed.len() == 1 && !series.style.is_bar()
         {
-            add(MarkShape::Markers { at: placed, form: series.ink.marker_form() }, 1.0);
+            add(MarkShape::Markers { at: placed, form: series.colour_role.marker_form() }, 1.0);
         }
     }
 

@@ -17,7 +17,7 @@ pub(crate) mod text;
 
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Guide, Point, Series, Style};
-pub use palette::Ink;
+pub use palette::ColourRole;
 
 use self::slice::StatusCounts;
 use crate::analysis::{Presenters, presenter};
@@ -150,6 +150,6 @@ pub fn findings(presenters: Presenters<'_>, workload: &str, cases: &Selection<'_
     if ran_in_software(cases) {
         clauses.push("measured on a software adapter, not a GPU".to_owned());
     }
-    clauses.push(cases.tally());
+    clauses.push(cases.outcomes_text());
     clauses.join("; ")
 }

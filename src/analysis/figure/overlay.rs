@@ -93,8 +93,9 @@ impl Chart {
             {
                 continue;
             }
-            let ink =
-                same_name.filter(|own| !own.name.is_empty()).map_or(series.ink, |own| own.ink);
+            let colour_role = same_name
+                .filter(|own| !own.name.is_empty())
+                .map_or(series.colour_role, |own| own.colour_role);
             let name = match series.name.as_str() {
                 "" if baseline.series.len() > 1 => String::new(),
                 "" => "baseline".to_owned(),
@@ -108,7 +109,7 @@ impl Chart {
                 let place = x.zip(convert(&mut self.y, &baseline.y, point.y));
                 place.map(|place| (point.x, point.y) = place).is_some()
             });
-            self.add(Series { name, ink, style: series.style, points, faded: true });
+            self.add(Series { name, colour_role, style: series.style, points, faded: true });
         }
     }
 }

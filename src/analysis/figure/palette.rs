@@ -5,7 +5,7 @@ use crate::report::{Declaration, Selection};
 
 /// A colour's role in a figure; a [`Palette`] makes it a colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ink {
+pub enum ColourRole {
     Series(usize),
     Good,
     Warning,
@@ -14,7 +14,7 @@ pub enum Ink {
     Muted,
 }
 
-impl Ink {
+impl ColourRole {
     /// A variant has one colour everywhere: the main GPU one has the first, the CPU baseline the
     /// second, and the rest follow in the order that their workload declares them.
     pub fn of_variant<'d>(
@@ -106,13 +106,13 @@ pub const LIGHT: Palette = Palette {
 };
 
 impl Palette {
-    pub fn colour(&self, ink: Ink) -> Rgb {
-        match ink {
-            Ink::Series(index) => self.series[index % self.series.len()],
-            Ink::Good => self.good,
-            Ink::Warning => self.warning,
-            Ink::Bad => self.bad,
-            Ink::Muted => self.muted,
+    pub fn colour(&self, colour_role: ColourRole) -> Rgb {
+        match colour_role {
+            ColourRole::Series(index) => self.series[index % self.series.len()],
+            ColourRole::Good => self.good,
+            ColourRole::Warning => self.warning,
+            ColourRole::Bad => self.bad,
+            ColourRole::Muted => self.muted,
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Figures of raw samples: their distribution, and their order.
 
-use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{Axis, Chart, ColourRole, Figure, Point, Scale, Series, Style};
 use crate::base::stats::quantile;
 use crate::report::Case;
 
 const BINS: usize = 24;
 
 /// The two figures, with a series for each named case.
-pub fn figures(cases: &[(&str, &Case, Ink)]) -> Vec<Figure> {
+pub fn figures(cases: &[(&str, &Case, ColourRole)]) -> Vec<Figure> {
     let mut all: Vec<_> = cases.iter().flat_map(|(_, case, _)| case.samples()).collect();
     if all.len() < 2 {
         return Vec::new();
@@ -21,13 +21,13 @@ pub fn figures(cases: &[(&str, &Case, Ink)]) -> Vec<Figure> {
     let mut distribution =
         Chart::new(time.clone(), Axis::new("share of samples", "%", Scale::Linear));
     let mut order = Chart::new(Axis::new("sample", "", Scale::Linear), time);
-    for &(name, case, ink) in cases {
+    for &(name, case, colour_role) in cases {
         let (mut shares, share) = ([0.0; BINS], 1.0 / case.samples().count() as f64);
         case.samples().for_each(|seconds| {
             shares[(((seconds - low) / width) as usize).min(BINS - 1)] += share
         });
         let bars = (0..BINS).map(|bin| Point::new(low + (bin as f64 + 0.5) * width, shares[bin]));
-        distribution.add(Series::new(name, ink, Style::Bars, bars.collect()));
+        distribution.add(Series::new(name, colour_role, Style::Bars, bars.collect()));
 
         let rounds = (1..)
             .zip(case.rounds())
@@ -36,7 +36,12 @@ pub fn figures(cases: &[(&str, &Case, Ink)]) -> Vec<Figure> {
             note: Some(format!("round {round}")),
             ..Point::new(place.into(), seconds)
         };
-        order.add(Series::new(name, ink, Style::Points, (1..).zip(rounds).map(point).collect()));
+        order.add(Series::new(
+            name,
+            colour_role,
+            Style::Points,
+            (1..).zip(rounds).map(point).collect(),
+        ));
     }
     let distribution = Figure::of_chart("distribution", "Distribution", "", distribution);
     distribution

@@ -121,7 +121,7 @@ impl<'p> Svg<'p> {
                 (x, y) = (MARGIN, y + 20.0);
             }
             let (colour, opacity) =
-                (self.palette.colour(series.ink), if series.faded { 0.4 } else { 1.0 });
+                (self.palette.colour(series.colour_role), if series.faded { 0.4 } else { 1.0 });
             if series.style != Style::Points {
                 let width = if series.style.is_bar() { 10.0 } else { 2.0 };
                 self.line(
@@ -133,7 +133,7 @@ impl<'p> Svg<'p> {
                 );
             }
             if matches!(series.style, Style::Line | Style::Points) {
-                self.marker([x + 11.0, y], series.ink.marker_form(), colour, opacity);
+                self.marker([x + 11.0, y], series.colour_role.marker_form(), colour, opacity);
             }
             self.text(&name, [x + 28.0, y], 13.0, Anchor::Start, self.palette.text);
             x += width;
@@ -203,8 +203,8 @@ impl<'p> Svg<'p> {
             self.line(&ends, palette.muted, 1.2, 1.0, true);
             self.text(label, text_at, 12.0, anchor, palette.muted);
         }
-        for Mark { shape, ink, opacity, .. } in marks.marks {
-            let colour = palette.colour(ink);
+        for Mark { shape, colour_role, opacity, .. } in marks.marks {
+            let colour = palette.colour(colour_role);
             let place = |at: Vec<Position>| {
                 at.into_iter().map(|[x, y]| [x_at(x), y_at(y)]).collect::<Vec<_>>()
             };

@@ -6,25 +6,29 @@ use serde::Serialize;
 
 use super::{Cell, Column, Row, Table};
 use crate::analysis::ceiling::Ceilings;
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::report::{
     Case, Check, Clock, OVERHEAD_METRICS, Params, Reference, Selection, Status, Value,
 };
 
 impl Status {
-    pub fn ink(self) -> Ink {
+    pub fn colour_role(self) -> ColourRole {
         match self {
-            Self::Ok => Ink::Good,
-            Self::Wrong | Self::Failed => Ink::Bad,
-            Self::Skipped => Ink::Muted,
+            Self::Ok => ColourRole::Good,
+            Self::Wrong | Self::Failed => ColourRole::Bad,
+            Self::Skipped => ColourRole::Muted,
         }
     }
 }
 
 impl Case {
     /// Green is kept for a case that is known to be correct.
-    pub fn ink(&self) -> Ink {
-        if self.is_ok() && !self.is_correct() { Ink::Muted } else { self.status.ink() }
+    pub fn colour_role(&self) -> ColourRole {
+        if self.is_ok() && !self.is_correct() {
+            ColourRole::Muted
+        } else {
+            self.status.colour_role()
+        }
     }
 }
 
@@ -69,7 +73,7 @@ pub fn of_cases(cases: &Selection<'_>) -> Table {
         cells.extend(params.iter().map(|name| param_cell(case.key.params.get(*name))));
         cells.extend([
             text_cell(Some(&case.key.variant)),
-            Cell::Badge(case.status.name(), case.ink()),
+            Cell::Badge(case.status.name(), case.colour_role()),
             case.seconds().into(),
             case.summary().filter(|times| times.count > 1).map(|times| times.spread()).into(),
         ]);

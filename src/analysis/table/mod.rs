@@ -11,7 +11,7 @@ pub use cases::{cases_json, of_cases};
 pub(crate) use escape::{csv_text, escape_controls, markdown_text, one_line};
 use rayon::prelude::*;
 
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::base::{files, units};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,7 +46,7 @@ pub enum Cell {
     Exact(f64),
     Text(String),
     /// A word with a meaning, such as a status.
-    Badge(&'static str, Ink),
+    Badge(&'static str, ColourRole),
 }
 
 impl From<Option<f64>> for Cell {

@@ -8,8 +8,8 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use crate::analysis::compare::history::History;
-use crate::analysis::compare::{Comparison, Row};
-use crate::analysis::figure::{Ink, samples};
+use crate::analysis::compare::{CaseComparison, Comparison};
+use crate::analysis::figure::{ColourRole, samples};
 use crate::app::saved_runs;
 use crate::base::units;
 use crate::report::Case;
@@ -51,11 +51,13 @@ impl Detail {
             let cases = cases.map(Option::<&Case>::cloned);
             move || {
                 let named = std::iter::zip(
-                    [("baseline", Ink::Muted), ("candidate", Ink::Series(0))],
+                    [("baseline", ColourRole::Muted), ("candidate", ColourRole::Series(0))],
                     &cases,
                 );
                 let named: Vec<_> = named
-                    .filter_map(|((name, ink), case)| Some((name, case.as_ref()?, ink)))
+                    .filter_map(|((name, colour_role), case)| {
+                        Some((name, case.as_ref()?, colour_role))
+                    })
                     .collect();
                 samples::figures(&named).into_iter().map(Drawable::from).collect()
             }
@@ -98,10 +100,10 @@ impl Detail {
     }
 }
 
-fn verdict(ui: &mut Ui, row: &Row) {
+fn verdict(ui: &mut Ui, row: &CaseComparison) {
     ui.horizontal(|ui| {
         row.change.map(|change| ui.label(strong(units::quantity(change.ratio, "x"), 22.0)));
-        badge(ui, row.verdict.name(), row.verdict.ink());
+        badge(ui, row.verdict.name(), row.verdict.colour_role());
     });
     if let Some(change) = row.change {
         let [low, high] = change.interval.map(|ratio| units::quantity(ratio, "x"));

@@ -15,7 +15,7 @@ use super::table::TableView;
 use super::widgets::{self, gap, strong};
 use super::{Command, Remote, State, dialogs, theme};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
-use crate::analysis::figure::{Figure, Ink};
+use crate::analysis::figure::{ColourRole, Figure};
 use crate::analysis::table::Table;
 use crate::app::compare::{self, Options};
 use crate::base::files;
@@ -148,8 +148,14 @@ impl ComparePage {
                 .filter(|(moved, _)| *moved)
                 .map(|(_, text)| text);
             for remark in &digest.document.remarks {
-                let ink = if moved == Some(remark) { Ink::Warning } else { Ink::Muted };
-                ui.add(egui::Label::new(RichText::new(remark).color(theme::ink(ui, ink))).wrap());
+                let colour_role =
+                    if moved == Some(remark) { ColourRole::Warning } else { ColourRole::Muted };
+                ui.add(
+                    egui::Label::new(
+                        RichText::new(remark).color(theme::colour_of(ui, colour_role)),
+                    )
+                    .wrap(),
+                );
             }
             ui.horizontal_wrapped(|ui| {
                 rerun_button(ui, baseline, state, remote);
@@ -232,14 +238,14 @@ fn headline(ui: &mut Ui, Document { counts, outcome, .. }: &Document, table: &mu
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing.x = 18.0;
         for (verdict, count) in counts.present() {
-            let ink = match (verdict, outcome) {
-                (Verdict::Same | Verdict::Faster, Outcome::Pass) => Ink::Good,
-                (Verdict::Faster, _) => Ink::Muted,
-                _ => verdict.ink(),
+            let colour_role = match (verdict, outcome) {
+                (Verdict::Same | Verdict::Faster, Outcome::Pass) => ColourRole::Good,
+                (Verdict::Faster, _) => ColourRole::Muted,
+                _ => verdict.colour_role(),
             };
             let text =
                 strong(format!("{} {}", crate::base::units::count(count), verdict.name()), 20.0)
-                    .color(theme::ink(ui, ink));
+                    .color(theme::colour_of(ui, colour_role));
             if ui
                 .add(egui::Button::new(text).frame(false))
                 .on_hover_text("Show only these")
@@ -249,7 +255,7 @@ fn headline(ui: &mut Ui, Document { counts, outcome, .. }: &Document, table: &mu
             }
         }
     });
-    let text = strong(outcome.to_string(), 14.0).color(theme::ink(ui, outcome.ink()));
+    let text = strong(outcome.to_string(), 14.0).color(theme::colour_of(ui, outcome.colour_role()));
     ui.add(egui::Label::new(text).wrap());
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use eframe::egui::{self, Align2, Color32, Rect, TextureHandle, Ui, vec2};
 
 use crate::analysis::compare::images::{Pair, SIDES};
-use crate::analysis::compare::{Comparison, Row};
+use crate::analysis::compare::{CaseComparison, Comparison};
 use crate::base::units;
 use crate::ui::derived::Derived;
 use crate::ui::state::Version;
@@ -57,7 +57,7 @@ impl Viewer {
         selected: Option<usize>,
         remote: &Remote,
     ) {
-        let pictures = |comparison: &Comparison, row: &Row, index: usize| {
+        let pictures = |comparison: &Comparison, row: &CaseComparison, index: usize| {
             let [before, after] = comparison.cases(row);
             let after = after?.thumbnails.get(index)?;
             Some([

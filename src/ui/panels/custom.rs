@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Extra, PanelView};
 use crate::analysis::compare::{Document, Verdict};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::analysis::table::Table;
 use crate::app::compare;
 use crate::base::files;
@@ -240,7 +240,7 @@ impl Panel {
         let text = match described {
             Some((_, Ok(sentence))) => RichText::new(sentence),
             Some((_, Err(error))) => {
-                RichText::new(error).monospace().color(theme::ink(ui, Ink::Bad))
+                RichText::new(error).monospace().color(theme::colour_of(ui, ColourRole::Bad))
             }
             None => RichText::new("Reading the spec…").weak(),
         };
@@ -265,7 +265,11 @@ impl Panel {
             ui.horizontal_wrapped(|ui| {
                 ui.label(widgets::strong("Against the previous version", 14.0));
                 for (verdict, count) in &changes.verdicts {
-                    widgets::badge(ui, &format!("{count} {}", verdict.name()), verdict.ink());
+                    widgets::badge(
+                        ui,
+                        &format!("{count} {}", verdict.name()),
+                        verdict.colour_role(),
+                    );
                 }
                 if widgets::quiet_button(ui, "Open in Compare").clicked() {
                     view.remote.send(Command::Pin(Some(previous.id)));

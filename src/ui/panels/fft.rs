@@ -9,7 +9,7 @@ use eframe::egui::{self, DragValue, Ui};
 use parking_lot::Mutex;
 
 use super::{Extra, PanelView};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::app::Home;
 use crate::base::outcome::{Cancel, guarded};
 use crate::base::{files, units};
@@ -126,14 +126,14 @@ impl Run {
                 drop(ui.colored_label(ui.visuals().error_fg_color, format!("{error:#}")))
             }
             Some(Ok(finished)) => {
-                let (mark, ink) = match finished.trained.ending {
-                    Ending::Converged => ("✓", Ink::Good),
-                    Ending::OutOfSteps | Ending::Stopped => ("⚠", Ink::Warning),
-                    Ending::Diverged => ("✗", Ink::Bad),
+                let (mark, colour_role) = match finished.trained.ending {
+                    Ending::Converged => ("✓", ColourRole::Good),
+                    Ending::OutOfSteps | Ending::Stopped => ("⚠", ColourRole::Warning),
+                    Ending::Diverged => ("✗", ColourRole::Bad),
                 };
                 let actions = |ui: &mut Ui| self.actions(ui, finished, view);
                 widgets::row_with_actions(ui, actions, |ui| {
-                    widgets::badge(ui, mark, ink);
+                    widgets::badge(ui, mark, colour_role);
                     ui.add(egui::Label::new(finished.trained.summary()).truncate());
                 });
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eframe::egui::{self, RichText, Ui};
 
 use super::{Extra, PanelView};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::base::units;
 use crate::report::Selection;
 use crate::ui::derived::Derived;
@@ -43,8 +43,8 @@ impl Extra for Panel {
         let row = |ui: &mut Ui, (threshold, cases): &(f64, Selection<'_>)| {
             ui.label(widgets::strong(format!("Parity at t = {threshold}"), 13.0));
             for case in cases.iter() {
-                let Badge { verdict, ink, text } = Badge::of(case);
-                widgets::badge(ui, &format!("{}: {verdict}", case.key.variant), ink);
+                let Badge { verdict, colour_role, text } = Badge::of(case);
+                widgets::badge(ui, &format!("{}: {verdict}", case.key.variant), colour_role);
                 ui.weak(text);
             }
             ui.end_row();
@@ -91,7 +91,7 @@ impl Extra for Panel {
             if *built_for != key {
                 ui.weak("Finding the pairs…");
             } else if let Some(failure) = failure {
-                ui.colored_label(theme::ink(ui, Ink::Bad), failure);
+                ui.colored_label(theme::colour_of(ui, ColourRole::Bad), failure);
             } else if listing.pairs.len() == total && !listing.is_sample() {
                 ui.weak(format!("All {all}. Click one to see what its rows share."));
             } else if listing.is_sample() {
@@ -177,8 +177,8 @@ fn show_pair(ui: &mut Ui, pair: &PairDetails) {
             let (mut bar, _) =
                 ui.allocate_exact_size(egui::vec2(BAR_WIDTH, 8.0), egui::Sense::hover());
             bar.set_width(BAR_WIDTH * adds.abs() / largest);
-            let ink = if adds < 0.0 { Ink::Warning } else { Ink::Series(2) };
-            ui.painter().rect_filled(bar, 2.0, theme::ink(ui, ink));
+            let colour_role = if adds < 0.0 { ColourRole::Warning } else { ColourRole::Series(2) };
+            ui.painter().rect_filled(bar, 2.0, theme::colour_of(ui, colour_role));
             ui.end_row();
         }
     });

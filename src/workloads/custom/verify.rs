@@ -9,7 +9,7 @@ use super::setup::{Expected, Output, Setup};
 use super::tolerance::{Given, Magnitudes, Terms, Tolerance, round_up};
 use crate::base::stats;
 use crate::engine::Verification;
-use crate::engine::verification::OFFENDERS_KEPT;
+use crate::engine::verification::MAX_MISMATCHES;
 use crate::report::{Check, Reference};
 
 pub fn expected<'a>(
@@ -71,7 +71,7 @@ pub fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
 
 #[derive(Default)]
 struct Tally {
-    offenders: Vec<usize>,
+    mismatches: Vec<usize>,
     wrong: usize,
     largest_error: f64,
     /// Each error over the sum of its expected value's size and the typical one.
@@ -105,13 +105,13 @@ fn compare(
             tally.needed_rtol = tally.needed_rtol.max(needed);
             if !error.is_finite() || error > tolerances[number as usize].at(wanted) {
                 tally.wrong += 1;
-                tally.offenders.extend((tally.wrong <= OFFENDERS_KEPT).then_some(index));
+                tally.mismatches.extend((tally.wrong <= MAX_MISMATCHES).then_some(index));
             }
         }
         tally
     };
     expected.indices().fold(Tally::default, add).reduce(Tally::default, |a, b| Tally {
-        offenders: a.offenders.into_iter().chain(b.offenders).take(OFFENDERS_KEPT).collect(),
+        mismatches: a.mismatches.into_iter().chain(b.mismatches).take(MAX_MISMATCHES).collect(),
         wrong: a.wrong + b.wrong,
         largest_error: stats::worst(a.largest_error, b.largest_error),
         relative_error: a.relative_error.max(b.relative_error),
@@ -158,7 +158,7 @@ pub fn verify(
             of: "numbers".to_owned(),
             reference: kind,
             unchecked: unchecked.iter().map(|output| output.name.clone()).collect(),
-            offenders: Vec::new(),
+            mismatches: Vec::new(),
         }),
     };
     let (mut largest_error, mut errors) = (None, Vec::new());
@@ -175,7 +175,7 @@ pub fn verify(
         let tally = compare(output.tolerance, setup.terms(), expected, actual);
         largest_error = Some(stats::worst(largest_error.unwrap_or_default(), tally.largest_error));
         errors.push(Some(tally.relative_error).filter(|error| error.is_finite()));
-        for &index in &tally.offenders {
+        for &index in &tally.mismatches {
             let [wanted, got] = [expected, actual].map(|numbers| text(numbers.raw(index)));
             let (at, wrong, count) =
                 (place(name, &contents.shape, index), tally.wrong, contents.count);
@@ -183,7 +183,7 @@ pub fn verify(
             verification.reject(format_args!(
                 "{at}: expected {wanted}, got {got}; {wrong} of {count} differ; {remedy}"
             ));
-            verification.offend(at, wanted, got);
+            verification.mismatch(at, wanted, got);
         }
     }
     largest_error.inspect(|error| verification.metric("largest_error", *error));

@@ -156,7 +156,7 @@ impl Errors {
                 "row {row} has a relative error of {relative:.2e}, past the bound of {bound:.2e}"
             ));
             let (expected, actual) = (format!("{expected:.8e}"), format!("{actual:.8e}"));
-            verification.offend(format_args!("row {row}, bin {bin}"), expected, actual);
+            verification.mismatch(format_args!("row {row}, bin {bin}"), expected, actual);
         }
         // Flushing may cost a quiet row beside louder ones, but not the whole signal.
         let overall = ratio(self.squared, self.scale_squared);

@@ -6,7 +6,7 @@ use super::accuracy::{Deviations, Spectrum, typical_error};
 use super::signal::NOISE;
 use super::{DECLARATION, MAX_ERROR, RELATIVE_ERROR, ROUND_TRIP_ERROR};
 use crate::analysis::figure::heatmap::Heatmap;
-use crate::analysis::figure::{self, Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{self, Axis, Chart, ColourRole, Figure, Point, Scale, Series, Style};
 use crate::base::units;
 use crate::report::{Better, Case, HOST_SECONDS, Metric, Selection};
 
@@ -81,15 +81,15 @@ fn families<'a>(cases: &Selection<'a>) -> IndexMap<String, Selection<'a>> {
 }
 
 /// Each family with its colour: its variant's, unless another family has that already.
-fn coloured<'a>(cases: &Selection<'a>) -> Vec<(String, Ink, Selection<'a>)> {
+fn coloured<'a>(cases: &Selection<'a>) -> Vec<(String, ColourRole, Selection<'a>)> {
     let families = families(cases);
     let is_one_each = families.len() == cases.variants().len();
-    let ink = |index, family: &Selection<'_>| match family.variants().first() {
-        Some(variant) if is_one_each => Ink::of_variant(&DECLARATION, cases, variant),
-        _ => Ink::Series(index),
+    let colour_role = |index, family: &Selection<'_>| match family.variants().first() {
+        Some(variant) if is_one_each => ColourRole::of_variant(&DECLARATION, cases, variant),
+        _ => ColourRole::Series(index),
     };
     let families = families.into_iter().enumerate();
-    families.map(|(index, (name, family))| (name, ink(index, &family), family)).collect()
+    families.map(|(index, (name, family))| (name, colour_role(index, &family), family)).collect()
 }
 
 /// The first signal's cases, with only the largest batch of each length.
@@ -110,7 +110,7 @@ fn chart_by_length(sweep: &Selection<'_>, y: Axis, metric: &str, per_row: bool) 
     let mut chart = Chart::new(Axis::new("length n", "", Scale::Log2), y);
     let powers: IndexSet<_> = sweep.iter().map(length).filter(|n| n.is_power_of_two()).collect();
     let is_on_line = |case: &Case| powers.len() < 2 || length(case).is_power_of_two();
-    for (mut name, ink, family) in coloured(sweep) {
+    for (mut name, colour_role, family) in coloured(sweep) {
         let has_forward = family.iter().any(|case| !is_inverse(case));
         let is_second = |case: &Case| has_forward && is_inverse(case);
         for (style, cases) in [
@@ -127,7 +127,7 @@ fn chart_by_length(sweep: &Selection<'_>, y: Axis, metric: &str, per_row: bool) 
                 point.note = Some(note(case));
             }
             if !points.is_empty() {
-                chart.add(Series::new(&std::mem::take(&mut name), ink, style, points));
+                chart.add(Series::new(&std::mem::take(&mut name), colour_role, style, points));
             }
         }
     }
@@ -136,7 +136,9 @@ fn chart_by_length(sweep: &Selection<'_>, y: Axis, metric: &str, per_row: bool) 
 
 /// The caption, with the key to [`chart_by_length`] where the chart needs one.
 fn keyed(caption: &str, chart: &Chart) -> String {
-    let has = |style| chart.series.iter().any(|it| it.style == style && it.ink != Ink::Muted);
+    let has = |style| {
+        chart.series.iter().any(|it| it.style == style && it.colour_role != ColourRole::Muted)
+    };
     let dashes = if has(Style::Dashed) { " Dashed: inverse." } else { "" };
     let points = if has(Style::Points) { " Lone points: not a power of two." } else { "" };
     format!("{caption}{dashes}{points}")
@@ -167,7 +169,7 @@ fn error_by_length(sweep: &Selection<'_>, name: &str, metric: &str) -> Option<Fi
         lengths.sort_unstable();
         lengths.dedup();
         let guide = lengths.iter().map(|&n| Point::new(n as f64, typical_error(n as f64)));
-        chart.add(Series::new("ε·√log n", Ink::Muted, Style::Dashed, guide.collect()));
+        chart.add(Series::new("ε·√log n", ColourRole::Muted, Style::Dashed, guide.collect()));
     }
     let (title, caption) = match metric {
         RELATIVE_ERROR => {
@@ -198,14 +200,14 @@ fn time_by_length(sweep: &Selection<'_>) -> Option<Figure> {
 
 fn speed_against_accuracy(sweep: &Selection<'_>, error: &str) -> Option<Figure> {
     let mut chart = Chart::new(error_axis(error), Axis::new("points", "/s", Scale::Log10));
-    for (name, ink, family) in coloured(sweep) {
+    for (name, colour_role, family) in coloured(sweep) {
         let point = |&(id, case): &(usize, &Case)| {
             let rate = length(case) as f64 * batch(case) as f64 / case.seconds()?;
             let at = Point::new(case.metric(error).filter(|&error| error > 0.0)?, rate);
             Some(Point { case: Some(id), note: Some(note(case)), ..at })
         };
         let points = family.cases.iter().filter_map(point).collect();
-        chart.add(Series::new(&name, ink, Style::Points, points));
+        chart.add(Series::new(&name, colour_role, Style::Points, points));
     }
     let caption = "One point for each length and direction; up and to the left is better.";
     Figure::of_chart("speed-accuracy", "Speed against accuracy", &timed(caption, sweep), chart)
@@ -230,11 +232,16 @@ fn time_by_batch(cases: &Selection<'_>) -> Option<Figure> {
     let (n, cases) = most_varied(&cases.filter(|case| Some(signal(case)) == first), batch)?;
     let mut chart =
         Chart::new(Axis::new("batch", "", Scale::Log2), Axis::new("time", "s", Scale::Log10));
-    for (name, ink, family) in coloured(&cases) {
+    for (name, colour_role, family) in coloured(&cases) {
         let points = |metric| Point::of_cases(&family, |case| case.key.number("batch"), metric);
-        chart.add(Series::new(&name, ink, Style::Line, points("seconds")));
+        chart.add(Series::new(&name, colour_role, Style::Line, points("seconds")));
         if name == "gpu" {
-            chart.add(Series::new("gpu, host to host", ink, Style::Dashed, points(HOST_SECONDS)));
+            chart.add(Series::new(
+                "gpu, host to host",
+                colour_role,
+                Style::Dashed,
+                points(HOST_SECONDS),
+            ));
         }
     }
     chart.setting = format!("n = {}", units::count(n));
@@ -246,11 +253,11 @@ fn error_by_signal(cases: &Selection<'_>) -> Option<Figure> {
     let (n, cases) = most_varied(cases, signal)?;
     let signals: IndexSet<_> = cases.iter().map(signal).collect();
     let mut chart = Chart::new(Axis::categories("signal", &signals), error_axis(RELATIVE_ERROR));
-    for (name, ink, family) in coloured(&cases) {
+    for (name, colour_role, family) in coloured(&cases) {
         let place = |case: &Case| Some(signals.get_index_of(signal(case))? as f64);
         let mut points = Point::of_cases(&family, place, RELATIVE_ERROR);
         points.dedup_by_key(|point| point.x);
-        chart.add(Series::new(&name, ink, Style::Bars, points));
+        chart.add(Series::new(&name, colour_role, Style::Bars, points));
     }
     chart.setting = format!("n = {}", units::count(n));
     let caption = format!("From an f64 FFT, at {}.", chart.setting);
@@ -277,11 +284,16 @@ fn spectrum(cases: &Selection<'_>) -> Option<Figure> {
         points.map(|(index, &value)| Point::new(index as f64 * step, value)).collect()
     };
     let mut chart = Chart::new(x, Axis::new("magnitude", "", Scale::Log10));
-    chart.add(Series::new("exact spectrum", Ink::Muted, Style::Curve, curve(&exact.magnitudes)));
-    for (name, ink, family) in coloured(&alike) {
+    chart.add(Series::new(
+        "exact spectrum",
+        ColourRole::Muted,
+        Style::Curve,
+        curve(&exact.magnitudes),
+    ));
+    for (name, colour_role, family) in coloured(&alike) {
         if let Some(own) = family.iter().find_map(|case| case.detail::<Spectrum>(Spectrum::DETAIL))
         {
-            chart.add(Series::new(&name, ink, Style::Curve, curve(&own.errors)));
+            chart.add(Series::new(&name, colour_role, Style::Curve, curve(&own.errors)));
         }
     }
     let thinned = match exact.bins_per_point {

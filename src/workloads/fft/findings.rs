@@ -16,7 +16,7 @@ pub fn all(cases: &Selection<'_>) -> Vec<String> {
 
 /// The greatest of the `ok` cases' values, unless a wrong or failed case may hold a greater.
 fn upper_bound(cases: &Selection<'_>, value: impl Fn(&Case) -> Option<f64>) -> Option<f64> {
-    let is_whole = !cases.iter().any(|case| case.status.is_finding());
+    let is_whole = !cases.iter().any(|case| case.status.is_failure());
     Some(greatest(&cases.filter(|case| is_whole && case.is_ok()), value)?.0)
 }
 

@@ -14,7 +14,9 @@ use rustfft::{Fft, FftPlanner};
 
 use super::checkpoint::Checkpoint;
 use super::network::{self, Network};
-use crate::analysis::figure::{Axis, Body, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{
+    Axis, Body, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style,
+};
 use crate::base::outcome::Cancel;
 use crate::base::units;
 use crate::report::DEFAULT_SEED;
@@ -290,10 +292,10 @@ pub fn loss_curve(history: &[ValidationScore], target: f64) -> Figure {
         let steps = history.iter().enumerate();
         steps.filter(|(step, _)| step % stride == 0 || step + 1 == history.len())
     };
-    let mut add = |name, ink, part: fn(&ValidationScore) -> Option<f64>| {
+    let mut add = |name, series, part: fn(&ValidationScore) -> Option<f64>| {
         let points =
             shown().filter_map(|(step, score)| Some(Point::new(step as f64, part(score)?)));
-        chart.add(Series::new(name, Ink::Series(ink), Style::Curve, points.collect()));
+        chart.add(Series::new(name, ColourRole::Series(series), Style::Curve, points.collect()));
     };
     add("from the true FFT", 0, |score| Some(score.spectrum));
     add("round trip", 1, |score| score.round_trip);

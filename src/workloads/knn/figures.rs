@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{CPU, DECLARATION, FUSED, ROLES};
 use crate::analysis::crossover::{self, SpeedUp};
 use crate::analysis::figure::{
-    Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, is_imported,
+    Axis, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style, is_imported,
 };
 use crate::base::units;
 use crate::report::{Case, HOST_SECONDS, Selection};
@@ -60,7 +60,7 @@ fn one_size(cases: &Selection<'_>) -> Option<Figure> {
         let variant = &case.key.variant;
         chart.add(Series::new(
             variant,
-            Ink::of_variant(&DECLARATION, cases, variant),
+            ColourRole::of_variant(&DECLARATION, cases, variant),
             Style::Bars,
             bars.collect(),
         ));
@@ -74,7 +74,7 @@ fn time(cases: &Selection<'_>) -> Option<Figure> {
     let with_transfers = Point::of_cases(&cases.variant(FUSED), size, HOST_SECONDS);
     chart.add(Series::new(
         "gpu, host to host",
-        Ink::of_variant(&DECLARATION, cases, FUSED),
+        ColourRole::of_variant(&DECLARATION, cases, FUSED),
         Style::Dashed,
         with_transfers,
     ));
@@ -102,7 +102,7 @@ fn speed_up(cases: &Selection<'_>) -> Option<Figure> {
     for variant in cases.variants().into_iter().filter(|variant| *variant != CPU) {
         chart.add(Series::new(
             variant,
-            Ink::of_variant(&DECLARATION, cases, variant),
+            ColourRole::of_variant(&DECLARATION, cases, variant),
             Style::Line,
             points(variant, "seconds"),
         ));
@@ -110,7 +110,7 @@ fn speed_up(cases: &Selection<'_>) -> Option<Figure> {
     let with_transfers = points(FUSED, HOST_SECONDS);
     chart.add(Series::new(
         "gpu, host to host",
-        Ink::of_variant(&DECLARATION, cases, FUSED),
+        ColourRole::of_variant(&DECLARATION, cases, FUSED),
         Style::Dashed,
         with_transfers,
     ));
@@ -139,8 +139,8 @@ fn split(cases: &Selection<'_>) -> Option<Figure> {
         Axis::new("share of the time", "%", Scale::Linear),
     );
     let rest = if is_imported(cases) { "the rest" } else { "selection" };
-    for (stage, ink, is_pairwise) in
-        [("pairwise", Ink::Series(6), true), (rest, Ink::Series(3), false)]
+    for (stage, colour_role, is_pairwise) in
+        [("pairwise", ColourRole::Series(6), true), (rest, ColourRole::Series(3), false)]
     {
         let point = |(place, &(id, case)): (usize, &(usize, &Case))| {
             let total = case.seconds()?;
@@ -151,7 +151,7 @@ fn split(cases: &Selection<'_>) -> Option<Figure> {
         };
         chart.add(Series::new(
             stage,
-            ink,
+            colour_role,
             Style::Stacked,
             bars.iter().enumerate().filter_map(point).collect(),
         ));

@@ -167,7 +167,7 @@ pub fn verify(
         }
     }
     for mismatch in lists.into_iter().filter_map(Result::err).chain(missed.into_iter().flatten()) {
-        verification.offend(
+        verification.mismatch(
             format_args!("row {}", mismatch.row),
             mismatch.expected,
             mismatch.actual,

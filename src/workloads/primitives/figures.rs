@@ -7,7 +7,7 @@ use super::{DECLARATION, Op, roofline};
 use crate::analysis::ceiling::{Arithmetic, Ceilings};
 use crate::analysis::figure::heatmap::{Heatmap, Layout};
 use crate::analysis::figure::{
-    Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style, slice,
+    Axis, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style, slice,
 };
 use crate::base::stats::quantile;
 use crate::base::units::quantity;
@@ -51,16 +51,21 @@ fn bandwidth(cases: &Selection<'_>) -> Option<Figure> {
         Axis::new("bandwidth", "B/s", Scale::Linear),
     );
     for (index, op) in Op::ALL.into_iter().filter(|op| op.is_vector()).enumerate() {
-        let (on_gpu, ink) = (of_op(cases, op).variant("gpu"), Ink::Series(index));
+        let (on_gpu, colour_role) = (of_op(cases, op).variant("gpu"), ColourRole::Series(index));
         chart.add(Series::new(
             op.name(),
-            ink,
+            colour_role,
             Style::Line,
             bandwidth_points(&on_gpu.filter(|case| !is_batched(case))),
         ));
         let batched = bandwidth_points(&on_gpu.filter(is_batched));
         if batched.len() > 1 {
-            chart.add(Series::new(&format!("{} ×256", op.name()), ink, Style::Dashed, batched));
+            chart.add(Series::new(
+                &format!("{} ×256", op.name()),
+                colour_role,
+                Style::Dashed,
+                batched,
+            ));
         }
     }
     if let Some(x) = cases.report.probes.iter().find_map(|probes| probes.cache_bytes) {
@@ -84,7 +89,7 @@ fn cpu_and_gpu(cases: &Selection<'_>) -> Option<Figure> {
         Point::of_cases(&cases.variant("gpu"), |case| case.key.number("n"), "wall_seconds");
     chart.add(Series::new(
         "gpu, submit to done",
-        Ink::of_variant(&DECLARATION, &cases, "gpu"),
+        ColourRole::of_variant(&DECLARATION, &cases, "gpu"),
         Style::Dashed,
         waited,
     ));
@@ -113,7 +118,12 @@ fn latency(cases: &Selection<'_>) -> Option<Figure> {
                 |share| Point { case: Some(id), ..Point::new(quantile(&samples, share), share) };
             let shares = (0..=STEPS).map(|step| f64::from(step) / f64::from(STEPS));
             let points = shares.filter(|_| !samples.is_empty()).map(at).collect();
-            chart.add(Series::new(&name, Ink::Series(chart.series.len()), Style::Curve, points));
+            chart.add(Series::new(
+                &name,
+                ColourRole::Series(chart.series.len()),
+                Style::Curve,
+                points,
+            ));
         }
     }
     let caption = "The share of samples at or under each time: steep is steady, and a long top is a slow tail.";
@@ -132,7 +142,7 @@ fn batching(cases: &Selection<'_>) -> Option<Figure> {
             (point.y, point.range) =
                 (point.y / point.x, point.range.map(|ends| ends.map(|y| y / point.x)));
         }
-        chart.add(Series::new(name, Ink::Series(chart.series.len()), Style::Line, points));
+        chart.add(Series::new(name, ColourRole::Series(chart.series.len()), Style::Line, points));
     }
     Figure::of_chart(
         "batching",
@@ -153,7 +163,7 @@ fn transfers(cases: &Selection<'_>) -> Option<Figure> {
         for point in points.iter_mut().filter(|_| op != Op::Create) {
             point.note = Some(quantity(point.x / point.y, "B/s"));
         }
-        chart.add(Series::new(op.name(), Ink::Series(index), Style::Line, points));
+        chart.add(Series::new(op.name(), ColourRole::Series(index), Style::Line, points));
     }
     let caption = "Flat where latency rules, and rising where the bus does.";
     Figure::of_chart("transfers", "Creating, uploading and reading back", caption, chart)
@@ -201,7 +211,7 @@ fn matmul_rate(cases: &Selection<'_>) -> Option<Figure> {
         let style = if squares { Style::Line } else { Style::Bars };
         chart.add(Series::new(
             variant,
-            Ink::of_variant(&DECLARATION, cases, variant),
+            ColourRole::of_variant(&DECLARATION, cases, variant),
             style,
             points,
         ));
@@ -237,7 +247,7 @@ fn matmul_error(cases: &Selection<'_>) -> Option<Figure> {
         let points = Point::of_cases(&matmuls.variant(variant), place, "rms_error");
         chart.add(Series::new(
             variant,
-            Ink::of_variant(&DECLARATION, cases, variant),
+            ColourRole::of_variant(&DECLARATION, cases, variant),
             Style::Bars,
             points,
         ));

@@ -108,7 +108,7 @@ impl Trial for OverheadTrial {
         for (thread, count) in exec.read::<u32>(&self.counts, self.threads)?.into_iter().enumerate()
         {
             if count != self.expected {
-                verification.offend(format_args!("thread {thread}"), self.expected, count);
+                verification.mismatch(format_args!("thread {thread}"), self.expected, count);
             }
         }
         if self.overhead == Overhead::Timer {

@@ -132,7 +132,7 @@ impl Trial for PeakTrial {
         let expected: [f32; 256] = std::array::from_fn(|thread| self.peak.expected(thread) as f32);
         let mut verification = Verification::new(outputs.len(), outputs.len(), "sums");
         if let Some(i) = (0..outputs.len()).find(|&i| outputs[i] != expected[i % 256]) {
-            verification.offend(format_args!("sum {i}"), expected[i % 256], outputs[i]);
+            verification.mismatch(format_args!("sum {i}"), expected[i % 256], outputs[i]);
         }
         verification.arithmetic = self.peak.arithmetic;
         verification.measures = Some(Ceiling::FlopRate);

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::analysis::ceiling::{self, Arithmetic, Ceilings};
-use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{Axis, Chart, ColourRole, Figure, Point, Scale, Series, Style};
 use crate::base::units::quantity;
 use crate::report::Report;
 
@@ -52,7 +52,7 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
     );
     let mut roof = |name: &str, rate: String, style, corners: [(f64, f64); 2]| {
         let points = corners.map(|(x, y)| Point::new(x, y)).to_vec();
-        chart.add(Series::new(&format!("{name} {rate}"), Ink::Muted, style, points));
+        chart.add(Series::new(&format!("{name} {rate}"), ColourRole::Muted, style, points));
     };
     let slopes = [
         ("memory", Some(memory), Style::Curve),
@@ -74,7 +74,7 @@ pub fn of(reports: &[&Report]) -> Option<Figure> {
         );
     }
     for (index, (name, points)) in groups.into_iter().enumerate() {
-        chart.add(Series::new(name, Ink::Series(index), Style::Points, points));
+        chart.add(Series::new(name, ColourRole::Series(index), Style::Points, points));
     }
     let caption =
         "The slope is the best that memory gave, and the flat roof the best that arithmetic did.";

@@ -72,7 +72,7 @@ impl Trial for TransferTrial {
         let mut verification = Verification::new(self.expected.len(), self.expected.len(), "words");
         let pairs = self.expected.par_iter().zip(&self.received);
         if let Some(i) = pairs.position_first(|(sent, received)| sent != received) {
-            verification.offend(format_args!("word {i}"), self.expected[i], self.received[i]);
+            verification.mismatch(format_args!("word {i}"), self.expected[i], self.received[i]);
         }
         Ok(verification)
     }

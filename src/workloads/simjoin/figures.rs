@@ -3,7 +3,9 @@
 use super::join::STAGES;
 use super::parity::{BINS_PER_STEP, Badge, Drift, NearPair};
 use super::{DECLARATION, by_threshold, verify_step};
-use crate::analysis::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{
+    Axis, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style,
+};
 use crate::base::units;
 use crate::report::{Case, Selection};
 
@@ -63,15 +65,15 @@ fn stages(joins: &Joins<'_>, only: Option<&str>) -> Option<Figure> {
     };
     let x = Axis::categories(&label, names);
     let mut chart = Chart::new(x, Axis::new("time", "s", Scale::Linear));
-    for (ink, stage) in STAGES.into_iter().enumerate() {
+    for (series, stage) in STAGES.into_iter().enumerate() {
         let bar = |(x, &(_, &(id, case))): (usize, &(_, &(usize, &Case)))| {
             let on_gpu = stage == "candidates" && case.detail("probed_on_gpu") == Some(true);
             let note = on_gpu.then(|| "generated on the GPU".to_owned());
             Some(Point { note, ..point(x, case.span(stage)?.median, id) })
         };
-        // The first two inks stand for the GPU and the CPU.
+        // The first two colours stand for the GPU and the CPU.
         let bars = timed.iter().enumerate().filter_map(bar).collect();
-        chart.add(Series::new(stage, Ink::Series(ink + 2), Style::Stacked, bars));
+        chart.add(Series::new(stage, ColourRole::Series(series + 2), Style::Stacked, bars));
     }
     let caption = "From rows in memory to pairs. gpu filters in f32 and rescores in f64 on the CPU; gpu-f32 does not rescore.";
     let (name, title) = match only {
@@ -93,7 +95,7 @@ fn throughput(cases: &Selection<'_>) -> Option<Figure> {
         }
         chart.add(Series::new(
             "",
-            Ink::of_variant(&DECLARATION, cases, variant),
+            ColourRole::of_variant(&DECLARATION, cases, variant),
             Style::Stacked,
             bars,
         ));
@@ -106,7 +108,7 @@ fn funnel(joins: &Joins<'_>) -> Option<Figure> {
     let steps = ["all pairs", "index hits", "candidates", "matches"];
     let mut chart =
         Chart::new(Axis::categories("step", steps), Axis::new("pairs", "", Scale::Log10));
-    for (ink, (threshold, cases)) in joins.iter().enumerate() {
+    for (series, (threshold, cases)) in joins.iter().enumerate() {
         let ok = cases.cases.iter().filter(|(_, case)| case.is_ok());
         let Some(&(id, case)) = ok.min_by_key(|(_, case)| case.key.variant == "gpu-f32") else {
             continue;
@@ -118,7 +120,7 @@ fn funnel(joins: &Joins<'_>) -> Option<Figure> {
         let bars = bars.filter(|bar| bar.y > 0.0).collect();
         chart.add(Series::new(
             &format!("t = {threshold}"),
-            Ink::Series(ink + 2),
+            ColourRole::Series(series + 2),
             Style::Bars,
             bars,
         ));
@@ -135,7 +137,7 @@ fn errors(threshold: f64, drift: &Drift) -> Option<Figure> {
     let neighbour = drift.errors.last().map(|&(bin, _)| (bin.saturating_add(1), 0));
     let bins = drift.errors.iter().copied().chain(neighbour);
     let bars = bins.map(|(bin, count)| Point::new(bin as f64 / BINS_PER_STEP, count as f64));
-    chart.add(Series::new("", Ink::Series(2), Style::Bars, bars.collect()));
+    chart.add(Series::new("", ColourRole::Series(2), Style::Bars, bars.collect()));
     chart.guides.extend([-1.0, 1.0].map(|x| Guide::Vertical { x, label: String::new() }));
     chart.setting = format!("t = {threshold}");
     let caption =
@@ -147,15 +149,15 @@ fn near(threshold: f64, drift: &Drift) -> Option<Figure> {
     let y = Axis::new("exact score less threshold", "", Scale::Linear);
     let mut chart = Chart::new(Axis::new("pairs, in order of score", "", Scale::Linear), y);
     let kinds = [
-        ("kept by f32", Ink::Series(2), &drift.kept),
-        ("dropped by f32", Ink::Bad, &drift.dropped),
-        ("added by f32", Ink::Warning, &drift.added),
+        ("kept by f32", ColourRole::Series(2), &drift.kept),
+        ("dropped by f32", ColourRole::Bad, &drift.dropped),
+        ("added by f32", ColourRole::Warning, &drift.added),
     ];
     let each =
         kinds.iter().flat_map(|(name, _, pairs)| pairs.iter().map(move |pair| (*name, pair)));
     let mut ranked: Vec<(_, &NearPair)> = each.collect();
     ranked.sort_by(|a, b| a.1.exact.total_cmp(&b.1.exact).then(a.1.rows.cmp(&b.1.rows)));
-    for (name, ink, _) in kinds {
+    for (name, colour_role, _) in kinds {
         let own = ranked.iter().zip(1..).filter(|((kind, _), _)| *kind == name);
         let points = own.map(|((_, NearPair { rows: [i, j], exact, rounded }), rank)| {
             let rounded =
@@ -163,7 +165,7 @@ fn near(threshold: f64, drift: &Drift) -> Option<Figure> {
             let note = Some(format!("rows {i} and {j}: {exact}{rounded}"));
             Point { note, ..Point::new(f64::from(rank), exact - threshold) }
         });
-        chart.add(Series::new(name, ink, Style::Points, points.collect()));
+        chart.add(Series::new(name, colour_role, Style::Points, points.collect()));
     }
     chart.setting = format!("t = {threshold}");
     chart.guides.push(Guide::Horizontal { y: 0.0, label: chart.setting.clone() });
@@ -187,7 +189,7 @@ fn parity(cases: &Selection<'_>, joins: &Joins<'_>) -> Option<Figure> {
         let bars = joins.iter().rev().enumerate().filter_map(bar).collect();
         chart.add(Series::new(
             variant,
-            Ink::of_variant(&DECLARATION, cases, variant),
+            ColourRole::of_variant(&DECLARATION, cases, variant),
             Style::Bars,
             bars,
         ));

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::join::{Pair, min_matching_score};
 use super::rows::UnitRows;
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::base::{stats, units};
 use crate::engine::Verification;
 use crate::report::{Case, Status};
@@ -36,7 +36,7 @@ fn report_mismatch(
     actual: Option<f64>,
 ) {
     let text = |score: Option<f64>| score.map_or("no pair".to_owned(), |score| score.to_string());
-    out.offend(format_args!("pair ({i}, {j})"), text(expected), text(actual));
+    out.mismatch(format_args!("pair ({i}, {j})"), text(expected), text(actual));
 }
 
 /// The pairs and the bits of their scores must be the same.
@@ -121,7 +121,7 @@ pub fn check_rounded(
 /// A GPU join's verdict beside the CPU's.
 pub struct Badge {
     pub verdict: &'static str,
-    pub ink: Ink,
+    pub colour_role: ColourRole,
     pub text: String,
 }
 
@@ -130,11 +130,11 @@ impl Badge {
         let count = |name| case.metric(name).unwrap_or_default() as u64;
         let (dropped, added) = (count("pairs_dropped"), count("pairs_added"));
         let pairs = units::counted(count("pairs"), "pair");
-        let (verdict, ink, text) = match (case.status, case.metric("score_gap")) {
-            (Status::Ok, None) => ("identical", Ink::Good, format!("{pairs}, bit for bit")),
+        let (verdict, colour_role, text) = match (case.status, case.metric("score_gap")) {
+            (Status::Ok, None) => ("identical", ColourRole::Good, format!("{pairs}, bit for bit")),
             (Status::Ok, Some(gap)) if dropped + added == 0 => {
                 let text = format!("the same {pairs}, scores within {}", units::quantity(gap, ""));
-                ("same pairs", Ink::Series(0), text)
+                ("same pairs", ColourRole::Series(0), text)
             }
             (Status::Ok, Some(_)) => {
                 let share =
@@ -142,12 +142,14 @@ impl Badge {
                 let [dropped, added] = [dropped, added].map(units::count);
                 (
                     "within rounding",
-                    Ink::Warning,
+                    ColourRole::Warning,
                     format!("{dropped} dropped, {added} added ({share})"),
                 )
             }
-            (status, _) => (status.name(), status.ink(), case.reason.clone().unwrap_or_default()),
+            (status, _) => {
+                (status.name(), status.colour_role(), case.reason.clone().unwrap_or_default())
+            }
         };
-        Self { verdict, ink, text }
+        Self { verdict, colour_role, text }
     }
 }

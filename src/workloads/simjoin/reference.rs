@@ -139,7 +139,7 @@ impl Audit {
         let mut verification = Verification::new(self.rows_checked, self.rows, "rows");
         for &([i, j], expected, actual) in &self.faults {
             let actual = actual.map_or("no pair".to_owned(), |score| score.to_string());
-            verification.offend(
+            verification.mismatch(
                 format_args!("pair ({i}, {j}) against brute force"),
                 expected,
                 actual,

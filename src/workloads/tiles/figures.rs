@@ -7,7 +7,7 @@ use super::geometry::{Goal, Strategy};
 use super::rankings::{Loss, ProblemRanking, best_overall, overall_losses};
 use crate::analysis::figure::heatmap::{Heatmap, Layout, Pick};
 use crate::analysis::figure::ranking::tied_text;
-use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{Axis, Chart, ColourRole, Figure, Point, Scale, Series, Style};
 use crate::base::units;
 use crate::report::{Selection, Side};
 
@@ -146,7 +146,7 @@ impl Sweep<'_> {
             points
                 .iter_mut()
                 .for_each(|point| point.y += 0.1 * ((count - 1.0) / 2.0 - index as f64));
-            chart.add(Series::new(&name, Ink::Series(index + 2), Style::Points, points));
+            chart.add(Series::new(&name, ColourRole::Series(index + 2), Style::Points, points));
         }
         chart
             .guides
@@ -169,11 +169,16 @@ impl Sweep<'_> {
                 .map(|(y, entry)| Point::new(factor(entry) - 1.0, y as f64))
                 .collect()
         };
-        let ink = Ink::of_variant(&DECLARATION, &self.cases, self.variant);
-        chart.add(Series::new("geometric mean", ink, Style::Points, points(|entry| entry.mean)));
+        let colour_role = ColourRole::of_variant(&DECLARATION, &self.cases, self.variant);
+        chart.add(Series::new(
+            "geometric mean",
+            colour_role,
+            Style::Points,
+            points(|entry| entry.mean),
+        ));
         chart.add(Series::new(
             "worst problem",
-            Ink::Bad,
+            ColourRole::Bad,
             Style::Points,
             points(|entry| entry.worst),
         ));
@@ -234,8 +239,8 @@ fn bandwidth(sweeps: &[Sweep<'_>]) -> Option<Figure> {
             })
         };
         let points = sweep.problems.iter().filter_map(point).collect();
-        let ink = Ink::of_variant(&DECLARATION, &sweep.cases, sweep.variant);
-        all.push(Series::new(sweep.variant, ink, Style::Points, points));
+        let colour_role = ColourRole::of_variant(&DECLARATION, &sweep.cases, sweep.variant);
+        all.push(Series::new(sweep.variant, colour_role, Style::Points, points));
     }
     let mut chart =
         Chart::new(Axis::new("bandwidth", "B/s", Scale::Log10), Axis::categories("", labels));

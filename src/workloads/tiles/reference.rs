@@ -121,7 +121,7 @@ impl Reference {
             let errors = self.values.iter().zip(output).map(|pair| f32::from_bits(error(pair)));
             for (index, _) in errors.enumerate().filter(|(_, e)| !self.accepts((*e).into())).take(8)
             {
-                verification.offend(problem.to.place(index), self.values[index], output[index]);
+                verification.mismatch(problem.to.place(index), self.values[index], output[index]);
             }
         }
         verification

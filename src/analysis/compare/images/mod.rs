@@ -14,7 +14,7 @@ pub use pair::Pair;
 
 use self::changes::Changes;
 use self::listing::{Listing, Unlisted};
-use super::{Counts, Document, Failure, Outcome, Verdict};
+use super::{Document, Failure, Outcome, Verdict, VerdictCounts};
 use crate::analysis::figure::{Body, Figure};
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::base::files;
@@ -127,7 +127,7 @@ impl ImageComparison {
     pub fn document(&self, title: String) -> Document {
         let line = |(id, row): (usize, &ImageRow)| {
             let cells = vec![
-                Cell::Badge(row.verdict.name(), row.verdict.ink()),
+                Cell::Badge(row.verdict.name(), row.verdict.colour_role()),
                 Cell::Text(row.name.clone()),
                 row.changed.map(|count| count as f64).into(),
                 row.note.clone().map_or(Cell::Empty, Cell::Text),
@@ -154,7 +154,7 @@ impl ImageComparison {
                 None,
             ),
             overall: None,
-            counts: Counts::of(&kinds, self.rows.iter().map(|row| row.verdict)),
+            counts: VerdictCounts::of(&kinds, self.rows.iter().map(|row| row.verdict)),
             remarks: Vec::from_iter(
                 (self.tolerance > 0)
                     .then(|| format!("Channels within {} of 255 count as equal.", self.tolerance)),

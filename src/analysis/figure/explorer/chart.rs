@@ -8,7 +8,9 @@ use super::{CASE, Family, View};
 use crate::analysis::figure::heatmap::Layout;
 use crate::analysis::figure::ranking::Ranking;
 use crate::analysis::figure::slice::{StatusCounts, Steps, measured, setting_text, value_of};
-use crate::analysis::figure::{Axis, Chart, Figure, Ink, Point, Scale, Series, Style, overlay};
+use crate::analysis::figure::{
+    Axis, Chart, ColourRole, Figure, Point, Scale, Series, Style, overlay,
+};
 use crate::base::units;
 use crate::report::{Better, Case, CaseKey, Metric, Selection, Value};
 
@@ -87,7 +89,7 @@ impl Plot<'_> {
             let point = |(x, &(id, _, y))| Point { case: Some(id), ..Point::new(x as f64, y) };
             let mut chart = Chart::new(labels, self.metric_axis());
             let points = cases.iter().enumerate().map(point).collect();
-            chart.add(Series::new("", Ink::Series(0), Style::Points, points));
+            chart.add(Series::new("", ColourRole::Series(0), Style::Points, points));
             chart
         };
         let mut chart = chart_of(shown.iter().map(|r| (r.id, r.case, r.value)).collect());
@@ -173,7 +175,7 @@ impl Plot<'_> {
         for (line, points) in points {
             let name = |value: &Value| setting_text(series_name, value);
             let name = series.values[line].as_ref().map(name).unwrap_or_default();
-            chart.add(Series::new(&name, Ink::Series(line), style, points));
+            chart.add(Series::new(&name, ColourRole::Series(line), style, points));
         }
         (chart, notes)
     }
