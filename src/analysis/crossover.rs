@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::analysis::figure::noise;
+use crate::analysis::noise::{Noise, Scope, Time};
 use crate::base::units;
 use crate::report::{AxisRole, Case, CaseKey, Report, Roles, Selection, Side, Value};
 
@@ -17,14 +17,14 @@ pub struct SpeedUp<'a> {
     pub case: &'a Case,
     /// The CPU's time over the case's.
     pub ratio: f64,
-    noise: f64,
+    noise: Noise,
 }
 
 impl SpeedUp<'_> {
     /// Nobody wins within the noise.
     pub fn winner(&self) -> Option<Side> {
         let side = if self.ratio > 1.0 { Side::Gpu } else { Side::Cpu };
-        (self.lead() - 1.0 > self.noise.max(MIN_LEAD)).then_some(side)
+        (self.lead() - 1.0 > MIN_LEAD && self.noise.is_significant(self.ratio)).then_some(side)
     }
 
     /// The slower side's time over the faster's.
@@ -62,8 +62,10 @@ pub fn speed_ups<'a>(
     let speed_up = |&(id, case): &(usize, &'a Case)| {
         let on_cpu = by_key.get(&CaseKey { variant: cpu.to_owned(), ..case.key.clone() })?;
         let ratio = on_cpu.seconds()? / case.metric(metric).filter(|_| case.is_ok())?;
-        let noise = noise::measured_or_assumed(case, metric)
-            .hypot(noise::measured_or_assumed(on_cpu, "seconds"));
+        let noise = Noise::of_difference(
+            Noise::of(case, Time::of_metric(metric), Scope::WithinRun),
+            Noise::of(on_cpu, Time::Headline, Scope::WithinRun),
+        );
         (ratio.is_finite() && ratio > 0.0).then_some(SpeedUp { id, case, ratio, noise })
     };
     let mut all: Vec<_> = cases.variant(variant).cases.iter().filter_map(speed_up).collect();
@@ -128,4 +130,45 @@ pub fn summary(roles: &Roles, cases: &Selection<'_>) -> Option<String> {
         (all, 0, cpu) => format!("CPU wins {cpu} of {all} problems"),
         (all, gpu, cpu) => format!("GPU wins {gpu} and CPU {cpu} of {all} problems"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Basis, Round};
+
+    const ROLES: Roles = Roles {
+        axes: &[("task", AxisRole::Job), ("width", AxisRole::Size)],
+        main_gpu: Some("shader"),
+        cpu_baseline: Some("scalar"),
+        bases: &[Basis::HOST_TO_HOST.for_job("blur"), Basis::new("seconds", "without transfers")],
+    };
+
+    /// At each width the CPU takes 1 s, and the GPU's transfers treble its time.
+    fn summary_of(task: &str, gpu_seconds: &[(usize, f64)]) -> Option<String> {
+        let mut report = Report::default();
+        for &(width, on_gpu) in gpu_seconds {
+            for (variant, seconds) in [("scalar", 1.0), ("shader", on_gpu)] {
+                let mut case =
+                    Case::new(CaseKey::new("w", variant).with("task", task).with("width", width));
+                let spans = [("host".to_owned(), vec![3.0 * seconds; 3])].into_iter().collect();
+                case.push_round(Round { samples: vec![seconds; 3], spans, batch: None });
+                report.cases.push(case);
+            }
+        }
+        summary(&ROLES, &report.select_all())
+    }
+
+    #[test]
+    fn each_job_is_compared_on_its_declared_basis() {
+        assert_eq!(summary_of("blur", &[(8, 0.5)]).unwrap(), "CPU wins by 1.5×");
+        assert_eq!(summary_of("sum", &[(8, 0.5)]).unwrap(), "GPU wins by 2×");
+        assert_eq!(summary_of("sum", &[]), None);
+    }
+
+    #[test]
+    fn the_range_of_wins_runs_unbroken_along_the_declared_size() {
+        let times = [(64, 0.2), (4, 0.5), (8, 0.99), (16, 0.5)];
+        assert_eq!(summary_of("sum", &times).unwrap(), "GPU wins at width = 16–64");
+    }
 }

@@ -2,9 +2,10 @@
 
 pub mod ceiling;
 pub mod compare;
-pub mod crossover;
+pub(crate) mod crossover;
 pub mod figure;
 mod guess;
+pub(crate) mod noise;
 mod presenter;
 pub mod scorecard;
 pub mod table;

@@ -53,7 +53,7 @@ impl Kernel {
         };
         gpu.scoped(|| {
             let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
-            // SAFETY: only `Shader::unchecked` turns the checks off, and its caller vouches for that.
+            // SAFETY: only `Shader::unchecked` turns the checks off, and its caller says why.
             let module = unsafe {
                 device.create_shader_module_trusted(
                     wgpu::ShaderModuleDescriptor { label, source },

@@ -11,7 +11,7 @@ use strum::IntoStaticStr;
 
 use super::{CaseKey, Check, Evidence, Fingerprints};
 use crate::base::files;
-use crate::base::stats::Summary;
+use crate::base::stats::{self, Summary};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr,
@@ -31,7 +31,7 @@ impl Status {
     }
 
     /// Whether this outcome makes `run` exit with 1.
-    pub fn is_finding(self) -> bool {
+    pub fn is_failure(self) -> bool {
         matches!(self, Self::Wrong | Self::Failed)
     }
 }
@@ -295,6 +295,14 @@ impl Case {
         self.summary.get_or_init(|| Summary::of(self.samples())).filter(|_| self.is_ok())
     }
 
+    /// How closely the samples fix their median, as a share of it: [`Summary::uncertainty`] of the
+    /// samples or of the rounds' medians, whichever is wider.
+    pub fn median_uncertainty(&self) -> Option<f64> {
+        let medians =
+            self.rounds.iter().filter_map(|round| stats::median(round.samples.iter().copied()));
+        Some(self.summary()?.uncertainty.max(Summary::of(medians)?.uncertainty))
+    }
+
     /// The headline time; only an `ok` case has one.
     pub fn seconds(&self) -> Option<f64> {
         match self.reported {
@@ -344,5 +352,15 @@ impl Case {
 
     pub fn detail<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         T::deserialize(self.details.get(name)?).ok()
+    }
+}
+
+#[cfg(test)]
+impl Case {
+    /// An `ok` case with one round.
+    pub(crate) fn sampled(key: CaseKey, samples: &[f64]) -> Self {
+        let mut case = Self::new(key);
+        case.push_round(Round { samples: samples.to_vec(), ..Round::default() });
+        case
     }
 }

@@ -4,7 +4,8 @@ use eframe::egui::{self, Align2, Color32, RichText, Stroke, Ui};
 use egui_plot::{AxisHints, GridInput, GridMark, LineStyle, MarkerShape, Plot, PlotPoint, PlotUi};
 
 use super::theme::{self, colour, palette};
-use crate::analysis::figure::marks::{MARKER_FORMS, Marks, Shape, Target};
+use crate::analysis::figure::marks::{MARKER_FORMS, MarkShape, Marks, Target};
+use crate::analysis::figure::text::truncate;
 use crate::analysis::figure::{Axis, Chart, Series, Style};
 
 const MARKERS: [MarkerShape; MARKER_FORMS] =
@@ -29,9 +30,9 @@ pub fn show(
             .label(RichText::new(&axis.label).small())
             .label_spacing(1.0..=2.0)
             .tick_label_color(tick_colour);
-        hints.tick_label_font(egui::FontId::proportional(11.0)).formatter(move |mark, _| {
-            crate::analysis::figure::svg::fit(&axis.tick_text(mark.value), 11.0, 190.0)
-        })
+        hints
+            .tick_label_font(egui::FontId::proportional(11.0))
+            .formatter(move |mark, _| truncate(&axis.tick_text(mark.value), 11.0, 190.0))
     };
     let ticks = |axis: &Axis, most: usize| {
         let axis = axis.clone();
@@ -49,8 +50,8 @@ pub fn show(
         .set_margin_fraction(egui::Vec2::ZERO)
         .custom_x_axes(vec![hints(AxisHints::new_x(), &chart.x)])
         .custom_y_axes(vec![hints(AxisHints::new_y(), &chart.y).min_thickness(44.0)])
-        .x_grid_spacer(ticks(&chart.x, chart.x.most_ticks(f64::from(width - 70.0), 70.0, 60.0)))
-        .y_grid_spacer(ticks(&chart.y, chart.y.most_ticks(f64::from(height - 40.0), 30.0, 14.0)))
+        .x_grid_spacer(ticks(&chart.x, chart.x.max_ticks(f64::from(width - 70.0), 70.0, 60.0)))
+        .y_grid_spacer(ticks(&chart.y, chart.y.max_ticks(f64::from(height - 40.0), 30.0, 14.0)))
         .grid_spacing(1.0..=2.0)
         .grid_color(colour(palette(ui).outline))
         .show_background(false)
@@ -63,7 +64,11 @@ pub fn show(
         for mark in
             marks.marks.iter().filter(|mark| !hidden.contains(&chart.series[mark.series].name))
         {
-            draw(plot, &mark.shape, colour(palette.colour(mark.ink)).gamma_multiply(mark.opacity));
+            draw(
+                plot,
+                &mark.shape,
+                colour(palette.colour(mark.colour_role)).gamma_multiply(mark.opacity),
+            );
         }
     });
 
@@ -99,22 +104,22 @@ pub fn show(
         .then(|| case_of(hovered))?
 }
 
-fn draw(plot: &mut PlotUi<'_>, shape: &Shape, colour: Color32) {
+fn draw(plot: &mut PlotUi<'_>, shape: &MarkShape, colour: Color32) {
     match shape {
-        Shape::Line { through, dashed } => {
+        MarkShape::Line { through, dashed } => {
             let style = if *dashed { LineStyle::dashed_dense() } else { LineStyle::Solid };
             // As a band, a steep line is drawn as a wedge.
             let line = egui_plot::Line::new("", through.clone()).allow_band(false);
             plot.line(line.color(colour).width(1.8).style(style));
         }
-        Shape::Fill(corners) => {
+        MarkShape::Fill(corners) => {
             plot.polygon(
                 egui_plot::Polygon::new("", corners.clone())
                     .fill_color(colour)
                     .stroke(Stroke::new(0.0, colour)),
             );
         }
-        Shape::Markers { at, form } => {
+        MarkShape::Markers { at, form } => {
             let radius = if *form == 0 { 3.0 } else { 3.9 };
             plot.points(
                 egui_plot::Points::new("", at.clone())
@@ -173,7 +178,7 @@ fn legend(ui: &mut Ui, chart: &Chart) -> Vec<String> {
 
 fn legend_entry(ui: &mut Ui, series: &Series, hidden: bool) -> egui::Response {
     let text_colour = ui.visuals().text_color().gamma_multiply(if hidden { 0.35 } else { 1.0 });
-    let name = crate::analysis::figure::svg::fit(&series.name, 11.5, 260.0);
+    let name = truncate(&series.name, 11.5, 260.0);
     let text = ui.painter().layout_no_wrap(name, egui::FontId::proportional(11.5), text_colour);
     let (rect, response) =
         ui.allocate_exact_size(egui::vec2(23.0 + text.size().x, 16.0), egui::Sense::click());
@@ -185,17 +190,20 @@ fn legend_entry(ui: &mut Ui, series: &Series, hidden: bool) -> egui::Response {
             format!("Series {}", series.name),
         )
     });
-    let ink =
-        theme::ink(ui, series.ink).gamma_multiply(if hidden || series.faded { 0.4 } else { 1.0 });
+    let tint = theme::colour_of(ui, series.colour_role).gamma_multiply(if hidden || series.faded {
+        0.4
+    } else {
+        1.0
+    });
     let ends = [0.0, 18.0].map(|x| rect.left_center() + egui::vec2(x, 0.0));
     let painter = ui.painter();
     match series.style {
         Style::Dashed => {
-            painter.extend(egui::Shape::dashed_line(&ends, Stroke::new(2.0, ink), 4.0, 3.0))
+            painter.extend(egui::Shape::dashed_line(&ends, Stroke::new(2.0, tint), 4.0, 3.0))
         }
-        Style::Points => drop(painter.circle_filled(ends[0].lerp(ends[1], 0.5), 3.5, ink)),
+        Style::Points => drop(painter.circle_filled(ends[0].lerp(ends[1], 0.5), 3.5, tint)),
         style => drop(
-            painter.line_segment(ends, Stroke::new(if style.is_bar() { 9.0 } else { 2.5 }, ink)),
+            painter.line_segment(ends, Stroke::new(if style.is_bar() { 9.0 } else { 2.5 }, tint)),
         ),
     }
     painter.galley(rect.left_center() + egui::vec2(23.0, -text.size().y / 2.0), text, text_colour);

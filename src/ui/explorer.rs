@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use eframe::egui::{RichText, Ui};
+use strum::VariantArray;
 
 use super::derived::Derived;
 use super::figures::{Drawable, Gallery};
@@ -15,7 +16,7 @@ use crate::app;
 
 const NONE: &str = "none";
 /// Longer lists are cut short; the command line reaches the rest.
-const MOST_OFFERED: usize = 200;
+const MAX_OFFERED: usize = 200;
 
 /// Shown on the panel of every workload that is not built in; other panels may embed it.
 #[derive(Default)]
@@ -50,7 +51,7 @@ impl Extra for Explorer {
         else {
             return;
         };
-        let families = &families[..families.len().min(MOST_OFFERED)];
+        let families = &families[..families.len().min(MAX_OFFERED)];
         let suggested = |index: usize| (index, families[index].suggestions().remove(0));
         let kept = self.chosen.as_ref().and_then(|(label, view)| {
             Some((families.iter().position(|family| family.label() == *label)?, view.clone()))
@@ -182,7 +183,7 @@ fn other_fields(ui: &mut Ui, family: &Family, view: &mut View) {
         for other in &others {
             let fixed = layout.fixed.iter().find(|(name, _)| *name == other.name);
             let shown = fixed.map_or(ALL.to_owned(), |(_, value)| value.to_string());
-            let values = other.values.iter().take(MOST_OFFERED).map(ToString::to_string);
+            let values = other.values.iter().take(MAX_OFFERED).map(ToString::to_string);
             let offered: Vec<_> = std::iter::once(ALL.to_owned()).chain(values).collect();
             if let Some(picked) = field(ui, &other.name, &shown, &offered) {
                 layout.fixed.retain(|(name, _)| *name != other.name);
@@ -192,9 +193,9 @@ fn other_fields(ui: &mut Ui, family: &Family, view: &mut View) {
         }
         if others.iter().any(|other| !layout.uses(&other.name)) && layout.x != CASE {
             let better = family.metric(&layout.metric).unwrap_or(&family.metrics[0]).better;
-            let rules = Reduce::ALL.map(|rule| rule.name(better));
+            let rules = Vec::from_iter(Reduce::VARIANTS.iter().map(|rule| rule.name(better)));
             let picked = field(ui, "Of all, show the", layout.reduce.name(better), &rules);
-            layout.reduce = picked.map_or(layout.reduce, |index| Reduce::ALL[index]);
+            layout.reduce = picked.map_or(layout.reduce, |index| Reduce::VARIANTS[index]);
         }
         let mut apart = layout.problem_facets > 0;
         if view.kind == Kind::Heatmap

@@ -3,20 +3,26 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::Verdict;
-use crate::analysis::figure::Ink;
+use super::{Comparison, Verdict};
+use crate::analysis::figure::ColourRole;
 use crate::base::units;
 
 /// Why a case fails a comparison. Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Failure {
     Wrong,
+    #[strum(to_string = "newly failed")]
     NewlyFailed,
+    #[strum(to_string = "less accurate")]
     LessAccurate,
     Changed,
+    #[strum(to_string = "no longer verified")]
     LostVerification,
     Slower,
+    #[strum(to_string = "no longer running")]
     LostTime,
+    #[strum(to_string = "missing")]
     Absent,
 }
 
@@ -37,22 +43,10 @@ impl Failure {
         let plain = [Self::Wrong, Self::Changed, Self::Slower, Self::Absent];
         plain.into_iter().find(|failure| failure.verdict() == verdict)
     }
-
-    fn words(self) -> &'static str {
-        match self {
-            Self::Wrong => "wrong",
-            Self::NewlyFailed => "newly failed",
-            Self::LessAccurate => "less accurate",
-            Self::Changed => "changed",
-            Self::LostVerification => "no longer verified",
-            Self::Slower => "slower",
-            Self::LostTime => "no longer running",
-            Self::Absent => "missing",
-        }
-    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Pass,
     /// With each reason as a clause.
@@ -74,26 +68,22 @@ impl Outcome {
             *counts.entry(failure).or_default() += 1;
         }
         let clause = |(failure, count): (Failure, usize)| {
-            format!("{} {}", units::counted(count, noun), failure.words())
+            format!("{} {failure}", units::counted(count, noun))
         };
         let reasons: Vec<_> = counts.into_iter().map(clause).chain(reasons).collect();
         if reasons.is_empty() { Self::Pass } else { Self::Fail(reasons) }
     }
 
-    pub fn ink(&self) -> Ink {
+    pub fn colour_role(&self) -> ColourRole {
         match self {
-            Self::Pass => Ink::Good,
-            Self::Fail(_) => Ink::Bad,
-            Self::Inconclusive => Ink::Warning,
+            Self::Pass => ColourRole::Good,
+            Self::Fail(_) => ColourRole::Bad,
+            Self::Inconclusive => ColourRole::Warning,
         }
     }
 
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail(_) => "fail",
-            Self::Inconclusive => "inconclusive",
-        }
+        self.into()
     }
 }
 
@@ -105,6 +95,27 @@ impl fmt::Display for Outcome {
             Self::Inconclusive => f.write_str(
                 "Nothing could be judged: no case has a time on the same clock in both results.",
             ),
+        }
+    }
+}
+
+impl Comparison {
+    pub fn outcome(&self) -> Outcome {
+        let slower = self.overall.filter(|overall| overall.ratio_low > 1.0 + self.threshold);
+        let slower = slower
+            .map(|overall| format!("{} the time overall", units::quantity(overall.ratio, "x")));
+        let unfinished = (!self.reports[1].complete).then(|| "the candidate did not finish".into());
+        let failures = self.rows.iter().filter_map(|row| row.failure);
+        match Outcome::of(
+            failures,
+            "case",
+            self.allow_missing,
+            slower.into_iter().chain(unfinished),
+        ) {
+            Outcome::Pass if self.rows.iter().all(|row| row.change.is_none()) => {
+                Outcome::Inconclusive
+            }
+            outcome => outcome,
         }
     }
 }

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use crate::analysis::figure::{Axis, Chart, Figure, Guide, Ink, Point, Scale, Series, Style};
+use crate::analysis::figure::{
+    Axis, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style,
+};
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::base::units;
 use crate::import;
 use crate::report::Case;
 
-struct Entry {
+struct Observation {
     path: PathBuf,
     title: String,
     when: jiff::Timestamp,
@@ -21,7 +23,7 @@ struct Entry {
 pub struct History {
     name: String,
     /// Oldest first.
-    entries: Vec<Entry>,
+    entries: Vec<Observation>,
 }
 
 impl History {
@@ -36,7 +38,7 @@ impl History {
             let modified =
                 || jiff::Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
             let case = report.cases.into_iter().find(|case| case.key.to_string() == name)?;
-            Some(Entry {
+            Some(Observation {
                 path: path.clone(),
                 title: title(path),
                 when: report.header.started.or_else(modified)?,
@@ -63,7 +65,7 @@ impl History {
             Axis::categories("run, oldest first", dates),
             Axis::new("time", "s", Scale::Linear),
         );
-        let point = |(place, entry): (usize, &Entry)| {
+        let point = |(place, entry): (usize, &Observation)| {
             let range = entry.case.summary().map(|times| [times.low, times.high]);
             Some(Point {
                 range,
@@ -73,18 +75,18 @@ impl History {
         };
         let points: Vec<_> = self.entries.iter().enumerate().filter_map(point).collect();
         let faults =
-            self.entries.iter().enumerate().filter(|(_, entry)| entry.case.status.is_finding());
+            self.entries.iter().enumerate().filter(|(_, entry)| entry.case.status.is_failure());
         let faults = faults.map(|(place, entry)| Guide::Vertical {
             x: place as f64,
             label: entry.case.status.name().to_owned(),
         });
         chart.guides.extend(faults);
-        chart.add(Series::new("", Ink::Series(0), Style::Line, points));
+        chart.add(Series::new("", ColourRole::Series(0), Style::Line, points));
         Figure::of_chart("history", "History", &self.name, chart)
     }
 
     pub fn table(&self) -> Table {
-        let row = |(id, entry): (usize, &Entry)| {
+        let row = |(id, entry): (usize, &Observation)| {
             let status = entry.case.status;
             let when = Cell::Text(units::local_time(entry.when, "%Y-%m-%d %H:%M:%S"));
             Row {
@@ -92,7 +94,7 @@ impl History {
                 cells: vec![
                     when,
                     Cell::Text(entry.title.clone()),
-                    Cell::Badge(status.name(), entry.case.ink()),
+                    Cell::Badge(status.name(), entry.case.colour_role()),
                     entry.case.seconds().into(),
                 ],
             }

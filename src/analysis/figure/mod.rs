@@ -3,23 +3,23 @@
 mod axis;
 mod chart;
 pub mod explorer;
-pub mod export;
+pub(crate) mod export;
 pub mod heatmap;
-pub mod marks;
-pub(crate) mod noise;
+pub(crate) mod marks;
 mod overlay;
-pub mod palette;
+pub(crate) mod palette;
 pub(crate) mod pictures;
-pub mod ranking;
-pub mod samples;
-pub mod slice;
-pub mod svg;
+pub(crate) mod ranking;
+pub(crate) mod samples;
+pub(crate) mod slice;
+pub(crate) mod svg;
+pub(crate) mod text;
 
 pub use axis::{Axis, Scale};
 pub use chart::{Chart, Guide, Point, Series, Style};
-pub use palette::Ink;
+pub use palette::ColourRole;
 
-use self::slice::Tally;
+use self::slice::StatusCounts;
 use crate::analysis::{Presenters, presenter};
 use crate::report::{CaseKey, Report, Selection, Status, Thumbnail};
 
@@ -89,14 +89,14 @@ pub fn of_cases(
 
 /// Says what a figure cannot show, since it may be exported with nothing around it.
 fn add_caveats(figures: &mut [Figure], cases: &Selection<'_>) {
-    let (tally, software) =
-        (Tally::of(cases.iter().map(|case| Some(case.status))), ran_in_software(cases));
+    let (counts, software) =
+        (StatusCounts::of(cases.iter().map(|case| Some(case.status))), ran_in_software(cases));
     for figure in figures {
         // A heatmap marks its failures, and the explorer's charts count theirs.
         let is_silent =
-            matches!(figure.body, Body::Chart(_)) && !figure.caption.contains(&tally.text());
-        if tally.failures() > 0 && is_silent {
-            figure.caption += &format!(" Only ok cases are drawn; the run has {}.", tally.text());
+            matches!(figure.body, Body::Chart(_)) && !figure.caption.contains(&counts.text());
+        if counts.failures() > 0 && is_silent {
+            figure.caption += &format!(" Only ok cases are drawn; the run has {}.", counts.text());
         }
         if software {
             figure.caption += " Measured on a software adapter.";
@@ -150,6 +150,6 @@ pub fn findings(presenters: Presenters<'_>, workload: &str, cases: &Selection<'_
     if ran_in_software(cases) {
         clauses.push("measured on a software adapter, not a GPU".to_owned());
     }
-    clauses.push(cases.tally());
+    clauses.push(cases.outcomes_text());
     clauses.join("; ")
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eframe::egui::{self, RichText, Ui};
 
 use super::{Extra, PanelView};
-use crate::analysis::figure::Ink;
+use crate::analysis::figure::ColourRole;
 use crate::base::units;
 use crate::report::Selection;
 use crate::ui::derived::Derived;
@@ -14,7 +14,7 @@ use crate::ui::table::TableView;
 use crate::ui::{theme, widgets};
 use crate::workloads::simjoin::pairs::PairDetails;
 use crate::workloads::simjoin::parity::Badge;
-use crate::workloads::simjoin::{Listing, Pair, by_threshold};
+use crate::workloads::simjoin::{Pair, PairListing, by_threshold};
 
 /// A result, and the index of one of its cases.
 type CaseId = (ResultId, usize);
@@ -25,7 +25,7 @@ pub struct Panel {
     /// The case whose every pair the user asked for.
     loaded: Option<CaseId>,
     /// The pairs, and why they are only the sample if all were wanted.
-    listing: Derived<(CaseId, bool), (Listing, Option<String>)>,
+    listing: Derived<(CaseId, bool), (PairListing, Option<String>)>,
     table: TableView,
     /// With its row in the table, unless that has been loaded since.
     opened: Option<(CaseId, Pair, Option<usize>)>,
@@ -43,8 +43,8 @@ impl Extra for Panel {
         let row = |ui: &mut Ui, (threshold, cases): &(f64, Selection<'_>)| {
             ui.label(widgets::strong(format!("Parity at t = {threshold}"), 13.0));
             for case in cases.iter() {
-                let Badge { verdict, ink, text } = Badge::of(case);
-                widgets::badge(ui, &format!("{}: {verdict}", case.key.variant), ink);
+                let Badge { verdict, colour_role, text } = Badge::of(case);
+                widgets::badge(ui, &format!("{}: {verdict}", case.key.variant), colour_role);
                 ui.weak(text);
             }
             ui.end_row();
@@ -66,11 +66,11 @@ impl Extra for Panel {
         let key = ((result.id, id), self.loaded == Some((result.id, id)));
         let built = self.listing.get(view.remote, key, || {
             let report = Arc::clone(&result.report);
-            move || match key.1.then(|| Listing::of_all(&report, &report.cases[id])) {
+            move || match key.1.then(|| PairListing::of_all(&report, &report.cases[id])) {
                 Some(Ok(all)) => (all, None),
                 other => {
                     let why = other.and_then(Result::err).map(|error| format!("{error:#}"));
-                    (Listing::of_sample(&report.cases[id]), why)
+                    (PairListing::of_sample(&report.cases[id]), why)
                 }
             }
         });
@@ -91,7 +91,7 @@ impl Extra for Panel {
             if *built_for != key {
                 ui.weak("Finding the pairs…");
             } else if let Some(failure) = failure {
-                ui.colored_label(theme::ink(ui, Ink::Bad), failure);
+                ui.colored_label(theme::colour_of(ui, ColourRole::Bad), failure);
             } else if listing.pairs.len() == total && !listing.is_sample() {
                 ui.weak(format!("All {all}. Click one to see what its rows share."));
             } else if listing.is_sample() {
@@ -177,8 +177,8 @@ fn show_pair(ui: &mut Ui, pair: &PairDetails) {
             let (mut bar, _) =
                 ui.allocate_exact_size(egui::vec2(BAR_WIDTH, 8.0), egui::Sense::hover());
             bar.set_width(BAR_WIDTH * adds.abs() / largest);
-            let ink = if adds < 0.0 { Ink::Warning } else { Ink::Series(2) };
-            ui.painter().rect_filled(bar, 2.0, theme::ink(ui, ink));
+            let colour_role = if adds < 0.0 { ColourRole::Warning } else { ColourRole::Series(2) };
+            ui.painter().rect_filled(bar, 2.0, theme::colour_of(ui, colour_role));
             ui.end_row();
         }
     });

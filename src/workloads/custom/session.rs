@@ -26,7 +26,7 @@ const CONFIGURATIONS_CHECKED: usize = 64;
 /// So is one whose configurations take this long only to fail.
 const MAX_CHECKING: Duration = Duration::from_secs(2);
 /// Pictures are large, so only a problem's first right output has one, and its first wrong one.
-const MOST_PICTURED: usize = 16;
+const MAX_PICTURED: usize = 16;
 
 pub struct Sweep {
     child: Child,
@@ -177,7 +177,7 @@ impl Trial for Configuration<'_> {
         verification.detail(SOURCES, sources_hash)?;
         verification.sizes.clone_from(sizes);
         let is_wrong = verification.wrong().is_some();
-        if pictured.len() < MOST_PICTURED && pictured.insert((self.problem.clone(), is_wrong)) {
+        if pictured.len() < MAX_PICTURED && pictured.insert((self.problem.clone(), is_wrong)) {
             for image in
                 child.ask::<Vec<Image>>(&SweepRequest::Picture { with_expected: is_wrong }, None)?
             {

@@ -14,7 +14,7 @@ mod transfer;
 mod vector;
 
 use anyhow::Result;
-use matmul::{Data, Method, Shape, Target};
+use matmul::{Data, Method, Shape, TargetAdapter};
 pub use op::Op;
 use rayon::prelude::*;
 use strum::VariantNames;
@@ -189,7 +189,7 @@ impl Workload for Primitives {
                 )?);
             }
         }
-        let target = Target { software: false, workgroup_bytes: 48 << 10 };
+        let target = TargetAdapter { software: false, workgroup_bytes: 48 << 10 };
         for method in Method::ALL.into_iter().filter(|method| *method != Method::Cpu) {
             for shape in [Shape::square(4096), Shape { m: 7, n: 33, k: 9999 }] {
                 lists.push(matmul::dispatch_list(method, shape, None, target)?);

@@ -114,7 +114,7 @@ impl Trial for OverheadTrial {
         let counts = exec.read::<u32>(&self.loaded, self.counts, self.threads)?;
         for (thread, count) in counts.into_iter().enumerate() {
             if count != self.expected {
-                verification.offend(format_args!("thread {thread}"), self.expected, count);
+                verification.mismatch(format_args!("thread {thread}"), self.expected, count);
             }
         }
         if self.overhead == Overhead::Timer {

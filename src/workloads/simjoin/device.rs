@@ -103,7 +103,7 @@ pub fn gpu_probes_faster(gpu: &Capabilities, index: &Index) -> bool {
     const SECONDS_PER_TILE: f64 = 8e-9;
     const SECONDS_PER_ENTRY_SENT: f64 = 2e-9;
     const SECONDS_TO_START: f64 = 1e-3;
-    let rows = index.outlines.len() as f64;
+    let rows = index.sketches.len() as f64;
     let tiles = rows * (1.0 + rows / 2.0 / f64::from(TILE_ROWS));
     let sending = (index.prefixes.len() + index.postings.len()) as f64 * SECONDS_PER_ENTRY_SENT;
     let on_cpu = index.hits as f64 * CPU_SECONDS_PER_HIT / rayon::current_num_threads() as f64;
@@ -114,7 +114,7 @@ pub fn gpu_probes_faster(gpu: &Capabilities, index: &Index) -> bool {
 /// The index on the GPU.
 struct DeviceIndex {
     buffers: [ResourceId; 5],
-    /// Its arguments are the first row, the end row and the index's cut.
+    /// Its arguments are the first row, the end row and the index's `min_bound`.
     section: SectionId,
     /// The share of its rows' possible candidates that the last batch really had.
     yield_rate: f64,
@@ -125,7 +125,7 @@ fn index_arrays(index: &Index) -> [(&'static str, &[u8]); 5] {
     [
         ("prefix_spans", bytes(&index.prefix_spans)),
         ("prefixes", bytes(&index.prefixes)),
-        ("outlines", bytes(&index.outlines)),
+        ("sketches", bytes(&index.sketches)),
         ("list_starts", bytes(&index.list_starts)),
         ("postings", bytes(&index.postings)),
     ]
@@ -141,11 +141,12 @@ impl DeviceIndex {
     ) -> Result<Self> {
         let buffers = index_arrays(index).map(|(name, bytes)| list.input::<u8>(name, bytes.len()));
         let pass = list.pass(candidates_shader()?, &[&buffers[..], &results].concat());
-        let [first, end, cut] = [0, 1, 2].map(Word::Argument);
-        let [rows, capacity] = [index.outlines.len(), capacity].map(|n| Word::Const(n as u32));
+        let [first, end, min_bound] = [0, 1, 2].map(Word::Argument);
+        let [rows, capacity] = [index.sketches.len(), capacity].map(|n| Word::Const(n as u32));
         let tiles = (rows.clone() - Word::SliceStart).div_ceil(TILE_ROWS);
         let grid = Grid::new(tiles, Word::slice_len(), 1);
-        let dispatch = GpuCommand::dispatch(pass, [Word::SliceStart, rows, cut, capacity], grid);
+        let dispatch =
+            GpuCommand::dispatch(pass, [Word::SliceStart, rows, min_bound, capacity], grid);
         let slicing =
             Slicing { items: first..end, ..Slicing::new(list.estimate(), 0, GROUPS_PER_UNIT) };
         Ok(Self { buffers, section: list.section(vec![slicing.over([dispatch])]), yield_rate: 1.0 })
@@ -234,9 +235,10 @@ impl DeviceJoin {
         /// Keeps the count of a batch that overflows within 32 bits.
         const MAX_POSSIBLE: f64 = 4e9;
         let Some(device_index) = &mut self.device_index else { return Ok(None) };
-        let total = index.outlines.len();
+        let total = index.sketches.len();
         loop {
-            // Few possible candidates are real, so a batch is sized by the last yield, and redone if too full.
+            // Few possible candidates are real, so a batch is sized by the last yield, and is
+            // redone if it overflows.
             let possible_limit = (self.capacity as f64 / device_index.yield_rate).min(MAX_POSSIBLE);
             let batch = index.run_from(
                 first,
@@ -244,11 +246,11 @@ impl DeviceJoin {
                 possible_limit as usize,
             );
             exec.upload(&self.loaded, self.counter, &[0_u32])?;
-            let arguments = [first as u32, batch.end as u32, index.cut];
+            let arguments = [first as u32, batch.end as u32, index.min_bound];
             exec.run_section(&self.loaded, device_index.section, &arguments)?;
             let count = exec.read::<u32>(&self.loaded, self.counter, 1)?[0] as usize;
             let possible: usize =
-                index.most_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
+                index.max_candidates[batch.clone()].iter().map(|&n| n as usize).sum();
             ensure!(count <= possible, "the GPU found more candidates than there can be");
             device_index.yield_rate = (2.0 * (count + 1) as f64 / (possible + 1) as f64).min(1.0);
             if count <= self.capacity {

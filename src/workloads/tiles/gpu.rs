@@ -5,10 +5,10 @@ use std::ops::Range;
 use anyhow::Result;
 use minijinja::context;
 
-use super::catalogue::Geometry;
+use super::geometry::Geometry;
 use super::kernel::{self, Lanes};
 use super::reference::Reference;
-use super::taps::Plan;
+use super::taps::ResizePlan;
 use crate::engine::Exec;
 use crate::gpu::list::{
     DispatchList, GpuCommand, Grid, MAX_GROUPS, ResourceId, ResourceRole, Slicing, Word,
@@ -39,7 +39,7 @@ fn values_of(rows: &Range<usize>, row: usize) -> Range<usize> {
 }
 
 impl Resident {
-    pub fn new(plan: &Plan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
+    pub fn new(plan: &ResizePlan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
         let (from, to) = (plan.problem.from, plan.problem.to);
         let max_values = exec.gpu()?.capabilities.max_buffer_bytes() as usize / 4;
         let widest = to.row().max(4 * kernel::record_size(&plan.down));
@@ -72,7 +72,7 @@ impl Resident {
 
 /// One geometry bound to a problem's buffers, with outputs of its own.
 pub struct DeviceResize<'a> {
-    plan: &'a Plan,
+    plan: &'a ResizePlan,
     pub resident: &'a mut Resident,
     loaded: LoadedList,
     /// One of each for each piece.
@@ -82,7 +82,7 @@ pub struct DeviceResize<'a> {
 
 impl<'a> DeviceResize<'a> {
     pub fn new(
-        plan: &'a Plan,
+        plan: &'a ResizePlan,
         geometry: Geometry,
         shader: &Shader,
         resident: &'a mut Resident,

@@ -14,7 +14,7 @@ pub use pair::Pair;
 
 use self::changes::Changes;
 use self::listing::{Listing, Unlisted};
-use super::{Counts, Document, Failure, Outcome, Verdict};
+use super::{Document, Failure, Outcome, Verdict, VerdictCounts};
 use crate::analysis::figure::{Body, Figure};
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::base::files;
@@ -40,7 +40,7 @@ impl ImageRow {
         Self { name: name.to_string_lossy().into_owned(), paths, verdict, changed: None, note }
     }
 
-    fn judge(name: &Path, paths: &[Option<PathBuf>; 2], tolerance: u8) -> Result<Self> {
+    fn compare(name: &Path, paths: &[Option<PathBuf>; 2], tolerance: u8) -> Result<Self> {
         let row = |verdict, note| Self::new(name, paths.clone(), verdict, note);
         Ok(match paths {
             [Some(baseline), Some(candidate)] => {
@@ -88,7 +88,7 @@ impl ImageComparison {
             return Self::of_folders([baseline, candidate], tolerance);
         }
         let files = [baseline, candidate].map(Path::to_owned);
-        let row = ImageRow::judge(files::name(candidate).as_ref(), &files.map(Some), tolerance)?;
+        let row = ImageRow::compare(files::name(candidate).as_ref(), &files.map(Some), tolerance)?;
         Ok(Self { rows: vec![row], allow_missing: false, tolerance })
     }
 
@@ -116,7 +116,7 @@ impl ImageComparison {
         );
         let failed = is_one.then(|| listing::failed_snapshots(&listing));
         for (name, paths) in failed.filter(|failed| !failed.is_empty()).unwrap_or(listing) {
-            rows.push(ImageRow::judge(&name, &paths, tolerance).unwrap_or_else(|error| {
+            rows.push(ImageRow::compare(&name, &paths, tolerance).unwrap_or_else(|error| {
                 ImageRow::new(&name, paths, Verdict::Wrong, Some(format!("{error:#}")))
             }));
         }
@@ -127,7 +127,7 @@ impl ImageComparison {
     pub fn document(&self, title: String) -> Document {
         let line = |(id, row): (usize, &ImageRow)| {
             let cells = vec![
-                Cell::Badge(row.verdict.name(), row.verdict.ink()),
+                Cell::Badge(row.verdict.name(), row.verdict.colour_role()),
                 Cell::Text(row.name.clone()),
                 row.changed.map(|count| count as f64).into(),
                 row.note.clone().map_or(Cell::Empty, Cell::Text),
@@ -154,7 +154,7 @@ impl ImageComparison {
                 None,
             ),
             overall: None,
-            counts: Counts::of(&kinds, self.rows.iter().map(|row| row.verdict)),
+            counts: VerdictCounts::of(&kinds, self.rows.iter().map(|row| row.verdict)),
             remarks: Vec::from_iter(
                 (self.tolerance > 0)
                     .then(|| format!("Channels within {} of 255 count as equal.", self.tolerance)),

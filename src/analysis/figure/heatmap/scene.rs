@@ -1,10 +1,11 @@
 //! A heatmap lowered to shapes in points, which the window and the exporter both draw.
 
 use super::symbols::{self, Area};
-use super::{Cell, Heatmap, Panel, State, legend};
+use super::{CellState, Heatmap, HeatmapCell, Subplot, legend};
 use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::palette::{self, Palette, Rgb};
-use crate::analysis::figure::svg::{Anchor, fit, text_width, wrap};
+use crate::analysis::figure::svg::Anchor;
+use crate::analysis::figure::text::{text_width, truncate, wrap};
 
 pub(super) const SMALL: f64 = 11.0;
 pub(super) const NORMAL: f64 = 12.5;
@@ -13,10 +14,10 @@ const TITLE_HEIGHT: f64 = 20.0;
 const TICKS_HEIGHT: f64 = 20.0;
 const AXIS_NAME: f64 = 22.0;
 /// Panels go side by side, at the cost of the values in their cells, to stay under this.
-const TALL: f64 = 760.0;
+const MAX_HEIGHT: f64 = 760.0;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Shape {
+pub enum SceneShape {
     Rectangle {
         low: Position,
         high: Position,
@@ -51,7 +52,7 @@ pub enum Shape {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scene {
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<SceneShape>,
     pub height: f64,
     /// Each panel's top left corner.
     origins: Vec<Position>,
@@ -60,14 +61,18 @@ pub struct Scene {
 
 impl Scene {
     /// The corners of a cell of the `panel`-th panel.
-    pub fn corners(&self, panel: usize, cell: &Cell) -> [Position; 2] {
+    pub fn corners(&self, panel: usize, cell: &HeatmapCell) -> [Position; 2] {
         let ([left, top], [width, height]) = (self.origins[panel], self.cell_size);
         let low = [left + cell.x as f64 * width, top + cell.y as f64 * height];
         [low, [low[0] + width, low[1] + height]]
     }
 
     /// The cell under a point, with the index of its panel.
-    pub fn cell_at<'h>(&self, heatmap: &'h Heatmap, at: Position) -> Option<(usize, &'h Cell)> {
+    pub fn cell_at<'h>(
+        &self,
+        heatmap: &'h Heatmap,
+        at: Position,
+    ) -> Option<(usize, &'h HeatmapCell)> {
         self.origins.iter().zip(&heatmap.panels).enumerate().find_map(|(index, (origin, panel))| {
             let [x, y] = [0, 1].map(|axis| (at[axis] - origin[axis]) / self.cell_size[axis]);
             let place = (x >= 0.0 && y >= 0.0).then_some((y as usize, x as usize))?;
@@ -84,7 +89,7 @@ impl Scene {
         anchor: Anchor,
         colour: Rgb,
     ) {
-        self.shapes.push(Shape::Text { text: text.to_owned(), at, size, anchor, colour });
+        self.shapes.push(SceneShape::Text { text: text.to_owned(), at, size, anchor, colour });
     }
 }
 
@@ -105,7 +110,7 @@ impl Grid {
             texts.map(|text| text_width(&text, SMALL)).fold(0.0, f64::max)
         };
         let values = heatmap.cells().take(400).filter_map(|cell| match cell.state {
-            State::Value(value) => Some(heatmap.value_text(value)),
+            CellState::Value(value) => Some(heatmap.value_text(value)),
             _ => None,
         });
         let readable = widest(&mut values.into_iter()).max(36.0) + 8.0;
@@ -127,12 +132,12 @@ impl Grid {
             (1..=panels).filter(|&columns| panels.div_ceil(panels.div_ceil(columns)) == columns);
         let grids: Vec<_> = even.map(with_columns).collect();
         let title_width = widest(&mut heatmap.panels.iter().map(|panel| panel.title.clone()));
-        let is_roomy = |grid: &Self| {
+        let is_legible = |grid: &Self| {
             grid.cell_size[0] >= readable && grid.panel_size()[0] >= title_width.min(300.0)
         };
-        let roomy = grids.iter().rposition(is_roomy).unwrap_or(0);
-        let short = grids[roomy..].iter().find(|grid| grid.height(panels) <= TALL);
-        *short.filter(|grid| grid.cell_size[0] >= 3.0).unwrap_or(&grids[roomy])
+        let legible = grids.iter().rposition(is_legible).unwrap_or(0);
+        let short = grids[legible..].iter().find(|grid| grid.height(panels) <= MAX_HEIGHT);
+        *short.filter(|grid| grid.cell_size[0] >= 3.0).unwrap_or(&grids[legible])
     }
 
     fn panel_size(&self) -> [f64; 2] {
@@ -150,7 +155,7 @@ impl Grid {
 
 impl Heatmap {
     /// The shapes for a given width; the height follows from it.
-    pub fn scene(&self, width: f64, palette: &Palette) -> Scene {
+    pub(crate) fn scene(&self, width: f64, palette: &Palette) -> Scene {
         let grid = Grid::fit(self, width);
         let mut scene = Scene { cell_size: grid.cell_size, ..Scene::default() };
         let top = legend::draw(self, &mut scene, width, palette);
@@ -166,10 +171,10 @@ impl Heatmap {
 
         let bottom = top + grid.height(self.panels.len());
         let middle = left + (grid.columns as f64 * stride - PANEL_GAP) / 2.0;
-        let x_name = fit(&self.layout.x, NORMAL, width);
+        let x_name = truncate(&self.layout.x, NORMAL, width);
         scene.text(&x_name, [middle, bottom + 4.0], NORMAL, Anchor::Middle, palette.text);
-        scene.shapes.push(Shape::UprightText {
-            text: fit(&self.layout.y, NORMAL, (bottom - top).max(120.0)),
+        scene.shapes.push(SceneShape::UprightText {
+            text: truncate(&self.layout.y, NORMAL, (bottom - top).max(120.0)),
             at: [8.0, f64::midpoint(top + grid.title, bottom - TICKS_HEIGHT - 6.0)],
             size: NORMAL,
             colour: palette.text,
@@ -186,14 +191,14 @@ impl Heatmap {
         let ([left, top], [width, height]) = (scene.origins[index], grid.panel_size());
         let [across, down] = grid.cell_size;
         if grid.title > 0.0 {
-            let title = fit(&self.panels[index].title, SMALL, width + PANEL_GAP / 2.0);
+            let title = truncate(&self.panels[index].title, SMALL, width + PANEL_GAP / 2.0);
             scene.text(&title, [left, top - 10.0], SMALL, Anchor::Start, palette.text);
         }
         let widest = self.x_labels.iter().map(|label| text_width(label, SMALL)).fold(0.0, f64::max);
         let every = ((widest.min(70.0) + 6.0) / across).ceil() as usize;
         for (step, label) in self.x_labels.iter().enumerate().step_by(every) {
             let at = [left + (step as f64 + 0.5) * across, top + height + 11.0];
-            let label = fit(label, SMALL, across * every as f64);
+            let label = truncate(label, SMALL, across * every as f64 - 4.0);
             scene.text(&label, at, SMALL, Anchor::Middle, palette.muted);
         }
         if index.is_multiple_of(grid.columns) {
@@ -201,38 +206,94 @@ impl Heatmap {
                 self.y_labels.iter().enumerate().step_by((13.0 / down).ceil() as usize)
             {
                 let at = [left - 6.0, top + (step as f64 + 0.5) * down];
-                scene.text(&fit(label, SMALL, grid.labels), at, SMALL, Anchor::End, palette.muted);
+                scene.text(
+                    &truncate(label, SMALL, grid.labels - 6.0),
+                    at,
+                    SMALL,
+                    Anchor::End,
+                    palette.muted,
+                );
             }
         }
     }
 
-    fn draw_cells(&self, scene: &mut Scene, index: usize, panel: &Panel, palette: &Palette) {
+    fn draw_cells(&self, scene: &mut Scene, index: usize, panel: &Subplot, palette: &Palette) {
         let gap = if scene.cell_size.iter().all(|&side| side >= 10.0) { 0.75 } else { 0.0 };
         // Symbols may be larger than tiny cells, so they go over all of the fills.
         let mut over = Vec::new();
         for cell in &panel.cells {
             let [low, high] = scene.corners(index, cell);
             let area = Area { low, high }.inset(gap);
-            let State::Value(value) = cell.state else {
+            let CellState::Value(value) = cell.state else {
                 symbols::state(&mut scene.shapes, area, cell.state, palette);
                 symbols::letters(&mut over, area, &cell.letters, palette);
                 continue;
             };
             let fill = self.bar.colour(cell.level);
-            let ink = palette::legible_on(fill);
+            let foreground = palette::legible_on(fill);
             scene.shapes.push(area.filled(fill));
             if area.width() >= 24.0 && area.height() >= 14.0 {
                 let text = self.value_text(value);
                 if text_width(&text, SMALL) + 4.0 <= area.width() {
-                    scene.text(&text, area.centre(), SMALL, Anchor::Middle, ink);
+                    scene.text(&text, area.centre(), SMALL, Anchor::Middle, foreground);
                 }
             }
-            if cell.tally.failures() > 0 {
-                symbols::failures(&mut over, area, Some(cell.tally.failures()), palette);
+            if cell.counts.failures() > 0 {
+                symbols::failures(&mut over, area, Some(cell.counts.failures()), palette);
             }
-            symbols::standing(&mut over, area, cell.standing, ink);
+            symbols::rank(&mut over, area, cell.rank, foreground);
             symbols::letters(&mut over, area, &cell.letters, palette);
         }
         scene.shapes.extend(over);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::analysis::figure::heatmap::Layout;
+    use crate::report::{Case, CaseKey, Report};
+
+    /// Each case is its parameters a, b and c, and its time.
+    fn report_of(cases: impl Iterator<Item = ([i64; 3], f64)>) -> Report {
+        let case = |([a, b, c], seconds): ([i64; 3], f64)| {
+            Case::sampled(CaseKey::new("w", "").with("a", a).with("b", b).with("c", c), &[seconds])
+        };
+        Report { cases: cases.map(case).collect(), ..Report::default() }
+    }
+
+    #[test]
+    fn a_hundred_thousand_cases_make_a_bounded_scene() {
+        let report = report_of((0..100_000).map(|i| ([i, i * 7919 % 1000, i % 3], 1.0 + i as f64)));
+        let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b"));
+        assert_eq!(heatmap.cells().map(|cell| cell.counts.total()).sum::<usize>(), 100_000);
+        assert!(heatmap.notes[0].contains("1000 neighbouring values of a"), "{:?}", heatmap.notes);
+        assert!(heatmap.scene(900.0, &palette::DARK).shapes.len() < 11_000);
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_pointer_finds_every_cell_inside_the_scene(
+            places in prop::collection::btree_set((0..40_i64, 0..9_i64, 0..30_i64), 1..200),
+            width in 320.0..1600.0,
+        ) {
+            let report = report_of(places.iter().map(|&(a, b, c)| ([a, b, c], (a * b) as f64)));
+            let heatmap = Heatmap::of_cases(&report.select_all(), &Layout::new("a", "b").problem_facet("c"));
+            let scene = heatmap.scene(width, &palette::LIGHT);
+            for (index, panel) in heatmap.panels.iter().enumerate() {
+                for cell in &panel.cells {
+                    let [low, high] = scene.corners(index, cell);
+                    prop_assert!(high[0] <= width + 0.01 && high[1] <= scene.height);
+                    prop_assert!((0.0..=1.0).contains(&cell.level));
+                    let centre = [0, 1].map(|axis| f64::midpoint(low[axis], high[axis]));
+                    prop_assert_eq!(scene.cell_at(&heatmap, centre), Some((index, cell)));
+                }
+            }
+        }
     }
 }

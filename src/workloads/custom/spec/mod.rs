@@ -16,9 +16,9 @@ use crate::input;
 use crate::report::{Params, Reference, Value};
 
 /// The most configurations of one run, and the most that constraints may be tried on.
-const MOST_CONFIGURATIONS: usize = 100_000;
-const MOST_COMBINATIONS: f64 = 2e6;
-const MOST_TEXT_BYTES: u64 = 4 << 20;
+const MAX_CONFIGURATIONS: usize = 100_000;
+const MAX_COMBINATIONS: f64 = 2e6;
+const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// A text file as it was at one moment, so that saving it during a run changes nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct Text {
 impl Text {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            let content = input::decode(&input::read_so_far(path, MOST_TEXT_BYTES)?.0).into_owned();
+            let content = input::decode(&input::read_so_far(path, MAX_TEXT_BYTES)?.0).into_owned();
             input::ensure_text(&content)?;
             let content = input::lines(&content).flat_map(|line| [line, "\n"]).collect();
             anyhow::Ok(Self { name: files::name(path), content })
@@ -250,10 +250,10 @@ impl Spec {
         let combinations: f64 = values.iter().map(|values| values.len() as f64).product();
         let name = &self.text.name;
         ensure!(
-            combinations <= MOST_COMBINATIONS,
+            combinations <= MAX_COMBINATIONS,
             "{name} has {} combinations of values, past the limit of {}",
             units::count(combinations as i64),
-            units::count(MOST_COMBINATIONS as i64)
+            units::count(MAX_COMBINATIONS as i64)
         );
         let mut kept = Vec::new();
         'combinations: for index in 0..combinations as usize {
@@ -276,9 +276,9 @@ impl Spec {
                 continue;
             }
             ensure!(
-                kept.len() < MOST_CONFIGURATIONS,
+                kept.len() < MAX_CONFIGURATIONS,
                 "{name} has more than {} configurations; narrow it with constraints or --where",
-                units::count(MOST_CONFIGURATIONS)
+                units::count(MAX_CONFIGURATIONS)
             );
             kept.push(params);
         }

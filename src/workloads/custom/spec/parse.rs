@@ -275,7 +275,7 @@ impl Reader<'_> {
     }
 
     fn binding(&self, name: &str, spanned: &Spanned<WrittenBinding>) -> Result<Binding> {
-        const MOST_VALUES: usize = 65_536;
+        const MAX_VALUES: usize = 65_536;
         let (written, key) = (spanned.get_ref(), |key: &str| format!("bindings.{name}.{key}"));
         let place = self.place(&format!("bindings.{name}"), spanned);
         let file = |of: &str, name: &Spanned<String>| DataFile {
@@ -294,7 +294,7 @@ impl Reader<'_> {
                 }
             }),
             (None, Some(values), None) => {
-                Some(Fill::Values(self.list(&key("values"), values, 1..=MOST_VALUES)?))
+                Some(Fill::Values(self.list(&key("values"), values, 1..=MAX_VALUES)?))
             }
             (None, None, Some(name)) => Some(Fill::File(file("file", name))),
             _ => return Err(place.error("give only one of fill, values and file")),

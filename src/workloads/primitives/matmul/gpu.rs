@@ -4,7 +4,7 @@ use anyhow::Result;
 use half::f16;
 use minijinja::context;
 
-use super::{Method, Shape, Target, Tile};
+use super::{Method, Shape, TargetAdapter, Tile};
 use crate::gpu::list::{DispatchList, GpuCommand, ResourceId};
 use crate::shader::Shader;
 use crate::workloads::primitives::launch;
@@ -13,7 +13,7 @@ pub fn dispatch_list(
     method: Method,
     shape: Shape,
     tile: Option<Tile>,
-    gpu: Target,
+    gpu: TargetAdapter,
 ) -> Result<DispatchList> {
     let Shape { m, n, k } = shape;
     let (tile, splits) = gpu.choose(method, shape, tile);
@@ -57,7 +57,7 @@ fn product_shader(
     shape: Shape,
     tile: Tile,
     splits: usize,
-    gpu: Target,
+    gpu: TargetAdapter,
 ) -> Result<Shader> {
     let Shape { m, n, k } = shape;
     let halves = method == Method::F16x3;
