@@ -146,7 +146,7 @@ impl FftPass {
     fn add_stages(&mut self, radices: &[usize], response: Option<Constants>, permutes: bool) {
         let (strided, length) = (self.columns > 1, self.length);
         let is_scattered = |radix: usize| length / radix < SECTOR_POINTS;
-        // A convolution takes the radices in ascending and then descending order, sharing the largest.
+        // A convolution takes the radices ascending and then descending, and shares the largest.
         let ascending = &radices[..if response.is_some() { radices.len() - 1 } else { 0 }];
         let route: Vec<_> = ascending.iter().chain(radices.iter().rev()).copied().collect();
         let copies_in = !permutes && !strided && is_scattered(route[0]);
