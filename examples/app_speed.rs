@@ -51,7 +51,7 @@ impl Window {
     }
 
     fn send(&mut self, command: Command) {
-        self.harness.state().remote.send(command);
+        self.harness.state().handle.send(command);
         self.frame();
     }
 
@@ -60,7 +60,7 @@ impl Window {
         let mut calm = 0;
         while calm < 3 {
             self.harness.step();
-            calm = if self.harness.state().remote.is_busy() { 0 } else { calm + 1 };
+            calm = if self.harness.state().handle.is_busy() { 0 } else { calm + 1 };
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -142,7 +142,7 @@ fn main() -> Result<()> {
 
     let paths = ["before", "after"].map(|name| folder.path().join(name));
     paths.iter().zip(1..).try_for_each(|(path, seed)| file::save(&large_result(seed), path))?;
-    window.harness.state().remote.send(Command::Open(paths[0].clone()));
+    window.harness.state().handle.send(Command::Open(paths[0].clone()));
     let (open, ()) = timed(|| window.settle());
     let cases =
         window.harness.state().state.current().context("nothing opened")?.report.cases.len();

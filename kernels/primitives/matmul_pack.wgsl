@@ -2,18 +2,18 @@
 // is a row of A or a column of B, and a panel is 16 lines. All blocks at one depth are contiguous,
 // and the padding is zero.
 //
-// With `halves`, each line is scaled into f16's range and split into high and low f16 parts, so
+// With `split_f16`, each line is scaled into f16's range and split into high and low f16 parts, so
 // each depth appears twice. An earlier pass, `finds_amax`, finds each line's absolute maximum.
 enable f16;
 {% include "primitives/launch.wgsl" %}
 {% include "primitives/matmul_scale.wgsl" %}
-{% set scalar = "f32" if halves else "f16" %}
+{% set scalar = "f32" if split_f16 else "f16" %}
 
 @group(0) @binding(0) var<storage, read_write> packed_a: array<vec4<f16>>;
 @group(0) @binding(1) var<storage, read_write> packed_b: array<vec4<f16>>;
 @group(0) @binding(2) var<storage, read> a: array<{{ scalar if k % 4 else "vec4<" ~ scalar ~ ">" }}>;
 @group(0) @binding(3) var<storage, read> b: array<{{ scalar }}>;
-{% if halves %}
+{% if split_f16 %}
 // The bits of the absolute maximum of each line of A, then of B.
 @group(0) @binding(4) var<storage, read_write> amax: array<{{ "atomic<u32>" if finds_amax else "u32" }}>;
 {% endif %}
@@ -55,13 +55,13 @@ fn process_{{ name }}(i: u32) {
 {% endfor %}
     atomicMax(&amax[{{ first_line }} + line], bitcast<u32>(max(max(max_abs.x, max_abs.y), max(max_abs.z, max_abs.w))));
 {% else %}
-{% if halves %}
+{% if split_f16 %}
     let scale = scale_for(amax[{{ first_line }} + line]);
 {% endif %}
 {% for iteration in range(iterations) %}
     if first_depth + {{ iteration }} < {{ depths }} {
-        let at = ((first_depth + {{ iteration }}) * {{ bands * (2 if halves else 1) }} + panel) * 64 + vector;
-{% if halves %}
+        let at = ((first_depth + {{ iteration }}) * {{ bands * (2 if split_f16 else 1) }} + panel) * 64 + vector;
+{% if split_f16 %}
         let scaled = values{{ iteration }} * scale;
         // Rounded on the bits, since a compiler may drop a conversion to f16 and back.
         let high = bitcast<vec4f>((bitcast<vec4u>(scaled) + 0x1000) & vec4u(0xffffe000));

@@ -1,7 +1,7 @@
 // Tensor-core GEMM on cooperative matrices, with software prefetch, over the blocks that
 // `matmul_pack.wgsl` writes. Each subgroup accumulates part_m x part_n f32 outputs.
 //
-// With `halves` it emulates f32 with three f16 products (high x high, high x low and low x high),
+// With `split_f16` it emulates f32 with three f16 products (high x high, high x low and low x high),
 // and k counts both parts.
 enable f16;
 enable wgpu_cooperative_matrix;
@@ -9,7 +9,7 @@ enable wgpu_cooperative_matrix;
 {% set across = tile_n // part_n %}
 {% set subgroups = tile_m // part_m * across %}
 {% set depths = tile_k // 16 %}
-{% set planes = 2 if halves else 1 %}
+{% set planes = 2 if split_f16 else 1 %}
 {% set a = dict(name="a", bands=a_bands, tile=tile_m // 16, part=part_m // 16, load="coopLoadT<FragmentA>") %}
 {% set b = dict(name="b", bands=b_bands, tile=tile_n // 16, part=part_n // 16, load="coopLoad<FragmentB>") %}
 
@@ -21,7 +21,7 @@ alias Accumulator = coop_mat16x16<f32, C>;
 {% for x in [a, b] %}
 @group(0) @binding({{ loop.index }}) var<storage, read> {{ x.name }}: array<vec4u>;
 {% endfor %}
-{% if halves %}
+{% if split_f16 %}
 @group(0) @binding(3) var<storage, read> amax: array<u32>;
 {% include "primitives/matmul_scale.wgsl" %}
 {% endif %}
@@ -43,13 +43,13 @@ var<workgroup> fragments: array<f32, {{ subgroups * 256 }}>;
 // Writes the subgroup's fragment, as far as it lies inside C.
 fn write_fragment(output: u32, top: u32, left: u32, subgroup: u32, lane: u32) {
     let column = left + lane % 16;
-{% if halves %}
+{% if split_f16 %}
     let unscale = unscale_for(amax[{{ a_bands * 16 }} + column]);
 {% endif %}
     subgroupBarrier();
 {% for pair in range(8) %}
     let row{{ pair }} = top + {{ 2 * pair }} + lane / 16;
-    let value{{ pair }} = fragments[subgroup * 256 + {{ pair * 32 }} + lane]{% if halves %} * unscale_for(amax[row{{ pair }}]) * unscale{% endif %};
+    let value{{ pair }} = fragments[subgroup * 256 + {{ pair * 32 }} + lane]{% if split_f16 %} * unscale_for(amax[row{{ pair }}]) * unscale{% endif %};
 {% endfor %}
     subgroupBarrier();
 {% for pair in range(8) %}
@@ -105,7 +105,7 @@ fn main(ids: GridIds, @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_inv
             let {{ x.name }}{{ "_low" if plane else "" }}{{ i }} = {{ x.load }}(&{{ x.name }}_tile[({{ x.name }}_stage + {{ x.name }}_part) * 4 + {{ ((depth + plane) * x.tile + i) * 4 }}], {{ stride(x) }});
 {%- endfor %}{% endfor %}{% endfor %}
 {%- for i in range(a.part) %}{% for j in range(b.part) %}
-{%- if halves %}
+{%- if split_f16 %}
             {#- Tensor cores round toward zero, so the long sum is kept outside them. #}
             c{{ i }}_{{ j }} = c{{ i }}_{{ j }} + coopMultiplyAdd(a{{ i }}, b{{ j }}, coopMultiplyAdd(a{{ i }}, b_low{{ j }}, coopMultiplyAdd(a_low{{ i }}, b{{ j }}, Accumulator())));
 {%- else %}

@@ -13,7 +13,7 @@ use crate::base::files;
 use crate::report::Report;
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Options {
+pub struct CompareOptions {
     /// The share by which a time must change to matter.
     pub threshold: f64,
     /// The difference in a channel, of 255, that still counts as equal.
@@ -21,7 +21,7 @@ pub struct Options {
     pub allow_missing: bool,
 }
 
-impl Default for Options {
+impl Default for CompareOptions {
     fn default() -> Self {
         Self { threshold: DEFAULT_THRESHOLD, tolerance: 0, allow_missing: false }
     }
@@ -35,7 +35,7 @@ fn title([baseline, candidate]: [String; 2]) -> String {
 pub fn results(
     names: [String; 2],
     reports: [Arc<Report>; 2],
-    options: Options,
+    options: CompareOptions,
 ) -> Result<(Comparison, Document)> {
     let [baseline, candidate] = reports;
     let mut comparison = Comparison::new(baseline, candidate, options.threshold)?;
@@ -44,7 +44,7 @@ pub fn results(
     Ok((comparison, document))
 }
 
-pub fn images(paths: [&Path; 2], options: Options) -> Result<(ImageComparison, Document)> {
+pub fn images(paths: [&Path; 2], options: CompareOptions) -> Result<(ImageComparison, Document)> {
     let mut comparison = ImageComparison::new(paths[0], paths[1], options.tolerance)?;
     comparison.allow_missing = options.allow_missing;
     let document = comparison.document(title(paths.map(files::name)));

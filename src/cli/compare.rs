@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::{Exit, Format, open, print};
 use crate::analysis::compare::images::holds_images;
 use crate::analysis::compare::{DEFAULT_THRESHOLD, Outcome};
-use crate::app::compare::{self, Options};
+use crate::app::compare::{self, CompareOptions};
 use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
         Guard::new(read.map(walkdir::DirEntry::into_path)).check(html)?;
     }
     let Arguments { threshold, tolerance, .. } = *arguments;
-    let options = Options { threshold: threshold / 100.0, tolerance, allow_missing };
+    let options = CompareOptions { threshold: threshold / 100.0, tolerance, allow_missing };
     let (document, figures) = if holds_images(baseline) || holds_images(candidate) {
         let (comparison, document) = compare::images([baseline, candidate], options)?;
         (document, html.as_ref().map(|_| comparison.figures()).transpose()?)

@@ -41,11 +41,11 @@ struct Arguments {
     #[arg(long, value_name = "NAME")]
     adapter: Option<String>,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// List the GPU adapters and what each can do
     Adapters,
     /// Measure and verify a workload
@@ -117,17 +117,17 @@ fn print_error(error: &anyhow::Error) {
     message!("error: {}", lines.join("\n"));
 }
 
-fn execute(command: Command) -> Result<Exit> {
+fn execute(command: CliCommand) -> Result<Exit> {
     match command {
-        Command::Adapters => adapters::execute(),
-        Command::Run(arguments) => run::execute(arguments),
-        Command::Rerun(arguments) => rerun::execute(arguments),
-        Command::Compare(arguments) => compare::execute(&arguments),
-        Command::History(arguments) => history::execute(&arguments),
-        Command::Show(arguments) => show::execute(&arguments),
-        Command::Plot(arguments) => plot::execute(&arguments),
-        Command::Train(arguments) => train::execute(&arguments),
-        Command::Shader(action) => shader::execute(action),
+        CliCommand::Adapters => adapters::execute(),
+        CliCommand::Run(arguments) => run::execute(arguments),
+        CliCommand::Rerun(arguments) => rerun::execute(arguments),
+        CliCommand::Compare(arguments) => compare::execute(&arguments),
+        CliCommand::History(arguments) => history::execute(&arguments),
+        CliCommand::Show(arguments) => show::execute(&arguments),
+        CliCommand::Plot(arguments) => plot::execute(&arguments),
+        CliCommand::Train(arguments) => train::execute(&arguments),
+        CliCommand::Shader(action) => shader::execute(action),
     }
 }
 

@@ -10,13 +10,13 @@ const MIN_PREDICTIVE_SECONDS: f64 = 2e-3;
 const RUNS_PER_ROUND: f64 = 3.0;
 
 #[derive(Default)]
-pub(super) struct Estimator {
+pub(super) struct TimeEstimator {
     seconds_per_amount: HashMap<String, f64>,
     /// Time spent on rounds other than in their runs, and the number of those rounds.
     overhead: (f64, u32),
 }
 
-impl Estimator {
+impl TimeEstimator {
     pub fn learn(&mut self, cost: Option<&Cost>, run_seconds: Option<f64>, round_seconds: f64) {
         let run_seconds = run_seconds.unwrap_or_default();
         if let Some(cost) =

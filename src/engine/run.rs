@@ -54,7 +54,7 @@ pub fn run(
     let journal = plan.out.as_deref().map(|path| Journal::create(&report, path, plan.resuming));
     let journal = journal.transpose()?;
     watch(Event::Started(Box::new(report.clone())));
-    let mut run = Run {
+    let mut run = RunState {
         report,
         journal,
         watch,
@@ -108,7 +108,7 @@ fn fill_header(
     Ok(())
 }
 
-struct Run<'a> {
+struct RunState<'a> {
     report: Report,
     journal: Option<Journal>,
     watch: &'a mut dyn FnMut(Event),
@@ -124,7 +124,7 @@ struct Run<'a> {
     last_estimate: Option<Instant>,
 }
 
-impl Run<'_> {
+impl RunState<'_> {
     fn measure(&mut self) -> Result<()> {
         if self.report.complete && !self.scheduler.has_work(&self.report) {
             return Ok(());

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::estimator::Estimator;
+use super::estimator::TimeEstimator;
 use super::sampling::SamplingPolicy;
 use super::search::Search;
 use super::{Cost, Order};
@@ -33,7 +33,7 @@ pub(super) enum Step {
     LaterRound(usize, u32),
 }
 
-struct Entry {
+struct CaseProgress {
     planned: Planned,
     /// Its place in the report.
     id: Option<usize>,
@@ -45,10 +45,10 @@ struct Entry {
 
 pub(super) struct Scheduler {
     policy: SamplingPolicy,
-    entries: Vec<Entry>,
+    entries: Vec<CaseProgress>,
     /// For each job that has one, its time budget in seconds and its search.
     searches: Vec<Option<(f64, Search)>>,
-    estimator: Estimator,
+    estimator: TimeEstimator,
     /// The job whose first rounds are under way, and its cases that have yet to have one.
     job: usize,
     waiting: VecDeque<usize>,
@@ -80,7 +80,7 @@ impl Scheduler {
                 _ => policy.rounds,
             };
             let needs_first_round = case.is_none_or(|case| case.status == Status::Failed);
-            Entry {
+            CaseProgress {
                 planned,
                 id,
                 needs_first_round,
@@ -97,7 +97,7 @@ impl Scheduler {
             policy,
             entries: planned.into_iter().map(entry).collect(),
             searches: orders.into_iter().map(search).collect(),
-            estimator: Estimator::default(),
+            estimator: TimeEstimator::default(),
             job: 0,
             waiting: VecDeque::new(),
             has_started_job: false,
@@ -180,7 +180,7 @@ impl Scheduler {
     fn next_later_round(&mut self, report: &Report, elapsed: f64) -> Option<Step> {
         loop {
             let (round, from) = self.cursor;
-            let is_due = |entry: &Entry| {
+            let is_due = |entry: &CaseProgress| {
                 self.rounds_done(entry, report) == Some(round)
                     && self.has_time(entry.planned.job, 1.0, elapsed)
             };
@@ -219,7 +219,7 @@ impl Scheduler {
         entry.last_round_seconds = Some(seconds);
     }
 
-    fn past_time_limit(&self, entry: &Entry) -> Option<f64> {
+    fn past_time_limit(&self, entry: &CaseProgress) -> Option<f64> {
         let expected = self
             .estimator
             .run_seconds(entry.planned.cost.as_ref().filter(|cost| cost.optional)?)?;
@@ -227,7 +227,7 @@ impl Scheduler {
     }
 
     /// The rounds that a case has, if it may have more.
-    fn rounds_done(&self, entry: &Entry, report: &Report) -> Option<u32> {
+    fn rounds_done(&self, entry: &CaseProgress, report: &Report) -> Option<u32> {
         let case = report.cases.get(entry.id?)?;
         let wanted = case.is_ok() && entry.spent_seconds < self.policy.case_seconds;
         Some(case.rounds().len() as u32).filter(|done| wanted && *done < entry.wanted_rounds)
@@ -235,7 +235,7 @@ impl Scheduler {
 
     /// Unknown until a first round has been seen. This looks at every case.
     pub fn seconds_left(&self, report: &Report, elapsed: f64) -> Option<f64> {
-        let left = |entry: &Entry| {
+        let left = |entry: &CaseProgress| {
             let is_in_first_round = entry.id.is_none() && entry.wanted_rounds > 0;
             let done = match entry.needs_first_round || is_in_first_round {
                 true => self.past_time_limit(entry).is_none().then_some(0),

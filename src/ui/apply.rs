@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use eframe::egui;
 
-use super::command::Arrival;
+use super::command::OpenMode;
 use super::state::{Notice, OpenResult, ResultId};
-use super::{Command, Page, Remote, State, dialogs};
+use super::{AppHandle, Command, Page, State, dialogs};
 use crate::analysis::figure::ColourRole;
 use crate::app::{self, Home, Run};
 use crate::base::files;
@@ -20,10 +20,10 @@ const NOTICES_KEPT: usize = 3;
 const AMBIGUOUS: [&str; 5] = ["csv", "tsv", "txt", "json", "gz"];
 
 impl State {
-    pub(super) fn apply(&mut self, command: Command, remote: &Remote) -> Result<()> {
+    pub(super) fn apply(&mut self, command: Command, handle: &AppHandle) -> Result<()> {
         match command {
             Command::Go(page) => (self.page, self.selected) = (page, None),
-            Command::Open(path) => self.open(std::path::absolute(path)?, remote),
+            Command::Open(path) => self.open(std::path::absolute(path)?, handle),
             Command::UseInput { workload, option, path } => {
                 let value = path.to_str().context("this path is not valid Unicode")?.to_owned();
                 let declaration = app::declaration(workload).context("unknown workload")?;
@@ -35,22 +35,17 @@ impl State {
                 self.page = Page::Panel(workload.to_owned());
                 // A user's own shader runs only when they say so.
                 if declaration.in_suite && self.run.is_none() {
-                    self.apply(Command::RunForm(workload), remote)?;
+                    self.apply(Command::RunForm(workload), handle)?;
                 }
             }
-            Command::Add { title, path, report, arrival } => {
-                self.arrive(title, path, *report, arrival, remote)
+            Command::Add { title, path, report, mode } => {
+                self.add_opened(title, path, *report, mode, handle)
             }
-            Command::OpenExamples => remote.spawn(|remote| {
+            Command::OpenExamples => handle.spawn(|handle| {
                 crate::app::recorded::all().try_for_each(|example| {
                     let (title, report) = example?;
                     let (title, report) = (title.to_owned(), Box::new(report));
-                    remote.send(Command::Add {
-                        title,
-                        path: None,
-                        report,
-                        arrival: Arrival::Listed,
-                    });
+                    handle.send(Command::Add { title, path: None, report, mode: OpenMode::Listed });
                     Ok(())
                 })
             }),
@@ -63,9 +58,9 @@ impl State {
             Command::Show(id) => self.show(id),
             Command::Close(id) => self.close(id)?,
             Command::Pin(id) => self.pin(id),
-            Command::Follow(id, on) => self.follow(id, on, remote),
+            Command::Follow(id, on) => self.follow(id, on, handle),
             Command::Select(case) => self.selected = case,
-            Command::SaveAs(id) => self.save_as(id, remote)?,
+            Command::SaveAs(id) => self.save_as(id, handle)?,
 
             Command::SetForm(workload, form) => {
                 drop(self.settings.forms.insert(workload.to_owned(), form))
@@ -86,27 +81,27 @@ impl State {
                     .entry(workload.to_owned())
                     .or_default()
                     .spec(declaration)?;
-                self.apply(Command::Run(spec), remote)?;
+                self.apply(Command::Run(spec), handle)?;
             }
             Command::Run(spec) => {
                 let jobs = spec.jobs.clone();
-                self.start(remote, |home| Run::new(home, spec, None))?;
+                self.start(handle, |home| Run::new(home, spec, None))?;
                 self.started = jobs;
             }
             Command::Rerun(id) => {
                 let report = self.result(id).context("that result is closed")?.report.clone();
-                self.start(remote, move |home| Run::rerun(home, &report, None))?;
+                self.start(handle, move |home| Run::rerun(home, &report, None))?;
             }
-            Command::Extend(path, cases) => self.start(remote, move |home| {
+            Command::Extend(path, cases) => self.start(handle, move |home| {
                 let mut run = Run::resume(home, home.open(&path)?, &path)?;
                 run.plan.extended.extend(cases);
                 Ok(run)
             })?,
-            Command::Resume(path) => self.apply(Command::Extend(path, Vec::new()), remote)?,
+            Command::Resume(path) => self.apply(Command::Extend(path, Vec::new()), handle)?,
             Command::WriteAnswer { of, workload, option, path } => {
                 let source = self.result(of).and_then(|result| result.path.clone());
                 let source = source.context("that result has no file")?;
-                self.start(remote, move |home| {
+                self.start(handle, move |home| {
                     let mut run = Run::resume(home, home.open(&source)?, &source)?;
                     let job = run.plan.spec.jobs.iter_mut().find(|job| job.workload == workload);
                     let job = job.context("that result has no such workload")?;
@@ -118,29 +113,29 @@ impl State {
             Command::RunEvent(out, event) => self.observe(&out, event),
             Command::RunEnded(outcome) => {
                 self.run = None;
-                Self::list_saved_runs(remote, false);
+                Self::list_saved_runs(handle, false);
                 outcome?;
             }
 
             Command::SavedRuns(runs) => self.saved_runs = runs,
             Command::SetDark(dark) => {
                 self.settings.dark = Some(dark);
-                remote.ctx.set_theme(egui::Theme::from_dark_mode(dark));
+                handle.ctx.set_theme(egui::Theme::from_dark_mode(dark));
             }
             Command::SwitchAdapter(name) => {
                 ensure!(self.run.is_none(), "finish or cancel the run before changing adapter");
                 self.settings.adapter = Some(name);
-                self.settings.save(&remote.home)?;
+                self.settings.save(&handle.home)?;
                 let paths = self.results.iter().filter_map(|result| result.path.as_ref());
                 std::process::Command::new(std::env::current_exe()?).args(paths).spawn()?;
-                remote.ctx.send_viewport_cmd(egui::ViewportCommand::Close);
+                handle.ctx.send_viewport_cmd(egui::ViewportCommand::Close);
             }
             Command::Notify(notice) => self.notify(*notice),
             Command::Dismiss(index) => drop(self.take_notice(index)),
             Command::Accept(index) => {
                 if let Some((_, command)) = self.take_notice(index).and_then(|notice| notice.action)
                 {
-                    self.apply(command, remote)?;
+                    self.apply(command, handle)?;
                 }
             }
         }
@@ -173,15 +168,15 @@ impl State {
         })
     }
 
-    fn open(&self, path: PathBuf, remote: &Remote) {
+    fn open(&self, path: PathBuf, handle: &AppHandle) {
         let as_input = self.input_for(&path).filter(|_| path.is_file());
         match as_input {
             Some(command) if !AMBIGUOUS.contains(&files::extension(&path).as_str()) => {
-                remote.send(command)
+                handle.send(command)
             }
-            _ => remote.spawn(move |remote| {
-                let opened = Command::read(&path, &remote.home, Arrival::Shown);
-                remote.send(opened.or_else(|error| as_input.ok_or(error))?);
+            _ => handle.spawn(move |handle| {
+                let opened = Command::read(&path, &handle.home, OpenMode::Shown);
+                handle.send(opened.or_else(|error| as_input.ok_or(error))?);
                 Ok(())
             }),
         }
@@ -220,13 +215,13 @@ impl State {
         id
     }
 
-    fn arrive(
+    fn add_opened(
         &mut self,
         title: String,
         path: Option<PathBuf>,
         report: Report,
-        arrival: Arrival,
-        remote: &Remote,
+        mode: OpenMode,
+        handle: &AppHandle,
     ) {
         for note in &report.notes {
             self.notify(Notice {
@@ -236,15 +231,15 @@ impl State {
             });
         }
         let may_grow = path.is_some() && (!report.complete || !report.notes.is_empty());
-        if let Some(path) = path.as_deref().filter(|_| arrival == Arrival::Shown) {
+        if let Some(path) = path.as_deref().filter(|_| mode == OpenMode::Shown) {
             self.settings.remember(path);
         }
         let id = self.add(title, path, report);
-        self.follow(id, may_grow && !self.is_running(id), remote);
-        match arrival {
-            Arrival::Shown => self.show(id),
-            Arrival::Pinned => self.pin(Some(id)),
-            Arrival::Listed => {}
+        self.follow(id, may_grow && !self.is_running(id), handle);
+        match mode {
+            OpenMode::Shown => self.show(id),
+            OpenMode::Pinned => self.pin(Some(id)),
+            OpenMode::Listed => {}
         }
     }
 
@@ -279,40 +274,40 @@ impl State {
         self.settings.baseline = self.baseline().and_then(|result| result.path.clone());
     }
 
-    fn follow(&mut self, id: ResultId, on: bool, remote: &Remote) {
+    fn follow(&mut self, id: ResultId, on: bool, handle: &AppHandle) {
         let Some(result) = self.result_mut(id) else { return };
         result.stop_following();
         let Some(path) = result.path.clone().filter(|_| on) else { return };
-        let (stop, remote) = (result.follower.insert(Cancel::default()).clone(), remote.clone());
+        let (stop, handle) = (result.follower.insert(Cancel::default()).clone(), handle.clone());
         let mut watch = files::Watch::new(vec![path.clone()]);
         std::thread::spawn(move || {
             while watch.wait(Duration::from_millis(500), &stop) {
                 // A writer can be caught where its file does not parse; it will write again.
-                if let Ok(report) = remote.home.open(&path) {
-                    remote.send(Command::Reloaded(id, Box::new(report)));
+                if let Ok(report) = handle.home.open(&path) {
+                    handle.send(Command::Reloaded(id, Box::new(report)));
                 }
             }
         });
     }
 
-    fn save_as(&self, id: ResultId, remote: &Remote) -> Result<()> {
+    fn save_as(&self, id: ResultId, handle: &AppHandle) -> Result<()> {
         let result = self.result(id).context("that result is closed")?;
         let (report, name) =
             (result.report.clone(), format!("{}.{}", result.title, file::EXTENSION));
-        dialogs::save(remote, &name, move |path| file::save(&report, path));
+        dialogs::save(handle, &name, move |path| file::save(&report, path));
         Ok(())
     }
 }
 
 impl Command {
     /// Reads a result, which may take a while.
-    pub(super) fn read(path: &Path, home: &Home, arrival: Arrival) -> Result<Self> {
+    pub(super) fn read(path: &Path, home: &Home, mode: OpenMode) -> Result<Self> {
         let report = Box::new(home.open(path)?);
         Ok(Self::Add {
             title: crate::app::saved_runs::title(path),
             path: Some(files::follow_link(path)),
             report,
-            arrival,
+            mode,
         })
     }
 }

@@ -36,7 +36,7 @@ pub enum Command {
         title: String,
         path: Option<PathBuf>,
         report: Box<Report>,
-        arrival: Arrival,
+        mode: OpenMode,
     },
     /// Lists the recorded examples among the open results.
     OpenExamples,
@@ -86,7 +86,7 @@ pub enum Command {
 
 /// What happens to a result once it is added.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arrival {
+pub enum OpenMode {
     Shown,
     Pinned,
     Listed,
@@ -112,19 +112,19 @@ impl Command {
 
 /// Sends commands from anywhere, and runs work off the window's thread.
 #[derive(Clone)]
-pub struct Remote {
+pub struct AppHandle {
     sender: Sender<Command>,
     pub ctx: egui::Context,
     pub home: Home,
     /// How many background tasks are running.
     tasks: Arc<AtomicUsize>,
-    /// How long background news waits for a frame.
+    /// How long a background result waits for a frame.
     delay: Arc<Mutex<Duration>>,
     /// The files that the window has open or would run on, which no export may replace.
     pub(super) inputs: Arc<Mutex<Vec<PathBuf>>>,
 }
 
-impl Remote {
+impl AppHandle {
     pub(super) fn new(sender: Sender<Command>, ctx: egui::Context, home: Home) -> Self {
         Self {
             sender,
@@ -157,14 +157,14 @@ impl Remote {
 
     /// Runs `work` on a thread of its own, and shows its error if it has one.
     pub fn spawn(&self, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) {
-        let remote = self.clone();
+        let handle = self.clone();
         self.tasks.fetch_add(1, Ordering::SeqCst);
         std::thread::spawn(move || {
-            match guarded(|| work(&remote)) {
-                Ok(()) => remote.ctx.request_repaint_after(*remote.delay.lock()),
-                Err(error) => remote.send(Command::fail(&error)),
+            match guarded(|| work(&handle)) {
+                Ok(()) => handle.ctx.request_repaint_after(*handle.delay.lock()),
+                Err(error) => handle.send(Command::fail(&error)),
             }
-            remote.tasks.fetch_sub(1, Ordering::SeqCst);
+            handle.tasks.fetch_sub(1, Ordering::SeqCst);
         });
     }
 

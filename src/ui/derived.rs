@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
-use super::Remote;
+use super::AppHandle;
 
 pub struct Derived<Key, Value> {
     ready: Option<(Key, Value)>,
@@ -22,7 +22,7 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Derived<Key
     /// `prepare` is called only when a build starts, and returns the work of it.
     pub fn get<Build: FnOnce() -> Value + Send + 'static>(
         &mut self,
-        remote: &Remote,
+        handle: &AppHandle,
         key: Key,
         prepare: impl FnOnce() -> Build,
     ) -> Option<&(Key, Value)> {
@@ -34,7 +34,7 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Derived<Key
         if self.building.is_none() && self.requested.as_ref() != Some(&key) {
             let ((sender, receiver), build) = (channel(), prepare());
             (self.building, self.requested) = (Some(receiver), Some(key.clone()));
-            remote.spawn(move |_| {
+            handle.spawn(move |_| {
                 sender.send((key, build())).ok();
                 Ok(())
             });

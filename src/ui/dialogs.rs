@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use rfd::AsyncFileDialog;
 
-use super::{Command, Remote};
+use super::{AppHandle, Command};
 use crate::base::files;
 
 /// rfd answers a missing dialog service as it does Cancel, but nobody cancels this fast.
@@ -30,10 +30,10 @@ fn ask(dialog: impl Future<Output = Option<rfd::FileHandle>>) -> Answer {
 fn pick_with(
     dialog: AsyncFileDialog,
     folder: bool,
-    remote: &Remote,
+    handle: &AppHandle,
     then: impl FnOnce(PathBuf) + Send + 'static,
 ) {
-    remote.spawn(move |_| {
+    handle.spawn(move |_| {
         match if folder { ask(dialog.pick_folder()) } else { ask(dialog.pick_file()) } {
             Answer::Chosen(path) => then(path),
             Answer::Cancelled => {}
@@ -47,7 +47,7 @@ fn pick_with(
 
 /// Asks for a file to read. With no `extensions`, any will do.
 pub fn pick_then(
-    remote: &Remote,
+    handle: &AppHandle,
     extensions: &[&str],
     then: impl FnOnce(PathBuf) + Send + 'static,
 ) {
@@ -56,31 +56,31 @@ pub fn pick_then(
         dialog =
             dialog.add_filter(extensions.join(", "), extensions).add_filter("All files", &["*"]);
     }
-    pick_with(dialog, false, remote, then);
+    pick_with(dialog, false, handle, then);
 }
 
 /// Asks for a file to read, and sends the command that `then` makes of it.
 pub fn pick(
-    remote: &Remote,
+    handle: &AppHandle,
     extensions: &[&str],
     then: impl FnOnce(PathBuf) -> Command + Send + 'static,
 ) {
-    let sender = remote.clone();
-    pick_then(remote, extensions, move |path| sender.send(then(path)));
+    let sender = handle.clone();
+    pick_then(handle, extensions, move |path| sender.send(then(path)));
 }
 
-pub fn pick_folder(remote: &Remote, then: impl FnOnce(PathBuf) + Send + 'static) {
-    pick_with(AsyncFileDialog::new(), true, remote, then);
+pub fn pick_folder(handle: &AppHandle, then: impl FnOnce(PathBuf) + Send + 'static) {
+    pick_with(AsyncFileDialog::new(), true, handle, then);
 }
 
 /// Asks where to write a file, suggesting `name`. With no dialog, it goes to the data folder.
 pub fn choose_target(
-    remote: &Remote,
+    handle: &AppHandle,
     name: &str,
-    then: impl FnOnce(&Remote, PathBuf) -> Result<()> + Send + 'static,
+    then: impl FnOnce(&AppHandle, PathBuf) -> Result<()> + Send + 'static,
 ) {
     let name = name.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
-    remote.spawn(move |remote| {
+    handle.spawn(move |handle| {
         let path = match ask(AsyncFileDialog::new().set_file_name(&name).save_file()) {
             Answer::Cancelled => return Ok(()),
             Answer::Chosen(path) if path.extension().is_some() => path,
@@ -88,19 +88,23 @@ pub fn choose_target(
             Answer::Chosen(path) => {
                 files::unused(&path.with_extension(files::extension(Path::new(&name))))
             }
-            Answer::NoDialog => files::unused(&remote.home.join("exports")?.join(name)),
+            Answer::NoDialog => files::unused(&handle.home.join("exports")?.join(name)),
         };
-        let inputs = remote.inputs.lock().clone();
+        let inputs = handle.inputs.lock().clone();
         files::Guard::new(inputs).check(&path)?;
-        then(remote, path)
+        then(handle, path)
     });
 }
 
 /// Asks where to write a file, writes it, and says so.
-pub fn save(remote: &Remote, name: &str, write: impl FnOnce(&Path) -> Result<()> + Send + 'static) {
-    choose_target(remote, name, |remote, path| {
+pub fn save(
+    handle: &AppHandle,
+    name: &str,
+    write: impl FnOnce(&Path) -> Result<()> + Send + 'static,
+) {
+    choose_target(handle, name, |handle, path| {
         write(&path)?;
-        remote.send(Command::tell(format!("Saved {}", path.display())));
+        handle.send(Command::tell(format!("Saved {}", path.display())));
         Ok(())
     });
 }

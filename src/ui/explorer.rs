@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::derived::Derived;
 use super::figures::{Drawable, Gallery};
-use super::panels::{Extra, PanelView};
+use super::panels::{PanelExtension, PanelView};
 use super::state::{OpenResult, Version};
 use super::widgets;
 use crate::analysis::figure::explorer::{CASE, Family, Kind, View};
@@ -29,7 +29,7 @@ pub struct Explorer {
     gallery: Gallery,
 }
 
-impl Extra for Explorer {
+impl PanelExtension for Explorer {
     fn draws_figures(&self) -> bool {
         true
     }
@@ -37,7 +37,7 @@ impl Extra for Explorer {
     fn results(&mut self, ui: &mut Ui, panel: &PanelView<'_>) {
         let Some(result) = panel.result else { return };
         let source = || (panel.workload.to_owned(), Arc::clone(&result.report));
-        let families = self.families.get(panel.remote, result.version(), || {
+        let families = self.families.get(panel.handle, result.version(), || {
             let (workload, report) = source();
             move || {
                 Family::all_of(app::declaration(&workload), &report.select(&workload))
@@ -82,7 +82,7 @@ impl Extra for Explorer {
             family.label(),
             view.clone(),
         );
-        let figures = self.figures.get(panel.remote, key, || {
+        let figures = self.figures.get(panel.handle, key, || {
             let ((workload, report), family) = (source(), Arc::clone(family));
             let baseline = panel.baseline.map(|baseline| Arc::clone(&baseline.report));
             move || {
@@ -103,7 +103,7 @@ impl Extra for Explorer {
             widgets::gap(ui);
         }
         let clicked =
-            self.gallery.show(ui, figures, &[], panel.selected, panel.state, panel.remote);
+            self.gallery.show(ui, figures, &[], panel.selected, panel.state, panel.handle);
         clicked.into_iter().for_each(|case| panel.select(case));
     }
 }
@@ -135,8 +135,8 @@ fn axis_fields(ui: &mut Ui, family: &Family, view: &mut View) {
         view.layout.metric = metric;
     }
     let is_chart = view.kind == Kind::Chart;
-    let with = |extra: &'static str| {
-        names.iter().copied().chain(is_chart.then_some(extra)).collect::<Vec<_>>()
+    let with = |extension: &'static str| {
+        names.iter().copied().chain(is_chart.then_some(extension)).collect::<Vec<_>>()
     };
     if let Some(picked) = field(ui, "X axis", &view.layout.x, &with(CASE)) {
         view.set_x(with(CASE)[picked]);
@@ -214,7 +214,7 @@ pub struct OptionalExplorer {
     chosen: bool,
 }
 
-impl Extra for OptionalExplorer {
+impl PanelExtension for OptionalExplorer {
     fn controls(&mut self, ui: &mut Ui, panel: &PanelView<'_>) {
         if panel.result.is_some() {
             ui.checkbox(&mut self.chosen, "Choose the axes and metric");

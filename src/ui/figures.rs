@@ -9,7 +9,7 @@ use super::picture::PictureView;
 use super::theme::palette;
 use super::widgets::{self, quiet_button};
 use super::zoom::{self, WHOLE, Zoom};
-use super::{Remote, State, chart, dialogs, heatmap};
+use super::{AppHandle, State, chart, dialogs, heatmap};
 use crate::analysis::figure::marks::Marks;
 use crate::analysis::figure::{Body, Figure, export, pictures};
 use crate::gpu::picture::Picture;
@@ -43,7 +43,7 @@ impl Drawable {
 }
 
 #[derive(Clone, Copy)]
-enum Item<'a> {
+enum Card<'a> {
     Figure(&'a Drawable),
     /// A live picture, and the stored one that it stands in for.
     Live(&'a CaseKey, &'a Picture, Option<&'a Figure>),
@@ -51,7 +51,7 @@ enum Item<'a> {
     NoPicture(&'a CaseKey),
 }
 
-impl Item<'_> {
+impl Card<'_> {
     fn title(&self) -> &str {
         match self {
             Self::Figure(drawable) => &drawable.figure.title,
@@ -70,10 +70,10 @@ fn items<'a>(
     figures: &'a [Drawable],
     live: &[&'a (CaseKey, Picture)],
     selected: Option<&'a Selected>,
-) -> Vec<Item<'a>> {
+) -> Vec<Card<'a>> {
     let (mut stored, charts): (Vec<_>, Vec<_>) =
         figures.iter().partition(|drawable| drawable.figure.picture_of.is_some());
-    let mut items: Vec<_> = charts.into_iter().map(Item::Figure).collect();
+    let mut items: Vec<_> = charts.into_iter().map(Card::Figure).collect();
     let featured = stored.first().and_then(|drawable| drawable.figure.picture_of.as_ref());
     let mut subject = match (featured, live.last()) {
         (Some((key, Status::Wrong)), _) | (Some((key, _)), None) | (_, Some((key, _))) => key,
@@ -86,12 +86,12 @@ fn items<'a>(
     let mut drawn_live = Vec::new();
     for (key, picture) in live.iter().filter(|(key, _)| key == subject) {
         let counterpart = stored.iter().position(|drawable| drawable.figure.title == picture.title);
-        drawn_live.push(Item::Live(key, picture, counterpart.map(|at| &stored.remove(at).figure)));
+        drawn_live.push(Card::Live(key, picture, counterpart.map(|at| &stored.remove(at).figure)));
     }
     if stored.is_empty() && drawn_live.is_empty() {
-        items.push(Item::NoPicture(subject));
+        items.push(Card::NoPicture(subject));
     }
-    items.into_iter().chain(stored.into_iter().map(Item::Figure)).chain(drawn_live).collect()
+    items.into_iter().chain(stored.into_iter().map(Card::Figure)).chain(drawn_live).collect()
 }
 
 /// A grid of cards, with the state of their zooms.
@@ -123,7 +123,7 @@ impl Gallery {
         pictures: &[&'a (CaseKey, Picture)],
         selected: Option<usize>,
         state: &State,
-        remote: &Remote,
+        handle: &AppHandle,
     ) -> Option<usize> {
         let is_live = |title: &str| pictures.iter().any(|(_, picture)| picture.title == title);
         self.live.retain(|title, _| is_live(title));
@@ -131,11 +131,11 @@ impl Gallery {
         let items = items(figures, pictures, chosen.as_deref());
 
         let enlarged = self.enlarged.clone();
-        let is_wide = |item: &Item<'_>| {
+        let is_wide = |item: &Card<'_>| {
             enlarged.as_deref() == Some(item.title())
                 || matches!(
                     item,
-                    Item::Figure(Drawable { figure: Figure { body: Body::Heatmap(_), .. }, .. })
+                    Card::Figure(Drawable { figure: Figure { body: Body::Heatmap(_), .. }, .. })
                 )
         };
         let mut clicked = None;
@@ -143,7 +143,7 @@ impl Gallery {
             ui.push_id(index, |ui| {
                 widgets::grid(ui, row.len(), MIN_WIDTH, |ui, index| {
                     clicked = clicked.or(widgets::card(ui, |ui| {
-                        self.card(ui, row[index], selected, state, remote)
+                        self.card(ui, row[index], selected, state, handle)
                     }));
                 });
             });
@@ -154,19 +154,19 @@ impl Gallery {
     fn card(
         &mut self,
         ui: &mut Ui,
-        item: Item<'_>,
+        item: Card<'_>,
         selected: Option<usize>,
         state: &State,
-        remote: &Remote,
+        handle: &AppHandle,
     ) -> Option<usize> {
         let title = item.title();
         let enlarged = self.enlarged.as_deref() == Some(title);
         let (figure, caption) = match item {
-            Item::Figure(Drawable { figure, .. }) => (Some(figure), figure.caption.clone()),
-            Item::Live(key, _, stored) => {
+            Card::Figure(Drawable { figure, .. }) => (Some(figure), figure.caption.clone()),
+            Card::Live(key, _, stored) => {
                 (stored, format!("{key}, drawn from the GPU's buffers. {}", zoom::HINT))
             }
-            Item::NoPicture(_) => {
+            Card::NoPicture(_) => {
                 (None, "Close the inspector to see those of another case.".to_owned())
             }
         };
@@ -177,24 +177,24 @@ impl Gallery {
             if quiet_button(ui, verb).accessible_name(format!("{verb} {title}")).clicked() {
                 self.enlarged = (!enlarged).then(|| title.to_owned());
             }
-            figure.into_iter().for_each(|figure| export_buttons(ui, figure, remote));
+            figure.into_iter().for_each(|figure| export_buttons(ui, figure, handle));
         });
         let height =
             if enlarged { (ui.ctx().content_rect().height() - 220.0).max(HEIGHT) } else { HEIGHT };
         let mut clicked = None;
         match item {
-            Item::Figure(drawable) => match &drawable.figure.body {
+            Card::Figure(drawable) => match &drawable.figure.body {
                 Body::Chart(_) => clicked = drawable.chart(ui, height, selected),
                 Body::Heatmap(map) => clicked = heatmap::show(ui, map, selected),
                 Body::Image(thumbnail) => self.stored_picture(ui, thumbnail, height),
             },
-            Item::NoPicture(key) => {
+            Card::NoPicture(key) => {
                 ui.allocate_ui(egui::vec2(ui.available_width(), height), |ui| {
                     ui.set_min_height(height);
                     ui.weak(format!("No picture was kept of {key}."));
                 });
             }
-            Item::Live(_, picture, _) => {
+            Card::Live(_, picture, _) => {
                 let (view, zoom) = (
                     self.live.entry(title.to_owned()).or_default(),
                     self.zooms.entry(picture.size).or_default(),
@@ -226,13 +226,13 @@ impl Gallery {
     }
 }
 
-fn export_buttons(ui: &mut Ui, figure: &Figure, remote: &Remote) {
+fn export_buttons(ui: &mut Ui, figure: &Figure, handle: &AppHandle) {
     for format in ["SVG", "PNG"] {
         let button = quiet_button(ui, format).on_hover_text(format!("Save as {format}"));
         if button.accessible_name(format!("Save {} as {format}", figure.title)).clicked() {
             let (figure, palette) = (figure.clone(), palette(ui));
             let name = format!("{}.{}", figure.name, format.to_lowercase());
-            dialogs::save(remote, &name, move |path| export::save(&figure, palette, path));
+            dialogs::save(handle, &name, move |path| export::save(&figure, palette, path));
         }
     }
 }

@@ -7,7 +7,7 @@ use eframe::egui::{self, RichText, Ui};
 use serde::{Deserialize, Serialize};
 
 use super::widgets::{self, primary_button, quiet_button, text_field};
-use super::{Command, Remote, State, dialogs};
+use super::{AppHandle, Command, State, dialogs};
 use crate::app::command_line;
 use crate::report::OptionDefault::{Described, Size};
 use crate::report::{DEFAULT_SEED, Declaration, Job, OptionKind, RunSpec, WorkloadOption};
@@ -99,7 +99,7 @@ impl Form {
     }
 }
 
-pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, remote: &Remote) {
+pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, handle: &AppHandle) {
     let stored = state.settings.forms.get(declaration.id).cloned().unwrap_or_default();
     let mut form = stored.clone();
     let editable = || {
@@ -112,7 +112,7 @@ pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, remot
             option.prominent || stored.expanded || stored.values.contains_key(option.name)
         });
         ui.with_layout(egui::Layout::left_to_right(egui::Align::Min).with_main_wrap(true), |ui| {
-            visible.for_each(|option| run |= field(ui, declaration, option, &mut form, remote));
+            visible.for_each(|option| run |= field(ui, declaration, option, &mut form, handle));
         });
         if stored.expanded || !stored.variants.is_empty() || stored.cold_cache || stored.embed {
             ui.horizontal_wrapped(|ui| switches(ui, declaration, &mut form));
@@ -125,7 +125,7 @@ pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, remot
                 quiet_button(ui, if form.expanded { "Fewer options" } else { "More options" })
                     .clicked();
             if quiet_button(ui, "Copy command line").clicked() {
-                remote.send(form.spec(declaration).map_or_else(
+                handle.send(form.spec(declaration).map_or_else(
                     |error| Command::fail(&error),
                     |spec| {
                         ui.ctx().copy_text(command_line(&spec));
@@ -140,10 +140,10 @@ pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, remot
         });
     });
     if form != stored {
-        remote.send(Command::SetForm(declaration.id, form));
+        handle.send(Command::SetForm(declaration.id, form));
     }
     if run {
-        remote.send(Command::RunForm(declaration.id));
+        handle.send(Command::RunForm(declaration.id));
     }
 }
 
@@ -173,7 +173,7 @@ fn field(
     declaration: &Declaration,
     option: &'static WorkloadOption,
     form: &mut Form,
-    remote: &Remote,
+    handle: &AppHandle,
 ) -> bool {
     let default = option.default.text();
     let default = default.as_str();
@@ -226,7 +226,7 @@ fn field(
                             .clicked()
                         {
                             let (workload, option) = (declaration.id, option.name);
-                            dialogs::pick(remote, extensions, move |path| Command::UseInput {
+                            dialogs::pick(handle, extensions, move |path| Command::UseInput {
                                 workload,
                                 option,
                                 path,

@@ -6,7 +6,7 @@ use super::derived::Derived;
 use super::figures::Drawable;
 use super::state::{OpenResult, Version};
 use super::widgets::{self, badge, caption, strong};
-use super::{Command, Remote};
+use super::{AppHandle, Command};
 use crate::analysis::ceiling::Ceilings;
 use crate::analysis::figure::{ColourRole, samples};
 use crate::base::units;
@@ -19,16 +19,16 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub fn show(&mut self, ui: &mut Ui, result: &OpenResult, index: usize, remote: &Remote) {
+    pub fn show(&mut self, ui: &mut Ui, result: &OpenResult, index: usize, handle: &AppHandle) {
         let Some(case) = result.report.cases.get(index) else { return };
         widgets::title_row(ui, "Case", |ui| {
             if widgets::quiet_button(ui, "Close").accessible_name("Close the inspector").clicked() {
-                remote.send(Command::Select(None));
+                handle.send(Command::Select(None));
             }
         });
         // What was built for the case selected before must not stand under this one's name.
         let is_current = |((id, _), of): &(Version, usize)| (*id, *of) == (result.id, index);
-        let charts = self.charts.get(remote, (result.version(), index), || {
+        let charts = self.charts.get(handle, (result.version(), index), || {
             let (case, colour_role) = (
                 case.clone(),
                 ColourRole::of_variant(
@@ -44,7 +44,7 @@ impl Inspector {
                     .collect()
             }
         });
-        let method = self.method.get(remote, (result.version(), index), || {
+        let method = self.method.get(handle, (result.version(), index), || {
             let report = std::sync::Arc::clone(&result.report);
             move || method(&report, &report.cases[index])
         });

@@ -20,7 +20,7 @@ use crate::app::Home;
 use crate::base::outcome::guarded;
 use crate::gpu::{self, FrameGuard, Gate};
 
-const LEAST_SIZE: [f32; 2] = [800.0, 520.0];
+const MIN_SIZE: [f32; 2] = [800.0, 520.0];
 const LOG_BYTES: u64 = 1 << 20;
 
 /// The device that the window and the kernels share. `required` must match an adapter;
@@ -106,20 +106,20 @@ fn run_window(
     let settings = Settings::load(&home);
     let size = settings
         .window_size
-        .filter(|size| (0..2).all(|axis| (LEAST_SIZE[axis]..8000.0).contains(&size[axis])));
+        .filter(|size| (0..2).all(|axis| (MIN_SIZE[axis]..8000.0).contains(&size[axis])));
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("kernelscope")
         .with_icon(eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png"))?)
         .with_inner_size(size.unwrap_or([1280.0, 800.0]))
-        .with_min_inner_size(LEAST_SIZE);
+        .with_min_inner_size(MIN_SIZE);
     let mut options = eframe::NativeOptions { viewport, ..Default::default() };
     options.wgpu_options.wgpu_setup = wgpu_setup(adapter, settings.adapter);
 
     let (gate, started) = (Arc::new(Gate::default()), RefCell::new(None));
     let create = Box::new(|creation: &eframe::CreationContext<'_>| {
         let app = App::new(creation, home, Arc::clone(&gate))?;
-        app.remote.open_all(files);
-        started.replace(Some((app.remote.clone(), Arc::clone(&app.state.gpu))));
+        app.handle.open_all(files);
+        started.replace(Some((app.handle.clone(), Arc::clone(&app.state.gpu))));
         Ok(Box::new(app) as Box<dyn eframe::App>)
     });
     let app = eframe::create_native("kernelscope", options, create, event_loop);
@@ -127,7 +127,7 @@ fn run_window(
         Ok(event_loop.run_app_on_demand(&mut Gated { app, gate: &gate, guard: None })?)
     });
 
-    let Some((remote, gpu)) = started.take() else {
+    let Some((handle, gpu)) = started.take() else {
         ended?;
         bail!(
             "no adapter on this machine can draw on this display; update the GPU's driver, or use the command line"
@@ -135,7 +135,7 @@ fn run_window(
     };
     // A cancelled run ends within a slice. Leaving while it is inside the driver can crash.
     let deadline = Instant::now() + Duration::from_secs(2);
-    while remote.is_busy() && Instant::now() < deadline {
+    while handle.is_busy() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(10));
     }
     match gpu.lost() {

@@ -30,6 +30,6 @@ mod widgets;
 mod zoom;
 
 pub use app::App;
-pub use command::{Command, Remote};
+pub use command::{AppHandle, Command};
 pub use launch::{launch, wgpu_setup};
 pub use state::{Page, State};

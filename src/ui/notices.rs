@@ -3,9 +3,9 @@
 use eframe::egui::{self, Ui};
 
 use super::widgets::row_with_actions;
-use super::{Command, Remote, State, theme};
+use super::{AppHandle, Command, State, theme};
 
-pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
+pub fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
     for (index, notice) in state.notices.iter().enumerate() {
         let tint = theme::colour_of(ui, notice.colour_role);
         let frame = egui::Frame::new()
@@ -16,10 +16,10 @@ pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
             .outer_margin(egui::Margin { left: 16, right: 16, top: 8, bottom: 0 });
         let actions = |ui: &mut Ui| {
             if ui.button("Dismiss").clicked() {
-                remote.send(Command::Dismiss(index));
+                handle.send(Command::Dismiss(index));
             }
             if notice.action.as_ref().is_some_and(|(label, _)| ui.button(*label).clicked()) {
-                remote.send(Command::Accept(index));
+                handle.send(Command::Accept(index));
             }
         };
         let text = notice.text.clone();

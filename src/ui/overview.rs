@@ -8,7 +8,7 @@ use eframe::egui::{self, RichText, Ui};
 use super::derived::Derived;
 use super::state::Version;
 use super::widgets::{self, badge, caption, gap, primary_button, strong};
-use super::{Command, Page, Remote, State, dialogs, panel};
+use super::{AppHandle, Command, Page, State, dialogs, panel};
 use crate::analysis::scorecard::{self, Score};
 use crate::app;
 use crate::base::{files, units};
@@ -27,22 +27,22 @@ pub fn quick_suite() -> RunSpec {
 }
 
 impl Overview {
-    pub fn show(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+    pub fn show(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         widgets::page_heading(
             ui,
             "Overview",
             "On this GPU: how fast is it, is it still right, and what changed?",
         );
-        widgets::card(ui, |ui| adapter(ui, state, remote));
+        widgets::card(ui, |ui| adapter(ui, state, handle));
         gap(ui);
-        self.scorecard(ui, state, remote);
+        self.scorecard(ui, state, handle);
         widgets::grid(ui, 2, 340.0, |ui, index| match index {
-            0 => widgets::card(ui, |ui| saved_runs(ui, state, remote)),
-            _ => widgets::card(ui, |ui| self.opener(ui, state, remote)),
+            0 => widgets::card(ui, |ui| saved_runs(ui, state, handle)),
+            _ => widgets::card(ui, |ui| self.opener(ui, state, handle)),
         });
     }
 
-    fn scorecard(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+    fn scorecard(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         let is_suite = |spec: &RunSpec| spec.jobs.len() > 1;
         let Some(result) = state
             .by_preference()
@@ -50,31 +50,31 @@ impl Overview {
         else {
             return;
         };
-        let scores = self.scores.get(remote, result.version(), || {
+        let scores = self.scores.get(handle, result.version(), || {
             let report = Arc::clone(&result.report);
             move || scorecard::of(app::PRESENTERS, &report)
         });
         ui.horizontal_wrapped(|ui| {
             ui.label(strong("Scorecard", 15.0));
-            panel::provenance(ui, result, state, remote);
+            panel::provenance(ui, result, state, handle);
         });
         let scores =
             scores.filter(|((id, _), _)| *id == result.id).map_or(&[][..], |(_, scores)| scores);
         widgets::grid(ui, scores.len(), 185.0, |ui, index| {
             if widgets::card(ui, |ui| score_card(ui, &scores[index])) {
-                remote.send(Command::Show(result.id));
-                remote.send(Command::Go(Page::Panel(scores[index].workload.to_owned())));
+                handle.send(Command::Show(result.id));
+                handle.send(Command::Go(Page::Panel(scores[index].workload.to_owned())));
             }
         });
     }
 
-    fn opener(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+    fn opener(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         ui.set_min_height(RUNS_HEIGHT + 30.0);
         widgets::title_row(ui, "Open", |ui| {
             if widgets::quiet_button(ui, "Folder…").on_hover_text("A Criterion folder").clicked()
             {
-                let sender = remote.clone();
-                dialogs::pick_folder(remote, move |path| sender.send(Command::Open(path)));
+                let sender = handle.clone();
+                dialogs::pick_folder(handle, move |path| sender.send(Command::Open(path)));
             }
         });
         ui.horizontal(|ui| {
@@ -92,7 +92,7 @@ impl Overview {
                     .strip_prefix("~/")
                     .zip(std::env::home_dir())
                     .map(|(rest, home)| home.join(rest));
-                remote.send(Command::Open(in_home.unwrap_or_else(|| path.into())));
+                handle.send(Command::Open(in_home.unwrap_or_else(|| path.into())));
             }
         });
         caption(
@@ -100,12 +100,12 @@ impl Overview {
             "Or drop a file anywhere: a saved result, an input for a panel, a WGSL shader, or results from Google Benchmark, nvbench, Kernel Tuner, T4, Criterion or rlx.",
         );
         for path in state.settings.recent.iter().take(4) {
-            file_link(ui, &files::name(path), path, remote);
+            file_link(ui, &files::name(path), path, handle);
         }
     }
 }
 
-fn adapter(ui: &mut Ui, state: &State, remote: &Remote) {
+fn adapter(ui: &mut Ui, state: &State, handle: &AppHandle) {
     let able = &state.gpu.capabilities;
     let run = |ui: &mut Ui| {
         let button = primary_button(ui, "Run the quick suite", state.run.is_none());
@@ -113,7 +113,7 @@ fn adapter(ui: &mut Ui, state: &State, remote: &Remote) {
             .on_hover_text("Every workload at small sizes: kernelscope run all --quick")
             .clicked()
         {
-            remote.send(Command::Run(quick_suite()));
+            handle.send(Command::Run(quick_suite()));
         }
     };
     widgets::row_with_actions(ui, run, |ui| {
@@ -150,23 +150,23 @@ fn score_card(ui: &mut Ui, score: &Score) -> bool {
     clicked
 }
 
-fn file_link(ui: &mut Ui, title: &str, path: &Path, remote: &Remote) {
+fn file_link(ui: &mut Ui, title: &str, path: &Path, handle: &AppHandle) {
     if ui
         .link(title)
         .on_hover_text(path.display().to_string())
         .accessible_name(format!("Open {title}"))
         .clicked()
     {
-        remote.send(Command::Open(path.to_owned()));
+        handle.send(Command::Open(path.to_owned()));
     }
 }
 
-fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
+fn saved_runs(ui: &mut Ui, state: &State, handle: &AppHandle) {
     ui.set_min_height(RUNS_HEIGHT + 30.0);
     widgets::title_row(ui, "Saved runs", |ui| {
         let has_examples = state.results.iter().any(|result| result.is_example());
         if !has_examples && widgets::quiet_button(ui, "Open the examples").clicked() {
-            remote.send(Command::OpenExamples);
+            handle.send(Command::OpenExamples);
         }
     });
     if state.saved_runs.is_empty() {
@@ -176,7 +176,7 @@ fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
     list.show_rows(ui, 24.0, state.saved_runs.len(), |ui, rows| {
         for run in &state.saved_runs[rows] {
             ui.horizontal(|ui| {
-                file_link(ui, &run.title, &run.path, remote);
+                file_link(ui, &run.title, &run.path, handle);
                 if run.can_resume && state.run.is_none() {
                     badge(ui, "unfinished", crate::analysis::figure::ColourRole::Warning);
                     if ui
@@ -184,7 +184,7 @@ fn saved_runs(ui: &mut Ui, state: &State, remote: &Remote) {
                         .accessible_name(format!("Resume {}", run.title))
                         .clicked()
                     {
-                        remote.send(Command::Resume(run.path.clone()));
+                        handle.send(Command::Resume(run.path.clone()));
                     }
                 }
             });

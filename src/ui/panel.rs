@@ -8,25 +8,25 @@ use eframe::egui::{self, RichText, Ui};
 
 use super::derived::Derived;
 use super::figures::{Drawable, Gallery};
-use super::panels::{self, Extra, PanelView};
+use super::panels::{self, PanelExtension, PanelView};
 use super::state::{OpenResult, Version};
 use super::table::TableView;
 use super::widgets::{self, badge, gap, quiet_button, strong};
-use super::{Command, Page, Remote, State, dialogs, form, theme};
+use super::{AppHandle, Command, Page, State, dialogs, form, theme};
 use crate::analysis::figure::{self, ColourRole};
 use crate::analysis::table::{self, Table};
 use crate::app;
 use crate::report::{CaseKey, Declaration, OptionKind, Report, Selection};
 
 /// What a page shows of one state of one result.
-struct Digest {
+struct PanelSummary {
     findings: String,
     has_failure: bool,
     figures: Vec<Drawable>,
     table: Arc<Table>,
 }
 
-impl Digest {
+impl PanelSummary {
     fn of(workload: &str, report: &Report, baseline: Option<&Report>, draws: bool) -> Self {
         let (cases, baseline) =
             (report.select(workload), baseline.map(|report| report.select(workload)));
@@ -55,11 +55,11 @@ impl Digest {
 }
 
 struct Panel {
-    digest: Derived<(Version, Option<Version>, bool), Digest>,
+    summary: Derived<(Version, Option<Version>, bool), PanelSummary>,
     gallery: Gallery,
     table: TableView,
     overlay: bool,
-    extra: Box<dyn Extra>,
+    extension: Box<dyn PanelExtension>,
 }
 
 #[derive(Default)]
@@ -68,36 +68,36 @@ pub struct Panels(HashMap<String, Panel>);
 impl Panels {
     fn panel(&mut self, workload: &str) -> &mut Panel {
         self.0.entry(workload.to_owned()).or_insert_with(|| Panel {
-            digest: Derived::default(),
+            summary: Derived::default(),
             gallery: Gallery::default(),
             table: TableView::default(),
             overlay: true,
-            extra: panels::extra_for(workload),
+            extension: panels::extension_for(workload),
         })
     }
 
     /// Offers a file that is being opened to each panel; returns whether one took it.
-    pub fn claim(&mut self, path: &Path, state: &State, remote: &Remote) -> bool {
-        app::WORKLOADS
-            .iter()
-            .any(|workload| self.panel(workload.declaration().id).extra.claim(path, state, remote))
+    pub fn claim(&mut self, path: &Path, state: &State, handle: &AppHandle) -> bool {
+        app::WORKLOADS.iter().any(|workload| {
+            self.panel(workload.declaration().id).extension.claim(path, state, handle)
+        })
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
-        self.0.values().flat_map(|panel| panel.extra.inputs())
+        self.0.values().flat_map(|panel| panel.extension.inputs())
     }
 
-    pub fn tick(&mut self, state: &State, remote: &Remote) {
-        self.0.values_mut().for_each(|panel| panel.extra.tick(state, remote));
+    pub fn tick(&mut self, state: &State, handle: &AppHandle) {
+        self.0.values_mut().for_each(|panel| panel.extension.tick(state, handle));
     }
 
-    pub fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, remote: &Remote) {
-        ui.push_id(workload, |ui| self.panel(workload).show(ui, workload, state, remote));
+    pub fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, handle: &AppHandle) {
+        ui.push_id(workload, |ui| self.panel(workload).show(ui, workload, state, handle));
     }
 }
 
 impl Panel {
-    fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, remote: &Remote) {
+    fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, handle: &AppHandle) {
         let result = state.shown(workload);
         let pinned = state.baseline().filter(|pinned| {
             pinned.has(workload) && result.is_some_and(|shown| shown.id != pinned.id)
@@ -108,7 +108,7 @@ impl Panel {
             .map(|(_, case)| case);
         let view = PanelView {
             state,
-            remote,
+            handle,
             workload,
             result,
             baseline: pinned.filter(|_| self.overlay),
@@ -118,38 +118,38 @@ impl Panel {
         match declaration {
             Some(declaration) => {
                 widgets::page_heading(ui, declaration.title, declaration.summary);
-                form::show(ui, declaration, state, remote);
+                form::show(ui, declaration, state, handle);
                 gap(ui);
             }
             None => explorer_heading(ui, &view),
         }
-        self.extra.controls(ui, &view);
+        self.extension.controls(ui, &view);
         let Some(result) = result else {
             let advice = "Press Run, drop an input file here, or open a saved result.";
             widgets::empty_state(ui, "No results yet", advice);
-            return self.extra.results(ui, &view);
+            return self.extension.results(ui, &view);
         };
 
-        let draws = !self.extra.draws_figures();
+        let draws = !self.extension.draws_figures();
         let key = (result.version(), view.baseline.map(OpenResult::version), draws);
-        let digest = self.digest.get(remote, key, || {
+        let summary = self.summary.get(handle, key, || {
             let (workload, report) = (workload.to_owned(), Arc::clone(&result.report));
             let baseline = view.baseline.map(|baseline| Arc::clone(&baseline.report));
-            move || Digest::of(&workload, &report, baseline.as_deref(), draws)
+            move || PanelSummary::of(&workload, &report, baseline.as_deref(), draws)
         });
-        let Some((_, digest)) = digest.filter(|(((id, _), ..), _)| *id == result.id) else {
+        let Some((_, summary)) = summary.filter(|(((id, _), ..), _)| *id == result.id) else {
             ui.weak("Reading the result…");
             return;
         };
         widgets::card(ui, |ui| {
-            let tint = if digest.has_failure {
+            let tint = if summary.has_failure {
                 theme::colour_of(ui, ColourRole::Bad)
             } else {
                 ui.visuals().text_color()
             };
-            ui.add(egui::Label::new(strong(&digest.findings, 15.0).color(tint)).wrap());
+            ui.add(egui::Label::new(strong(&summary.findings, 15.0).color(tint)).wrap());
             ui.horizontal_wrapped(|ui| {
-                provenance(ui, result, state, remote);
+                provenance(ui, result, state, handle);
                 pinned.map(|pinned| {
                     ui.checkbox(&mut self.overlay, format!("Overlay {}", pinned.title))
                 });
@@ -168,12 +168,12 @@ impl Panel {
         let mut clicked = None;
         if draws {
             self.gallery.select(selected.and_then(|case| result.report.cases.get(case)));
-            clicked = self.gallery.show(ui, &digest.figures, &pictures, selected, state, remote);
+            clicked = self.gallery.show(ui, &summary.figures, &pictures, selected, state, handle);
         }
-        // An extra's cards must not share their widgets' ids with the panel's own.
-        ui.push_id("extra", |ui| self.extra.results(ui, &view));
-        if !digest.table.rows.is_empty() {
-            clicked = clicked.or(self.table.show(ui, "Cases", &digest.table, selected, remote));
+        // An extension's cards must not share their widgets' ids with the panel's own.
+        ui.push_id("extra", |ui| self.extension.results(ui, &view));
+        if !summary.table.rows.is_empty() {
+            clicked = clicked.or(self.table.show(ui, "Cases", &summary.table, selected, handle));
         }
         clicked.into_iter().for_each(|case| view.select(case));
     }
@@ -200,14 +200,14 @@ fn explorer_heading(ui: &mut Ui, view: &PanelView<'_>) {
     if let Some(result) = view.result.filter(|result| result.workloads.len() > 1) {
         let picked = widgets::choice(ui, "Benchmark", view.workload, &result.workloads);
         picked.into_iter().for_each(|index| {
-            view.remote.send(Command::Go(Page::Panel(result.workloads[index].clone())))
+            view.handle.send(Command::Go(Page::Panel(result.workloads[index].clone())))
         });
         gap(ui);
     }
 }
 
 /// Which result this is, where it was measured, and whether it is finished.
-pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) {
+pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, handle: &AppHandle) {
     let (header, running) = (&result.report.header, state.is_running(result.id));
     let environment = &header.environment;
     let device = environment.adapter.as_ref().or(environment.cpu.as_ref());
@@ -239,7 +239,7 @@ pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remo
     } else if let Some(path) = result.path.as_ref().filter(|_| result.report.can_resume()) {
         badge(ui, "unfinished", ColourRole::Warning);
         if ui.add_enabled(state.run.is_none(), egui::Button::new("Resume").small()).clicked() {
-            remote.send(Command::Resume(path.clone()));
+            handle.send(Command::Resume(path.clone()));
         }
     }
     let mut following = result.follower.is_some();
@@ -250,7 +250,7 @@ pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remo
             .on_hover_text("Reload as it grows")
             .changed()
     {
-        remote.send(Command::Follow(result.id, following));
+        handle.send(Command::Follow(result.id, following));
     }
 }
 
@@ -270,10 +270,10 @@ fn answer_buttons(
         {
             let (of, workload, option) = (result.id, declaration.id, option.name);
             dialogs::choose_target(
-                view.remote,
+                view.handle,
                 &format!("{option}.{}", extensions[0]),
-                move |remote, path| {
-                    remote.send(Command::WriteAnswer { of, workload, option, path });
+                move |handle, path| {
+                    handle.send(Command::WriteAnswer { of, workload, option, path });
                     Ok(())
                 },
             );

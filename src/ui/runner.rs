@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::state::{ActiveRun, Notice, OpenResult};
-use super::{Command, Remote, State};
+use super::{AppHandle, Command, State};
 use crate::analysis::figure::ColourRole;
 use crate::app::{Home, Run, saved_runs};
 use crate::base::files;
@@ -17,7 +17,7 @@ impl State {
     /// Starts the run that `prepare` makes, which may take a while too.
     pub(super) fn start(
         &mut self,
-        remote: &Remote,
+        handle: &AppHandle,
         prepare: impl FnOnce(&Home) -> Result<Run> + Send + 'static,
     ) -> Result<()> {
         ensure!(self.run.is_none(), "a run is already going; wait for it, or cancel it");
@@ -27,17 +27,17 @@ impl State {
         self.started.clear();
         self.notices
             .retain(|notice| notice.colour_role == ColourRole::Warning && notice.action.is_none());
-        remote.spawn(move |remote| {
+        handle.spawn(move |handle| {
             let outcome = guarded(|| {
-                let run = prepare(&remote.home)?;
+                let run = prepare(&handle.home)?;
                 let out = Arc::<Path>::from(run.out());
                 let watch =
-                    &mut |event| remote.send_quietly(Command::RunEvent(Arc::clone(&out), event));
+                    &mut |event| handle.send_quietly(Command::RunEvent(Arc::clone(&out), event));
                 let ended = run.execute(Some(&gpu), &cancel, watch)?;
                 ensure!(ended.report.notes.is_empty(), ended.report.notes.join("; "));
                 ended.ensure_measured()
             });
-            remote.send(Command::RunEnded(
+            handle.send(Command::RunEnded(
                 outcome.or_else(|error| if cancel.is_requested() { Ok(()) } else { Err(error) }),
             ));
             Ok(())
@@ -89,20 +89,20 @@ impl State {
 
     /// Lists the data folder's runs. At the start, offers to resume the latest if it did not
     /// finish, and opens the examples if there is none.
-    pub(super) fn list_saved_runs(remote: &Remote, is_start: bool) {
-        remote.spawn(move |remote| {
-            let runs = remote.home.saved_runs();
+    pub(super) fn list_saved_runs(handle: &AppHandle, is_start: bool) {
+        handle.spawn(move |handle| {
+            let runs = handle.home.saved_runs();
             if let Some(latest) = runs.first().filter(|latest| is_start && latest.can_resume) {
-                remote.send(Command::Notify(Box::new(Notice {
+                handle.send(Command::Notify(Box::new(Notice {
                     text: format!("The last run, {}, did not finish.", latest.title),
                     colour_role: ColourRole::Warning,
                     action: Some(("Resume it", Command::Resume(latest.path.clone()))),
                 })));
             }
             if is_start && runs.is_empty() {
-                remote.send(Command::OpenExamples);
+                handle.send(Command::OpenExamples);
             }
-            remote.send(Command::SavedRuns(runs));
+            handle.send(Command::SavedRuns(runs));
             Ok(())
         });
     }

@@ -4,7 +4,7 @@ use eframe::egui::{self, RichText, Ui};
 
 use super::state::OpenResult;
 use super::widgets::{caption, quiet_button, row_with_actions};
-use super::{Command, Page, Remote, State, theme};
+use super::{AppHandle, Command, Page, State, theme};
 use crate::analysis::figure::ColourRole;
 use crate::app;
 
@@ -35,12 +35,12 @@ fn entry(selected: bool, text: impl Into<egui::WidgetText>, width: f32) -> egui:
     button.truncate().min_size(egui::vec2(width, 28.0))
 }
 
-pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
+pub fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
     ui.spacing_mut().item_spacing.y = 2.0;
     for (number, (page, name)) in (1..).zip(pages(state)) {
         let button = ui.add(entry(state.page == page, name, ui.available_width()));
         if button.on_hover_text(format!("Ctrl+{number}")).clicked() {
-            remote.send(Command::Go(page));
+            handle.send(Command::Go(page));
         }
     }
     ui.add_space(8.0);
@@ -53,12 +53,12 @@ pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
     }
     egui::ScrollArea::vertical().show(ui, |ui| {
         for result in state.results.iter().rev() {
-            ui.push_id(result.id, |ui| result_row(ui, result, state, remote));
+            ui.push_id(result.id, |ui| result_row(ui, result, state, handle));
         }
     });
 }
 
-fn result_row(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) {
+fn result_row(ui: &mut Ui, result: &OpenResult, state: &State, handle: &AppHandle) {
     let (id, pinned) = (result.id, state.baseline == Some(result.id));
     ui.spacing_mut().item_spacing.x = 0.0;
     ui.spacing_mut().button_padding.x = 5.0;
@@ -68,7 +68,7 @@ fn result_row(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) 
             .accessible_name(format!("Close {}", result.title))
             .clicked()
         {
-            remote.send(Command::Close(id));
+            handle.send(Command::Close(id));
         }
         let star = RichText::new(if pinned { "★" } else { "☆" });
         let star = star.color(theme::colour_of(
@@ -81,7 +81,7 @@ fn result_row(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) 
             .on_hover_text(format!("{verb} as the baseline"))
             .accessible_name(format!("{verb} {}", result.title));
         if pin.clicked() {
-            remote.send(Command::Pin((!pinned).then_some(id)));
+            handle.send(Command::Pin((!pinned).then_some(id)));
         }
     };
     row_with_actions(ui, actions, |ui| {
@@ -93,7 +93,7 @@ fn result_row(ui: &mut Ui, result: &OpenResult, state: &State, remote: &Remote) 
             caption(ui, result.report.header.environment.summary());
         });
         if button.clicked() {
-            remote.send(Command::Show(id));
+            handle.send(Command::Show(id));
         }
     });
 }

@@ -7,18 +7,18 @@ use egui_extras::{Column, TableBuilder};
 
 use super::derived::Derived;
 use super::widgets::{self, quiet_button, strong};
-use super::{Remote, dialogs, theme};
+use super::{AppHandle, dialogs, theme};
 use crate::analysis::table::{Cell, Table};
 use crate::base::units;
 
 const ROW_HEIGHT: f32 = 22.0;
-const MOST_HEIGHT: f32 = 380.0;
+const MAX_HEIGHT: f32 = 380.0;
 /// The rows that are looked at to choose the columns' widths.
 const ROWS_MEASURED: usize = 200;
 
 /// Which rows are shown, and how.
 #[derive(Clone, Default, PartialEq)]
-struct Arrangement {
+struct RowQuery {
     filter: String,
     /// A column's name, and whether it descends.
     sort: Option<(String, bool)>,
@@ -26,23 +26,23 @@ struct Arrangement {
 
 /// Compares by identity, so that a rebuilt table is noticed without reading it.
 #[derive(Clone)]
-struct Source(Arc<Table>);
+struct TableIdentity(Arc<Table>);
 
-impl PartialEq for Source {
+impl PartialEq for TableIdentity {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-struct Arranged {
+struct QueryResult {
     rows: Vec<usize>,
     /// Each column's width, and whether it holds numbers.
     columns: Vec<(f32, bool)>,
 }
 
-impl Arrangement {
+impl RowQuery {
     /// A row passes if each word of the filter is in one of its cells.
-    fn of(&self, table: &Table) -> Arranged {
+    fn of(&self, table: &Table) -> QueryResult {
         let filter = self.filter.to_lowercase();
         let has = |cell: &Cell, word: &str| match cell {
             Cell::Exact(number) => word.parse() == Ok(*number),
@@ -69,19 +69,19 @@ impl Arrangement {
             let longest = lengths.fold(column.label.chars().count() + 2, usize::max);
             ((longest as f32 * 7.0 + 4.0).min(440.0), table.is_numeric(index))
         };
-        Arranged { rows, columns: table.columns.iter().enumerate().map(measure).collect() }
+        QueryResult { rows, columns: table.columns.iter().enumerate().map(measure).collect() }
     }
 }
 
 #[derive(Default)]
 pub struct TableView {
-    arrangement: Arrangement,
-    arranged: Derived<(Source, Arrangement), Arranged>,
+    query: RowQuery,
+    shown_rows: Derived<(TableIdentity, RowQuery), QueryResult>,
 }
 
 impl TableView {
     pub fn set_filter(&mut self, filter: &str) {
-        filter.clone_into(&mut self.arrangement.filter);
+        filter.clone_into(&mut self.query.filter);
     }
 
     /// Draws the table as a card. Returns the id of the row that was clicked.
@@ -91,15 +91,15 @@ impl TableView {
         title: &str,
         table: &Arc<Table>,
         selected: Option<usize>,
-        remote: &Remote,
+        handle: &AppHandle,
     ) -> Option<usize> {
-        let (source, wanted) = (Arc::clone(table), self.arrangement.clone());
-        let key = (Source(Arc::clone(table)), wanted.clone());
-        let ((Source(table), _), arranged) =
-            self.arranged.get(remote, key, || move || wanted.of(&source))?;
+        let (source, wanted) = (Arc::clone(table), self.query.clone());
+        let key = (TableIdentity(Arc::clone(table)), wanted.clone());
+        let ((TableIdentity(table), _), shown_rows) =
+            self.shown_rows.get(handle, key, || move || wanted.of(&source))?;
         widgets::card(ui, |ui| {
             // Inside the page's own scrolling, only the room down to the window's edge is offered.
-            ui.set_max_height(MOST_HEIGHT + 6.0 * ROW_HEIGHT);
+            ui.set_max_height(MAX_HEIGHT + 6.0 * ROW_HEIGHT);
             widgets::title_row(ui, title, |ui| {
                 for (format, extension) in [("Markdown", "md"), ("CSV", "csv")] {
                     if quiet_button(ui, format)
@@ -107,18 +107,18 @@ impl TableView {
                         .clicked()
                     {
                         let rows =
-                            arranged.rows.iter().map(|&row| table.rows[row].clone()).collect();
+                            shown_rows.rows.iter().map(|&row| table.rows[row].clone()).collect();
                         let shown = Table { columns: table.columns.clone(), rows };
                         dialogs::save(
-                            remote,
+                            handle,
                             &format!("{}.{extension}", title.to_lowercase()),
                             move |path| shown.save(path),
                         );
                     }
                 }
-                ui.add(widgets::text_field(&mut self.arrangement.filter, "Filter", 160.0))
+                ui.add(widgets::text_field(&mut self.query.filter, "Filter", 160.0))
                     .accessible_name(format!("Filter {title}"));
-                let (shown, all) = (arranged.rows.len(), units::counted(table.rows.len(), "row"));
+                let (shown, all) = (shown_rows.rows.len(), units::counted(table.rows.len(), "row"));
                 ui.label(
                     RichText::new(if shown == table.rows.len() {
                         all
@@ -131,9 +131,7 @@ impl TableView {
             });
             let scroll = egui::ScrollArea::horizontal().id_salt(title);
             scroll
-                .show(ui, |ui| {
-                    grid(ui, title, table, arranged, &mut self.arrangement.sort, selected)
-                })
+                .show(ui, |ui| grid(ui, title, table, shown_rows, &mut self.query.sort, selected))
                 .inner
         })
     }
@@ -143,20 +141,20 @@ fn grid(
     ui: &mut Ui,
     title: &str,
     table: &Table,
-    arranged: &Arranged,
+    shown_rows: &QueryResult,
     sort: &mut Option<(String, bool)>,
     selected: Option<usize>,
 ) -> Option<usize> {
     ui.style_mut().interaction.selectable_labels = false;
     ui.spacing_mut().item_spacing = egui::vec2(14.0, 0.0);
-    let needed = ROW_HEIGHT * arranged.rows.len() as f32;
+    let needed = ROW_HEIGHT * shown_rows.rows.len() as f32;
     let mut builder =
         TableBuilder::new(ui).id_salt(title).striped(true).sense(egui::Sense::click());
-    builder = builder.min_scrolled_height(needed.min(MOST_HEIGHT)).max_scroll_height(MOST_HEIGHT);
-    for &(width, _) in &arranged.columns {
+    builder = builder.min_scrolled_height(needed.min(MAX_HEIGHT)).max_scroll_height(MAX_HEIGHT);
+    for &(width, _) in &shown_rows.columns {
         builder = builder.column(Column::exact(width).clip(true));
     }
-    let layout = |column: usize| match arranged.columns[column].1 {
+    let layout = |column: usize| match shown_rows.columns[column].1 {
         true => Layout::right_to_left(Align::Center),
         false => Layout::left_to_right(Align::Center),
     };
@@ -182,8 +180,8 @@ fn grid(
     });
     let mut clicked = None;
     body.body(|body| {
-        body.rows(ROW_HEIGHT, arranged.rows.len(), |mut line| {
-            let row = &table.rows[arranged.rows[line.index()]];
+        body.rows(ROW_HEIGHT, shown_rows.rows.len(), |mut line| {
+            let row = &table.rows[shown_rows.rows[line.index()]];
             line.set_selected(selected == Some(row.id));
             for (index, (cell, column)) in row.cells.iter().zip(&table.columns).enumerate() {
                 line.col(|ui| {

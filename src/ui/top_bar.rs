@@ -4,21 +4,21 @@ use eframe::egui::{self, RichText, Ui};
 
 use super::theme::{colour, palette};
 use super::widgets::{badge, row_with_actions, strong};
-use super::{Command, Remote, State, dialogs};
+use super::{AppHandle, Command, State, dialogs};
 use crate::analysis::figure::ColourRole;
 use crate::base::units;
 use crate::gpu;
 
-pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
+pub fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
     let actions = |ui: &mut Ui| {
         let dark = ui.visuals().dark_mode;
         let theme = ui.button(if dark { "Light" } else { "Dark" }).on_hover_text("Switch theme");
         if theme.accessible_name(if dark { "Light theme" } else { "Dark theme" }).clicked() {
-            remote.send(Command::SetDark(!dark));
+            handle.send(Command::SetDark(!dark));
         }
         match &state.run {
-            Some(_) => progress(ui, state, remote),
-            None => files(ui, state, remote),
+            Some(_) => progress(ui, state, handle),
+            None => files(ui, state, handle),
         }
     };
     row_with_actions(ui, actions, |ui| {
@@ -26,27 +26,27 @@ pub fn show(ui: &mut Ui, state: &State, remote: &Remote) {
             ui.set_width(178.0);
             ui.label(strong("kernelscope", 17.0).color(colour(palette(ui).accent)));
         });
-        adapter(ui, state, remote);
+        adapter(ui, state, handle);
     });
 }
 
-fn files(ui: &mut Ui, state: &State, remote: &Remote) {
+fn files(ui: &mut Ui, state: &State, handle: &AppHandle) {
     let current = state.current();
     let save =
         ui.add_enabled(current.is_some(), egui::Button::new("Save as…")).on_hover_text("Ctrl+S");
     if let Some(result) = current.filter(|_| save.clicked()) {
-        remote.send(Command::SaveAs(result.id));
+        handle.send(Command::SaveAs(result.id));
     }
     if ui.button("Open…").on_hover_text("A result or an input (Ctrl+O)").clicked() {
-        dialogs::pick(remote, &[], Command::Open);
+        dialogs::pick(handle, &[], Command::Open);
     }
 }
 
-fn progress(ui: &mut Ui, state: &State, remote: &Remote) {
+fn progress(ui: &mut Ui, state: &State, handle: &AppHandle) {
     let Some(run) = &state.run else { return };
     let cancel = ui.add_enabled(!run.cancel.is_requested(), egui::Button::new("Cancel"));
     if cancel.on_hover_text("Finished cases are kept (Ctrl+.)").clicked() {
-        remote.send(Command::Cancel);
+        handle.send(Command::Cancel);
     }
     let left = run.progress.seconds_left.map(|left| format!("{} left", units::wait(left)));
     ui.add_sized([64.0, 20.0], egui::Label::new(RichText::new(left.unwrap_or_default()).weak()));
@@ -60,14 +60,14 @@ fn progress(ui: &mut Ui, state: &State, remote: &Remote) {
     });
 }
 
-fn adapter(ui: &mut Ui, state: &State, remote: &Remote) {
+fn adapter(ui: &mut Ui, state: &State, handle: &AppHandle) {
     let able = &state.gpu.capabilities;
     let menu = ui.menu_button(&able.name, |ui| {
         ui.label(RichText::new("Choosing another adapter restarts the window.").small().weak());
         for adapter in &state.render.available_adapters {
             let (label, in_use) = (gpu::adapter_label(adapter), *adapter == state.render.adapter);
             if ui.selectable_label(in_use, &label).clicked() && !in_use {
-                remote.send(Command::SwitchAdapter(label));
+                handle.send(Command::SwitchAdapter(label));
             }
         }
     });

@@ -35,9 +35,9 @@ impl Window {
     fn settle(&mut self) {
         let mut calm_frames = 0;
         wait_until("the window is idle", || {
-            let was_busy = self.app().remote.is_busy();
+            let was_busy = self.app().handle.is_busy();
             self.harness.step();
-            calm_frames = if was_busy || self.app().remote.is_busy() { 0 } else { calm_frames + 1 };
+            calm_frames = if was_busy || self.app().handle.is_busy() { 0 } else { calm_frames + 1 };
             // A quick task can start and end within a frame, and one may lead to another.
             calm_frames >= 8
         });
@@ -60,7 +60,7 @@ impl Window {
     }
 
     pub fn send(&mut self, command: Command) {
-        self.app().remote.send(command);
+        self.app().handle.send(command);
         self.settle();
     }
 

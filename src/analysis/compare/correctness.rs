@@ -13,7 +13,7 @@ const OUTPUT_ERROR_GROWTH: f64 = 4.0;
 /// A score such as recall must fall by this share to count.
 const SCORE_FALL: f64 = 1e-3;
 
-type Outputs = IndexMap<String, Fingerprint>;
+type OutputFingerprints = IndexMap<String, Fingerprint>;
 
 /// Something that decides a case's verdict ahead of its time.
 pub struct Assessment {
@@ -118,7 +118,7 @@ fn output_error_grown(baseline: &Case, candidate: &Case) -> Option<String> {
 fn changed_outputs(baseline: &Case, candidate: &Case) -> Option<String> {
     let [old, new] = of_same_inputs(baseline, candidate)?.map(|all| &all.outputs);
     // An output that only has another name now is matched by its contents.
-    let unmatched = |ours: &Outputs, theirs: &Outputs| {
+    let unmatched = |ours: &OutputFingerprints, theirs: &OutputFingerprints| {
         let is_matched = |fingerprint: &Fingerprint| {
             theirs
                 .iter()

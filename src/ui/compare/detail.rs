@@ -18,7 +18,7 @@ use crate::ui::figures::Drawable;
 use crate::ui::inspector::{faults, section};
 use crate::ui::state::Version;
 use crate::ui::widgets::{self, badge, caption, quiet_button, strong};
-use crate::ui::{Remote, dialogs};
+use crate::ui::{AppHandle, dialogs};
 
 /// The folder, the case's name, and the two results.
 type HistoryKey = (PathBuf, String, [Version; 2]);
@@ -39,7 +39,7 @@ impl Detail {
         comparison: &Comparison,
         selected: ([Version; 2], usize),
         folder: Option<PathBuf>,
-        remote: &Remote,
+        handle: &AppHandle,
     ) -> bool {
         let Some(row) = comparison.rows.get(selected.1) else { return false };
         let mut stays = !ui.input(|input| input.key_pressed(egui::Key::Escape));
@@ -47,7 +47,7 @@ impl Detail {
             stays &= !quiet_button(ui, "Close").accessible_name("Close the inspector").clicked()
         });
         let (name, cases) = (comparison.key(row).to_string(), comparison.cases(row));
-        let charts = self.charts.get(remote, selected, || {
+        let charts = self.charts.get(handle, selected, || {
             let cases = cases.map(Option::<&Case>::cloned);
             move || {
                 let named = std::iter::zip(
@@ -77,12 +77,12 @@ impl Detail {
             section(ui, "History");
             let target = Arc::clone(&self.chosen_folder);
             if ui.button("Choose a folder of results…").clicked() {
-                dialogs::pick_folder(remote, move |path| drop(target.lock().replace(path)));
+                dialogs::pick_folder(handle, move |path| drop(target.lock().replace(path)));
             }
             let Some(folder) = chosen.or(folder) else { return };
             caption(ui, folder.display().to_string());
             let history =
-                self.history.get(remote, (folder.clone(), name.clone(), selected.0), || {
+                self.history.get(handle, (folder.clone(), name.clone(), selected.0), || {
                     move || {
                         Ok(History::read(&folder, &name, saved_runs::title)
                             .map_err(|error| format!("{error:#}"))?

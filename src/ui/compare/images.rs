@@ -14,27 +14,27 @@ use crate::app::compare;
 use crate::ui::derived::Derived;
 use crate::ui::table::TableView;
 use crate::ui::widgets::{self, gap, text_field};
-use crate::ui::{Page, Remote, State, dialogs};
+use crate::ui::{AppHandle, Page, State, dialogs};
 
-struct Digest {
+struct ImagesSummary {
     comparison: Arc<ImageComparison>,
     document: Arc<Document>,
     table: Arc<Table>,
 }
 
 #[derive(Default)]
-pub struct Images {
+pub struct ImagesTab {
     /// As typed; dialogs fill them in from their own threads.
     paths: Arc<Mutex<[String; 2]>>,
     /// Counts the times that the user asked for the files to be read again.
     generation: u32,
-    digest: Derived<([PathBuf; 2], u32), Result<Digest, String>>,
+    summary: Derived<([PathBuf; 2], u32), Result<ImagesSummary, String>>,
     table: TableView,
     selected: usize,
     viewer: Viewer,
 }
 
-impl Images {
+impl ImagesTab {
     /// A lone image elsewhere is an input for the tile sweep, but on this page it is one side.
     pub fn claim(&mut self, path: &Path, state: &State) -> bool {
         let text = |path: &Path| path.display().to_string();
@@ -53,7 +53,7 @@ impl Images {
         true
     }
 
-    fn pickers(&mut self, ui: &mut Ui, remote: &Remote) {
+    fn pickers(&mut self, ui: &mut Ui, handle: &AppHandle) {
         for (side, label) in ["Baseline", "Candidate"].into_iter().enumerate() {
             ui.horizontal(|ui| {
                 let label = ui.add_sized(
@@ -70,53 +70,57 @@ impl Images {
                 let paths = Arc::clone(&self.paths);
                 let set = move |path: PathBuf| paths.lock()[side] = path.display().to_string();
                 if ui.button("File…").clicked() {
-                    dialogs::pick_then(remote, &["png", "jpg", "jpeg", "webp", "exr"], set.clone());
+                    dialogs::pick_then(handle, &["png", "jpg", "jpeg", "webp", "exr"], set.clone());
                 }
                 if ui.button("Folder…").clicked() {
-                    dialogs::pick_folder(remote, set);
+                    dialogs::pick_folder(handle, set);
                 }
             });
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, remote: &Remote) {
-        widgets::card(ui, |ui| self.pickers(ui, remote));
+    pub fn show(&mut self, ui: &mut Ui, handle: &AppHandle) {
+        widgets::card(ui, |ui| self.pickers(ui, handle));
         gap(ui);
         let paths = self.paths.lock().clone().map(|path| PathBuf::from(path.trim()));
         if !paths.iter().all(|path| path.exists()) {
             let advice = "Drop them here one after the other. One folder of egui_kittest snapshots shows its failures.";
             return widgets::empty_state(ui, "Two images, or two folders", advice);
         }
-        let digest = self.digest.get(remote, (paths.clone(), self.generation), || {
+        let summary = self.summary.get(handle, (paths.clone(), self.generation), || {
             move || {
                 let compared = compare::images([&paths[0], &paths[1]], Default::default());
                 let (comparison, document) = compared.map_err(|error| format!("{error:#}"))?;
                 let table = Arc::new(document.table.clone().without_empty_columns());
-                Ok(Digest { comparison: Arc::new(comparison), document: Arc::new(document), table })
+                Ok(ImagesSummary {
+                    comparison: Arc::new(comparison),
+                    document: Arc::new(document),
+                    table,
+                })
             }
         });
-        let (key, digest) = match digest {
-            Some((key, Ok(digest))) => (key, digest),
+        let (key, summary) = match summary {
+            Some((key, Ok(summary))) => (key, summary),
             Some((_, Err(why))) => return widgets::empty_state(ui, "Nothing to compare", why),
             None => return drop(ui.weak("Comparing…")),
         };
         widgets::card(ui, |ui| {
-            super::headline(ui, &digest.document, &mut self.table);
+            super::headline(ui, &summary.document, &mut self.table);
             ui.horizontal_wrapped(|ui| {
                 self.generation += u32::from(ui.button("Read again").clicked());
-                let comparison = Arc::clone(&digest.comparison);
-                super::export_buttons(ui, &digest.document, move || comparison.figures(), remote);
+                let comparison = Arc::clone(&summary.comparison);
+                super::export_buttons(ui, &summary.document, move || comparison.figures(), handle);
             });
         });
         gap(ui);
         let (comparison, index) =
-            (Arc::clone(&digest.comparison), self.selected.min(digest.comparison.rows.len() - 1));
-        let name = &digest.comparison.rows[index].name;
+            (Arc::clone(&summary.comparison), self.selected.min(summary.comparison.rows.len() - 1));
+        let name = &summary.comparison.rows[index].name;
         let read = move || comparison.rows[index].pair(0);
-        self.viewer.show(ui, name, format!("{key:?} {index}"), read, remote);
-        if digest.table.rows.len() > 1 {
+        self.viewer.show(ui, name, format!("{key:?} {index}"), read, handle);
+        if summary.table.rows.len() > 1 {
             self.selected =
-                self.table.show(ui, "Images", &digest.table, Some(index), remote).unwrap_or(index);
+                self.table.show(ui, "Images", &summary.table, Some(index), handle).unwrap_or(index);
         }
     }
 }

@@ -13,15 +13,15 @@ use super::figures::{Drawable, Gallery};
 use super::state::{OpenResult, Version};
 use super::table::TableView;
 use super::widgets::{self, gap, strong};
-use super::{Command, Remote, State, dialogs, theme};
+use super::{AppHandle, Command, State, dialogs, theme};
 use crate::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Document, Outcome, Verdict};
 use crate::analysis::figure::{ColourRole, Figure};
 use crate::analysis::table::Table;
-use crate::app::compare::{self, Options};
+use crate::app::compare::{self, CompareOptions};
 use crate::base::files;
 use crate::report::RunSpec;
 
-struct Digest {
+struct ComparisonSummary {
     comparison: Arc<Comparison>,
     document: Arc<Document>,
     table: Arc<Table>,
@@ -33,14 +33,14 @@ pub struct ComparePage {
     threshold_percent: f64,
     allow_missing: bool,
     embed: bool,
-    digest: Derived<([Version; 2], Options), Result<Digest, String>>,
+    summary: Derived<([Version; 2], CompareOptions), Result<ComparisonSummary, String>>,
     gallery: Gallery,
     table: TableView,
     /// A row of the comparison of these versions.
     selected: Option<([Version; 2], usize)>,
     detail: detail::Detail,
     pictures: viewer::Viewer,
-    images: images::Images,
+    images: images::ImagesTab,
 }
 
 impl Default for ComparePage {
@@ -50,7 +50,7 @@ impl Default for ComparePage {
             threshold_percent: DEFAULT_THRESHOLD * 100.0,
             allow_missing: false,
             embed: false,
-            digest: Derived::default(),
+            summary: Derived::default(),
             gallery: Gallery::default(),
             table: TableView::default(),
             selected: None,
@@ -83,16 +83,16 @@ fn sides(state: &State) -> [Option<&OpenResult>; 2] {
 
 impl ComparePage {
     /// Takes the images among the files being opened, when they are meant for this page.
-    pub fn claim(&mut self, path: &std::path::Path, state: &State, remote: &Remote) -> bool {
+    pub fn claim(&mut self, path: &std::path::Path, state: &State, handle: &AppHandle) -> bool {
         let taken = self.images.claim(path, state);
         if taken {
             self.shows_images = true;
-            remote.send(Command::Go(super::Page::Compare));
+            handle.send(Command::Go(super::Page::Compare));
         }
         taken
     }
 
-    pub fn show(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
+    pub fn show(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         let tabs = |ui: &mut Ui| {
             ui.selectable_value(&mut self.shows_images, true, "Images");
             ui.selectable_value(&mut self.shows_images, false, "Results");
@@ -100,14 +100,14 @@ impl ComparePage {
         widgets::row_with_actions(ui, tabs, |ui| drop(ui.heading("Compare")));
         ui.weak("After a new driver, commit or GPU: did anything get slower or wrong?");
         if self.shows_images {
-            return self.images.show(ui, remote);
+            return self.images.show(ui, handle);
         }
         let sides = sides(state);
-        widgets::card(ui, |ui| ui.horizontal_wrapped(|ui| self.pickers(ui, sides, state, remote)));
+        widgets::card(ui, |ui| ui.horizontal_wrapped(|ui| self.pickers(ui, sides, state, handle)));
         gap(ui);
         let [Some(baseline), Some(candidate)] = sides else {
             if let Some(only) = sides.into_iter().flatten().next() {
-                rerun_button(ui, only, state, remote);
+                rerun_button(ui, only, state, handle);
                 gap(ui);
             }
             return widgets::empty_state(
@@ -117,15 +117,15 @@ impl ComparePage {
             );
         };
         let (threshold, allow_missing) = (self.threshold_percent / 100.0, self.allow_missing);
-        let options = Options { threshold, allow_missing, ..Options::default() };
+        let options = CompareOptions { threshold, allow_missing, ..CompareOptions::default() };
         let versions = [baseline.version(), candidate.version()];
-        let digest = self.digest.get(remote, (versions, options), || {
+        let summary = self.summary.get(handle, (versions, options), || {
             let names = [baseline, candidate].map(|result| result.title.clone());
             let reports = [baseline, candidate].map(|result| Arc::clone(&result.report));
             move || {
                 let (comparison, document) =
                     compare::results(names, reports, options).map_err(|error| error.to_string())?;
-                Ok(Digest {
+                Ok(ComparisonSummary {
                     table: Arc::new(document.table.clone().without_empty_columns()),
                     figures: comparison.ratio_figure().into_iter().map(Drawable::from).collect(),
                     document: Arc::new(document),
@@ -133,21 +133,21 @@ impl ComparePage {
                 })
             }
         });
-        let (versions, digest) = match digest {
-            Some(((versions, ..), Ok(digest))) => (*versions, digest),
+        let (versions, summary) = match summary {
+            Some(((versions, ..), Ok(summary))) => (*versions, summary),
             Some((_, Err(why))) => return widgets::empty_state(ui, "Nothing to compare", why),
             None => return drop(ui.weak("Comparing…")),
         };
 
         widgets::card(ui, |ui| {
-            headline(ui, &digest.document, &mut self.table);
-            let moved = digest
+            headline(ui, &summary.document, &mut self.table);
+            let moved = summary
                 .comparison
                 .machine
                 .as_ref()
                 .filter(|(moved, _)| *moved)
                 .map(|(_, text)| text);
-            for remark in &digest.document.remarks {
+            for remark in &summary.document.remarks {
                 let colour_role =
                     if moved == Some(remark) { ColourRole::Warning } else { ColourRole::Muted };
                 ui.add(
@@ -158,17 +158,18 @@ impl ComparePage {
                 );
             }
             ui.horizontal_wrapped(|ui| {
-                rerun_button(ui, baseline, state, remote);
-                longer_button(ui, candidate, digest, state, remote);
-                let comparison = Arc::clone(&digest.comparison);
+                rerun_button(ui, baseline, state, handle);
+                longer_button(ui, candidate, summary, state, handle);
+                let comparison = Arc::clone(&summary.comparison);
                 let embed = self.embed;
                 export_buttons(
                     ui,
-                    &digest.document,
+                    &summary.document,
                     move || Ok(compare::page_figures(&comparison, embed)),
-                    remote,
+                    handle,
                 );
-                let specs = digest.comparison.reports.iter().flat_map(|report| &report.header.spec);
+                let specs =
+                    summary.comparison.reports.iter().flat_map(|report| &report.header.spec);
                 if specs.flat_map(RunSpec::input_paths).next().is_some() {
                     ui.checkbox(&mut self.embed, "Embed pictures").on_hover_text(
                         "Put pictures and spectra of your own data on the saved page",
@@ -178,10 +179,10 @@ impl ComparePage {
         });
         gap(ui);
         let selected = self.selected.filter(|(of, _)| *of == versions).map(|(_, row)| row);
-        let mut clicked = self.gallery.show(ui, &digest.figures, &[], selected, state, remote);
-        clicked = clicked.or(self.table.show(ui, "Verdicts", &digest.table, selected, remote));
+        let mut clicked = self.gallery.show(ui, &summary.figures, &[], selected, state, handle);
+        clicked = clicked.or(self.table.show(ui, "Verdicts", &summary.table, selected, handle));
         gap(ui);
-        self.pictures.show_stored(ui, &digest.comparison, versions, selected, remote);
+        self.pictures.show_stored(ui, &summary.comparison, versions, selected, handle);
         self.selected = clicked.or(selected).map(|row| (versions, row));
         clicked.inspect(|_| ui.ctx().request_repaint());
     }
@@ -191,12 +192,12 @@ impl ComparePage {
     }
 
     /// The selected row, in the inspector's place.
-    pub fn inspect(&mut self, ui: &mut Ui, state: &State, remote: &Remote) {
-        let digest = self.digest.latest().and_then(|(_, digest)| digest.as_ref().ok());
+    pub fn inspect(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
+        let summary = self.summary.latest().and_then(|(_, summary)| summary.as_ref().ok());
         let folder =
             sides(state)[1].and_then(|result| files::folder_of(result.path.as_ref()?).ok());
-        let stays = digest.zip(self.selected).is_some_and(|(digest, selected)| {
-            self.detail.show(ui, &digest.comparison, selected, folder, remote)
+        let stays = summary.zip(self.selected).is_some_and(|(summary, selected)| {
+            self.detail.show(ui, &summary.comparison, selected, folder, handle)
         });
         self.selected = self.selected.filter(|_| stays);
     }
@@ -206,7 +207,7 @@ impl ComparePage {
         ui: &mut Ui,
         sides: [Option<&OpenResult>; 2],
         state: &State,
-        remote: &Remote,
+        handle: &AppHandle,
     ) {
         let titles: Vec<_> = state.results.iter().map(|result| result.title.as_str()).collect();
         for (label, side) in ["Baseline", "Candidate"].into_iter().zip(sides) {
@@ -215,7 +216,7 @@ impl ComparePage {
                 widgets::choice(ui, label, side.map_or("none", |result| &result.title), &titles)
             {
                 let id = state.results[index].id;
-                remote.send(if label == "Baseline" {
+                handle.send(if label == "Baseline" {
                     Command::Pin(Some(id))
                 } else {
                     Command::Show(id)
@@ -259,35 +260,35 @@ fn headline(ui: &mut Ui, Document { counts, outcome, .. }: &Document, table: &mu
     ui.add(egui::Label::new(text).wrap());
 }
 
-fn rerun_button(ui: &mut Ui, baseline: &OpenResult, state: &State, remote: &Remote) {
+fn rerun_button(ui: &mut Ui, baseline: &OpenResult, state: &State, handle: &AppHandle) {
     let button = widgets::primary_button(
         ui,
         "Run this baseline again",
         state.run.is_none() && baseline.report.header.spec.is_some(),
     );
     if button.on_hover_text("The same cases, seeds and inputs, on this adapter").clicked() {
-        remote.send(Command::Pin(Some(baseline.id)));
-        remote.send(Command::Rerun(baseline.id));
+        handle.send(Command::Pin(Some(baseline.id)));
+        handle.send(Command::Rerun(baseline.id));
     }
 }
 
 fn longer_button(
     ui: &mut Ui,
     candidate: &OpenResult,
-    digest: &Digest,
+    summary: &ComparisonSummary,
     state: &State,
-    remote: &Remote,
+    handle: &AppHandle,
 ) {
     let can_run = state.run.is_none()
         && candidate.report.header.spec.is_some()
-        && digest.comparison.unclear().next().is_some();
+        && summary.comparison.unclear().next().is_some();
     let path = candidate.path.as_ref().filter(|_| can_run);
     let button =
         ui.add_enabled(path.is_some(), egui::Button::new("Measure the unclear cases longer"));
     if let Some(path) =
         path.filter(|_| button.on_hover_text("Adds rounds to the candidate").clicked())
     {
-        remote.send(Command::Extend(path.clone(), digest.comparison.unclear().cloned().collect()));
+        handle.send(Command::Extend(path.clone(), summary.comparison.unclear().cloned().collect()));
     }
 }
 
@@ -295,11 +296,11 @@ fn export_buttons(
     ui: &mut Ui,
     document: &Arc<Document>,
     figures: impl FnOnce() -> anyhow::Result<Vec<Figure>> + Send + 'static,
-    remote: &Remote,
+    handle: &AppHandle,
 ) {
     if ui.button("Copy as Markdown").on_hover_text("For a pull request").clicked() {
         ui.ctx().copy_text(document.to_markdown());
-        remote.send(Command::tell("Copied the comparison as Markdown"));
+        handle.send(Command::tell("Copied the comparison as Markdown"));
     }
     if ui
         .button("Save as HTML…")
@@ -307,7 +308,7 @@ fn export_buttons(
         .clicked()
     {
         let document = Arc::clone(document);
-        dialogs::save(remote, "comparison.html", move |path| {
+        dialogs::save(handle, "comparison.html", move |path| {
             compare::save_page(&document, &figures()?, path)
         });
     }

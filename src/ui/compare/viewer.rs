@@ -13,13 +13,13 @@ use crate::ui::derived::Derived;
 use crate::ui::state::Version;
 use crate::ui::widgets::{self, caption};
 use crate::ui::zoom::{self, Placement, WHOLE, Zoom};
-use crate::ui::{Remote, theme};
+use crate::ui::{AppHandle, theme};
 
 const HEIGHT: f32 = 340.0;
 const BLINK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Mode {
+enum ViewMode {
     #[default]
     SideBySide,
     Swipe,
@@ -34,7 +34,7 @@ struct Loaded {
 
 #[derive(Default)]
 pub struct Viewer {
-    mode: Mode,
+    mode: ViewMode,
     /// Where the swipe's divider is, from -0.5 to 0.5 of the view.
     divider: f32,
     tolerance: u8,
@@ -55,7 +55,7 @@ impl Viewer {
         comparison: &Arc<Comparison>,
         versions: [Version; 2],
         selected: Option<usize>,
-        remote: &Remote,
+        handle: &AppHandle,
     ) {
         let pictures = |comparison: &Comparison, row: &CaseComparison, index: usize| {
             let [before, after] = comparison.cases(row);
@@ -65,7 +65,7 @@ impl Viewer {
                 after.clone(),
             ])
         };
-        let listed = self.illustrated.get(remote, versions, || {
+        let listed = self.illustrated.get(handle, versions, || {
             let comparison = Arc::clone(comparison);
             move || {
                 let counts = comparison
@@ -102,7 +102,7 @@ impl Viewer {
         }
         let [before, after] = offered[index].1.clone();
         let read = move || Pair::new([before.decode()?.into(), after.decode()?.into()]);
-        self.show(ui, &names[index], format!("{versions:?} {}", names[index]), read, remote);
+        self.show(ui, &names[index], format!("{versions:?} {}", names[index]), read, handle);
     }
 
     /// `key` changes whenever `read` would give other images.
@@ -112,22 +112,22 @@ impl Viewer {
         title: &str,
         key: String,
         read: impl FnOnce() -> Result<Pair> + Send + 'static,
-        remote: &Remote,
+        handle: &AppHandle,
     ) {
         widgets::card(ui, |ui| {
             widgets::title_row(ui, title, |ui| {
                 let modes = [
-                    (Mode::Difference, "Difference"),
-                    (Mode::Blink, "Blink"),
-                    (Mode::Swipe, "Swipe"),
-                    (Mode::SideBySide, "Side by side"),
+                    (ViewMode::Difference, "Difference"),
+                    (ViewMode::Blink, "Blink"),
+                    (ViewMode::Swipe, "Swipe"),
+                    (ViewMode::SideBySide, "Side by side"),
                 ];
                 modes
                     .into_iter()
                     .for_each(|(mode, name)| drop(ui.selectable_value(&mut self.mode, mode, name)));
             });
             let ctx = ui.ctx().clone();
-            let loaded = self.loaded.get(remote, key, || {
+            let loaded = self.loaded.get(handle, key, || {
                 move || {
                     let pair = read().map_err(|error| format!("{error:#}"))?;
                     let textures = [0, 1].map(|side| zoom::texture(&ctx, &pair.0[side].to_rgba8()));
@@ -146,10 +146,10 @@ impl Viewer {
             };
             let difference = self
                 .difference
-                .get(remote, (key.clone(), tolerance), || build)
+                .get(handle, (key.clone(), tolerance), || build)
                 .map(|(_, difference)| difference);
 
-            let views = if self.mode == Mode::SideBySide { 2 } else { 1 };
+            let views = if self.mode == ViewMode::SideBySide { 2 } else { 1 };
             ui.columns(views, |columns| {
                 for (side, ui) in columns.iter_mut().enumerate() {
                     let (response, placed) =
@@ -157,8 +157,8 @@ impl Viewer {
                     let view = response.rect;
                     ui.painter().rect_filled(view, 0, ui.visuals().extreme_bg_color);
                     match self.mode {
-                        Mode::SideBySide => paint(ui, loaded, side, view, placed),
-                        Mode::Blink => {
+                        ViewMode::SideBySide => paint(ui, loaded, side, view, placed),
+                        ViewMode::Blink => {
                             ui.ctx().request_repaint_after(BLINK);
                             paint(
                                 ui,
@@ -168,7 +168,7 @@ impl Viewer {
                                 placed,
                             );
                         }
-                        Mode::Swipe => {
+                        ViewMode::Swipe => {
                             let (left, right) =
                                 view.split_left_right_at_fraction(self.divider + 0.5);
                             paint(ui, loaded, 0, left, placed);
@@ -179,7 +179,7 @@ impl Viewer {
                                 egui::Stroke::new(2.0, ui.visuals().hyperlink_color),
                             );
                         }
-                        Mode::Difference => {
+                        ViewMode::Difference => {
                             difference.map(|(_, texture)| {
                                 ui.painter_at(view).image(
                                     texture.id(),
@@ -198,7 +198,7 @@ impl Viewer {
                 }
             });
             ui.horizontal_wrapped(|ui| {
-                if self.mode == Mode::Swipe {
+                if self.mode == ViewMode::Swipe {
                     ui.add(
                         egui::Slider::new(&mut self.divider, -0.5..=0.5)
                             .show_value(false)

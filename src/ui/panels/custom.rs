@@ -8,7 +8,7 @@ use anyhow::Result;
 use eframe::egui::{self, RichText, Ui};
 use parking_lot::Mutex;
 
-use super::{Extra, PanelView};
+use super::{PanelExtension, PanelView};
 use crate::analysis::compare::{Document, Verdict};
 use crate::analysis::figure::ColourRole;
 use crate::analysis::table::Table;
@@ -21,7 +21,7 @@ use crate::ui::derived::Derived;
 use crate::ui::explorer::OptionalExplorer;
 use crate::ui::state::{OpenResult, ResultId, Version};
 use crate::ui::table::TableView;
-use crate::ui::{Command, Page, Remote, State, theme, widgets};
+use crate::ui::{AppHandle, Command, Page, State, theme, widgets};
 use crate::workloads::custom::edits::{self, Edits};
 use crate::workloads::custom::{self, Custom, ID, examples};
 
@@ -56,11 +56,11 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn start(spec: PathBuf, remote: &Remote) -> Self {
+    fn start(spec: PathBuf, handle: &AppHandle) -> Self {
         let (saves, stop) = (Arc::<AtomicU64>::default(), Cancel::default());
         let watcher =
             Self { spec, saves, files: Arc::default(), seen: None, versions: Vec::new(), stop };
-        let (spec, stop, ctx) = (watcher.spec.clone(), watcher.stop.clone(), remote.ctx.clone());
+        let (spec, stop, ctx) = (watcher.spec.clone(), watcher.stop.clone(), handle.ctx.clone());
         let (saves, files) = (Arc::clone(&watcher.saves), Arc::clone(&watcher.files));
         std::thread::spawn(move || {
             let mut edits = Edits::new(&spec);
@@ -85,7 +85,7 @@ impl Drop for Watcher {
     }
 }
 
-struct Changes {
+struct VersionChanges {
     verdicts: Vec<(Verdict, usize)>,
     table: Arc<Table>,
 }
@@ -97,24 +97,24 @@ pub struct Panel {
     /// Outlives the inspector's selection, which each new run clears.
     selected: Option<CaseKey>,
     description: Derived<(PathBuf, u64, bool), Result<String, String>>,
-    changes: Derived<(Version, Version), Option<Changes>>,
+    changes: Derived<(Version, Version), Option<VersionChanges>>,
     table: TableView,
     explorer: OptionalExplorer,
 }
 
-impl Extra for Panel {
-    fn claim(&mut self, path: &Path, _: &State, remote: &Remote) -> bool {
+impl PanelExtension for Panel {
+    fn claim(&mut self, path: &Path, _: &State, handle: &AppHandle) -> bool {
         let is_shader = files::extension(path) == "wgsl";
         if is_shader {
             let shader = path.to_owned();
-            remote.spawn(move |remote| {
+            handle.spawn(move |handle| {
                 let (path, is_new) = custom::spec_for(&std::path::absolute(shader)?)?;
                 if is_new {
                     let news =
                         format!("Drafted {}. Check its guesses, then press Run.", path.display());
-                    remote.send(Command::tell(news));
+                    handle.send(Command::tell(news));
                 }
-                remote.send(Command::UseInput { workload: ID, option: "spec", path });
+                handle.send(Command::UseInput { workload: ID, option: "spec", path });
                 Ok(())
             });
         }
@@ -125,11 +125,11 @@ impl Extra for Panel {
         self.watcher.as_ref().map(|watcher| watcher.files.lock().clone()).unwrap_or_default()
     }
 
-    fn tick(&mut self, state: &State, remote: &Remote) {
+    fn tick(&mut self, state: &State, handle: &AppHandle) {
         let form = state.settings.forms.get(ID);
         let spec = form.and_then(|form| std::path::absolute(form.value("spec")?).ok());
         if spec.as_ref() != self.watcher.as_ref().map(|watcher| &watcher.spec) {
-            self.watcher = spec.map(|spec| Watcher::start(spec, remote));
+            self.watcher = spec.map(|spec| Watcher::start(spec, handle));
             self.selected = None;
         }
         let (Some(form), Some(watcher)) = (form, &mut self.watcher) else { return };
@@ -163,14 +163,14 @@ impl Extra for Panel {
         if !keys.is_empty() {
             form.values.insert("where".to_owned(), edits::filter_for(&keys));
         }
-        remote.send(
+        handle.send(
             form.spec(Custom.declaration())
                 .map_or_else(|error| Command::fail(&error), Command::Run),
         );
         // The first version and the last stay open; the rest are among the saved runs.
         if let [_, between @ .., _] = &watcher.versions[..] {
             let unpinned = between.iter().filter(|id| state.baseline != Some(**id));
-            unpinned.for_each(|id| remote.send(Command::Close(*id)));
+            unpinned.for_each(|id| handle.send(Command::Close(*id)));
         }
     }
 
@@ -216,9 +216,9 @@ fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
             .on_hover_text("Writes its files to the data folder, for you to edit")
             .clicked()
         {
-            view.remote.spawn(move |remote| {
-                let path = examples::write(&remote.home.join("examples")?)?.swap_remove(index);
-                remote.send(Command::UseInput { workload: ID, option: "spec", path });
+            view.handle.spawn(move |handle| {
+                let path = examples::write(&handle.home.join("examples")?)?.swap_remove(index);
+                handle.send(Command::UseInput { workload: ID, option: "spec", path });
                 Ok(())
             });
         }
@@ -233,7 +233,7 @@ impl Panel {
         };
         let quick = view.state.settings.forms.get(ID).is_some_and(|form| form.quick);
         let key = (watcher.spec.clone(), watcher.saves(), quick);
-        let described = self.description.get(view.remote, key, || {
+        let described = self.description.get(view.handle, key, || {
             let spec = watcher.spec.clone();
             move || edits::describe(&spec, quick).map_err(|error| format!("{error:#}"))
         });
@@ -251,11 +251,11 @@ impl Panel {
         let Some((watcher, latest)) = self.watcher.as_ref().zip(view.result) else { return };
         let pair = watcher.versions.windows(2).find(|pair| pair[1] == latest.id);
         let Some(previous) = pair.and_then(|pair| view.state.result(pair[0])) else { return };
-        let changes = self.changes.get(view.remote, (previous.version(), latest.version()), || {
+        let changes = self.changes.get(view.handle, (previous.version(), latest.version()), || {
             let (previous, latest) = (Arc::clone(&previous.report), Arc::clone(&latest.report));
             move || {
                 let Document { counts, table, .. } = compare::versions(previous, latest).ok()?;
-                Some(Changes { verdicts: counts.present().collect(), table: table.into() })
+                Some(VersionChanges { verdicts: counts.present().collect(), table: table.into() })
             }
         });
         let Some((_, Some(changes))) = changes.filter(|((_, (id, _)), _)| *id == latest.id) else {
@@ -272,12 +272,12 @@ impl Panel {
                     );
                 }
                 if widgets::quiet_button(ui, "Open in Compare").clicked() {
-                    view.remote.send(Command::Pin(Some(previous.id)));
-                    view.remote.send(Command::Go(Page::Compare));
+                    view.handle.send(Command::Pin(Some(previous.id)));
+                    view.handle.send(Command::Go(Page::Compare));
                 }
             });
             ui.collapsing("Each case", |ui| {
-                self.table.show(ui, "Changes", &changes.table, None, view.remote)
+                self.table.show(ui, "Changes", &changes.table, None, view.handle)
             });
         });
         widgets::gap(ui);

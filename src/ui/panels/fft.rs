@@ -8,13 +8,13 @@ use anyhow::Result;
 use eframe::egui::{self, DragValue, Ui};
 use parking_lot::Mutex;
 
-use super::{Extra, PanelView};
+use super::{PanelExtension, PanelView};
 use crate::analysis::figure::ColourRole;
 use crate::app::Home;
 use crate::base::outcome::{Cancel, guarded};
 use crate::base::{files, units};
 use crate::ui::figures::{Drawable, Gallery};
-use crate::ui::{Command, Remote, State, dialogs, widgets};
+use crate::ui::{AppHandle, Command, State, dialogs, widgets};
 use crate::workloads::fft::accuracy::Deviations;
 use crate::workloads::fft::checkpoint::Checkpoint;
 use crate::workloads::fft::training::{self, Ending, Hyperparameters, Trained, ValidationScore};
@@ -25,7 +25,7 @@ const REFRESH: Duration = Duration::from_millis(80);
 pub struct Panel {
     is_open: bool,
     settings: Hyperparameters,
-    run: Option<Run>,
+    run: Option<TrainingRun>,
     gallery: Gallery,
 }
 
@@ -42,7 +42,7 @@ impl Default for Panel {
 
 /// What the training thread hands to the window.
 #[derive(Default)]
-struct News {
+struct TrainingProgress {
     scores: Vec<ValidationScore>,
     end: Option<Result<Finished>>,
 }
@@ -54,16 +54,16 @@ struct Finished {
     deviations: Option<Drawable>,
 }
 
-struct Run {
+struct TrainingRun {
     settings: Hyperparameters,
     cancel: Cancel,
-    news: Arc<Mutex<News>>,
+    progress: Arc<Mutex<TrainingProgress>>,
     history: Vec<ValidationScore>,
     figures: Vec<Drawable>,
     end: Option<Result<Finished>>,
 }
 
-impl Drop for Run {
+impl Drop for TrainingRun {
     fn drop(&mut self) {
         self.cancel.request();
     }
@@ -77,9 +77,9 @@ fn train(
     settings: &Hyperparameters,
     home: &Home,
     cancel: &Cancel,
-    news: &Mutex<News>,
+    progress: &Mutex<TrainingProgress>,
 ) -> Result<Finished> {
-    let trained = training::train(settings, cancel, |score| news.lock().scores.push(score))?;
+    let trained = training::train(settings, cancel, |score| progress.lock().scores.push(score))?;
     let Some(checkpoint) = &trained.checkpoint else {
         return Ok(Finished { trained, kept_at: None, deviations: None });
     };
@@ -90,20 +90,20 @@ fn train(
     Ok(Finished { trained, kept_at: Some(path), deviations })
 }
 
-impl Run {
-    fn start(settings: Hyperparameters, remote: &Remote) -> Self {
-        let (cancel, news) = (Cancel::default(), Arc::<Mutex<News>>::default());
-        let (stop, outbox) = (cancel.clone(), Arc::clone(&news));
-        remote.spawn(move |remote| {
-            let end = guarded(|| train(&settings, &remote.home, &stop, &outbox));
-            outbox.lock().end = Some(end);
+impl TrainingRun {
+    fn start(settings: Hyperparameters, handle: &AppHandle) -> Self {
+        let (cancel, progress) = (Cancel::default(), Arc::<Mutex<TrainingProgress>>::default());
+        let (stop, shared) = (cancel.clone(), Arc::clone(&progress));
+        handle.spawn(move |handle| {
+            let end = guarded(|| train(&settings, &handle.home, &stop, &shared));
+            shared.lock().end = Some(end);
             Ok(())
         });
-        Self { settings, cancel, news, history: Vec::new(), figures: Vec::new(), end: None }
+        Self { settings, cancel, progress, history: Vec::new(), figures: Vec::new(), end: None }
     }
 
     fn catch_up(&mut self) {
-        let News { scores, mut end } = std::mem::take(&mut *self.news.lock());
+        let TrainingProgress { scores, mut end } = std::mem::take(&mut *self.progress.lock());
         if !scores.is_empty() {
             self.history.extend(scores);
             self.figures = vec![training::loss_curve(&self.history, self.settings.target).into()];
@@ -147,19 +147,19 @@ impl Run {
         };
         if ui.button("Save checkpoint…").clicked() {
             let checkpoint = checkpoint.clone();
-            dialogs::save(view.remote, &file_name(&self.settings), move |to| checkpoint.save(to));
+            dialogs::save(view.handle, &file_name(&self.settings), move |to| checkpoint.save(to));
         }
         let hint = "Times and verifies the butterfly variants with these twiddles";
         if ui.button("Measure").on_hover_text(hint).clicked() {
-            measure_with(path, view.remote);
+            measure_with(path, view.handle);
         }
     }
 }
 
-fn measure_with(weights: &Path, remote: &Remote) {
+fn measure_with(weights: &Path, handle: &AppHandle) {
     // The checkpoint sets the length.
-    remote.send(Command::SetOption { workload: ID, option: "n", value: String::new() });
-    remote.send(Command::UseInput { workload: ID, option: "weights", path: weights.to_owned() });
+    handle.send(Command::SetOption { workload: ID, option: "n", value: String::new() });
+    handle.send(Command::UseInput { workload: ID, option: "weights", path: weights.to_owned() });
 }
 
 impl Panel {
@@ -193,7 +193,7 @@ impl Panel {
             match running {
                 Some(cancel) => drop(ui.button("Stop training").clicked().then(|| cancel.request())),
                 None if ui.button("Train").clicked() => {
-                    self.run = Some(Run::start(self.settings, view.remote));
+                    self.run = Some(TrainingRun::start(self.settings, view.handle));
                 }
                 None => {}
             }
@@ -212,9 +212,9 @@ impl Panel {
     }
 }
 
-impl Extra for Panel {
+impl PanelExtension for Panel {
     fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
-        self.run.iter_mut().for_each(Run::catch_up);
+        self.run.iter_mut().for_each(TrainingRun::catch_up);
         widgets::card(ui, |ui| {
             let verb = if self.is_open { "Hide training" } else { "Show training" };
             let toggle = |ui: &mut Ui| self.is_open ^= widgets::quiet_button(ui, verb).clicked();
@@ -230,16 +230,16 @@ impl Extra for Panel {
         widgets::gap(ui);
         if let Some(run) = self.run.as_ref().filter(|_| self.is_open) {
             ui.push_id("training", |ui| {
-                self.gallery.show(ui, &run.figures, &[], None, view.state, view.remote)
+                self.gallery.show(ui, &run.figures, &[], None, view.state, view.handle)
             });
         }
     }
 
     /// kNN takes .safetensors files too.
-    fn claim(&mut self, path: &Path, _: &State, remote: &Remote) -> bool {
+    fn claim(&mut self, path: &Path, _: &State, handle: &AppHandle) -> bool {
         let is_ours = Checkpoint::is_at(path);
         if is_ours {
-            measure_with(path, remote);
+            measure_with(path, handle);
         }
         is_ours
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use eframe::egui::Ui;
 
-use super::{Extra, PanelView};
+use super::{PanelExtension, PanelView};
 use crate::base::files;
 use crate::ui::derived::Derived;
 use crate::ui::{Command, widgets};
@@ -29,7 +29,7 @@ fn matrices(path: &str) -> Result<Vec<(String, [usize; 2])>> {
     Ok(matrices)
 }
 
-impl Extra for Panel {
+impl PanelExtension for Panel {
     fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         let Some(path) =
             view.option("input").filter(|path| files::extension(Path::new(path)) == "safetensors")
@@ -40,7 +40,7 @@ impl Extra for Panel {
         // Running reports why a file cannot be read.
         let listed = self
             .matrices
-            .get(view.remote, path.to_owned(), || move || matrices(&owned).unwrap_or_default());
+            .get(view.handle, path.to_owned(), || move || matrices(&owned).unwrap_or_default());
         let Some((_, matrices)) = listed.filter(|(of, matrices)| of == path && matrices.len() > 1)
         else {
             return;
@@ -58,12 +58,12 @@ impl Extra for Panel {
                     chosen.map_or("Choose one", |i| &labels[i]),
                     &labels,
                 ) {
-                    view.remote.send(Command::SetOption {
+                    view.handle.send(Command::SetOption {
                         workload: "knn",
                         option: "tensor",
                         value: matrices[index].0.clone(),
                     });
-                    view.remote.send(Command::RunForm("knn"));
+                    view.handle.send(Command::RunForm("knn"));
                 }
             });
         });

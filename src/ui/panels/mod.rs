@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use eframe::egui::Ui;
 
 use super::state::OpenResult;
-use super::{Command, Remote, State};
+use super::{AppHandle, Command, State};
 
 pub struct PanelView<'a> {
     pub state: &'a State,
-    pub remote: &'a Remote,
+    pub handle: &'a AppHandle,
     pub workload: &'a str,
     /// The result that the panel shows.
     pub result: Option<&'a OpenResult>,
@@ -29,7 +29,7 @@ pub struct PanelView<'a> {
 impl PanelView<'_> {
     /// Opens a case of the shown result in the inspector.
     pub fn select(&self, case: usize) {
-        self.remote.send(Command::Select(self.result.map(|result| (result.id, case))));
+        self.handle.send(Command::Select(self.result.map(|result| (result.id, case))));
     }
 
     /// What the user has typed for one of the workload's options.
@@ -38,21 +38,21 @@ impl PanelView<'_> {
     }
 }
 
-/// Whatever an extra draws should end with `widgets::gap`.
-pub trait Extra {
+/// Whatever an extension draws should end with `widgets::gap`.
+pub trait PanelExtension {
     /// Drawn below the form.
     fn controls(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
 
     /// Drawn between the figures and the table.
     fn results(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
 
-    /// Whether [`Extra::results`] takes the place of the workload's figures.
+    /// Whether [`PanelExtension::results`] takes the place of the workload's figures.
     fn draws_figures(&self) -> bool {
         false
     }
 
     /// Called whenever the state may have changed, even while the panel or the window is hidden.
-    fn tick(&mut self, _state: &State, _remote: &Remote) {}
+    fn tick(&mut self, _state: &State, _remote: &AppHandle) {}
 
     /// Files that the form's inputs name in turn.
     fn inputs(&self) -> Vec<PathBuf> {
@@ -60,12 +60,12 @@ pub trait Extra {
     }
 
     /// Takes a file that is being opened, before anything else may.
-    fn claim(&mut self, _path: &Path, _state: &State, _remote: &Remote) -> bool {
+    fn claim(&mut self, _path: &Path, _state: &State, _remote: &AppHandle) -> bool {
         false
     }
 }
 
-pub fn extra_for(workload: &str) -> Box<dyn Extra> {
+pub fn extension_for(workload: &str) -> Box<dyn PanelExtension> {
     match workload {
         "knn" => Box::<knn::Panel>::default(),
         "simjoin" => Box::<simjoin::Panel>::default(),

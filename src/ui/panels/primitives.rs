@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eframe::egui::Ui;
 
-use super::{Extra, PanelView};
+use super::{PanelExtension, PanelView};
 use crate::analysis::ceiling;
 use crate::ui::derived::Derived;
 use crate::ui::figures::{Drawable, Gallery};
@@ -17,7 +17,7 @@ pub struct Panel {
     gallery: Gallery,
 }
 
-impl Extra for Panel {
+impl PanelExtension for Panel {
     fn results(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         let Some(shown) = view.result else { return };
         let others = view.state.results.iter().filter(|other| {
@@ -29,7 +29,7 @@ impl Extra for Panel {
             return;
         }
         let versions = results.iter().map(|result| result.version()).collect();
-        let built = self.roofline.get(view.remote, versions, || {
+        let built = self.roofline.get(view.handle, versions, || {
             let reports: Vec<_> = results.iter().map(|result| Arc::clone(&result.report)).collect();
             move || {
                 let mut figure =
@@ -50,7 +50,7 @@ impl Extra for Panel {
                 &[],
                 view.selected,
                 view.state,
-                view.remote,
+                view.handle,
             );
             clicked.into_iter().for_each(|case| view.select(case));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eframe::egui::{self, RichText, Ui};
 
-use super::{Extra, PanelView};
+use super::{PanelExtension, PanelView};
 use crate::analysis::figure::ColourRole;
 use crate::base::units;
 use crate::report::Selection;
@@ -31,7 +31,7 @@ pub struct Panel {
     opened: Option<(CaseId, Pair, Option<usize>)>,
 }
 
-impl Extra for Panel {
+impl PanelExtension for Panel {
     fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         let Some(result) = view.result else { return };
         let joins = by_threshold(
@@ -64,7 +64,7 @@ impl Extra for Panel {
         let chosen = joins.iter().position(|join| Some(join.0) == self.threshold).unwrap_or(0);
         let Some(&(_, id, total)) = joins.get(chosen) else { return };
         let key = ((result.id, id), self.loaded == Some((result.id, id)));
-        let built = self.listing.get(view.remote, key, || {
+        let built = self.listing.get(view.handle, key, || {
             let report = Arc::clone(&result.report);
             move || match key.1.then(|| PairListing::of_all(&report, &report.cases[id])) {
                 Some(Ok(all)) => (all, None),
@@ -108,7 +108,7 @@ impl Extra for Panel {
         }
         let opened = self.opened.filter(|(of, ..)| *of == built_for.0);
         let selected = opened.and_then(|(.., row)| row);
-        if let Some(row) = self.table.show(ui, "Pairs", &listing.table, selected, view.remote) {
+        if let Some(row) = self.table.show(ui, "Pairs", &listing.table, selected, view.handle) {
             let kept_row = (!listing.is_sample()).then_some(row);
             self.opened =
                 (selected != Some(row)).then_some((built_for.0, listing.pairs[row], kept_row));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eframe::egui::{self, Ui};
 
-use super::{Extra, PanelView};
+use super::{PanelExtension, PanelView};
 use crate::analysis::figure::{self, Body};
 use crate::app;
 use crate::report::{Job, OptionKind, RunSpec};
@@ -24,7 +24,7 @@ pub struct Panel {
     gallery: Gallery,
 }
 
-impl Extra for Panel {
+impl PanelExtension for Panel {
     fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         widgets::card(ui, |ui| {
             ui.horizontal_wrapped(|ui| {
@@ -57,7 +57,7 @@ fn matmul_buttons(ui: &mut Ui, view: &PanelView<'_>) {
             let mut job = Job::new(workload);
             job.options.insert(option.to_owned(), tier.to_owned());
             let quick = view.state.settings.forms.get(view.workload).is_some_and(|form| form.quick);
-            view.remote.send(Command::Run(RunSpec { quick, ..RunSpec::new(vec![job]) }));
+            view.handle.send(Command::Run(RunSpec { quick, ..RunSpec::new(vec![job]) }));
         }
     }
 }
@@ -73,7 +73,7 @@ impl Panel {
         else {
             return;
         };
-        let built = self.matmul.get(view.remote, result.version(), || {
+        let built = self.matmul.get(view.handle, result.version(), || {
             let report = Arc::clone(&result.report);
             move || {
                 let mut figures =
@@ -84,8 +84,8 @@ impl Panel {
         });
         let Some((_, figures)) = built.filter(|((id, _), _)| *id == result.id) else { return };
         let selected = view.state.selected.filter(|(id, _)| *id == result.id).map(|(_, case)| case);
-        if let Some(case) = self.gallery.show(ui, figures, &[], selected, view.state, view.remote) {
-            view.remote.send(Command::Select(Some((result.id, case))));
+        if let Some(case) = self.gallery.show(ui, figures, &[], selected, view.state, view.handle) {
+            view.handle.send(Command::Select(Some((result.id, case))));
         }
     }
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Request, Response, SweepRequest};
+use super::protocol::{Response, SetupRequest, SweepRequest};
 use crate::base::outcome::Cancel;
 use crate::base::{host, units};
 use crate::engine::Exec;
@@ -76,7 +76,11 @@ impl Process {
     }
 
     /// After an error the process is of no further use.
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request, cancel: &Cancel) -> Result<T> {
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &SetupRequest,
+        cancel: &Cancel,
+    ) -> Result<T> {
         value_of(self.exchange(request, ("starting", MIN_TIMEOUT_SECONDS), cancel, None)?)
     }
 
@@ -166,17 +170,17 @@ impl Drop for Process {
 
 /// A child process with an adapter open, which is started again whenever it has had to be ended.
 pub struct Child {
-    open: Request,
+    open: SetupRequest,
     timeout_seconds: f64,
     cancel: Cancel,
     process: Option<Process>,
 }
 
 impl Child {
-    /// `open` is the [`Request::Open`] that each process gets first, beginning with `process`.
+    /// `open` is the [`SetupRequest::Open`] that each process gets first, beginning with `process`.
     pub fn new(
         mut process: Process,
-        open: Request,
+        open: SetupRequest,
         timeout_seconds: f64,
         cancel: &Cancel,
     ) -> Result<Self> {

@@ -8,23 +8,23 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
-use super::expression::{Expression, Place};
-use super::layout::{Layout, Number, Numbers};
+use super::expression::{Expression, Location};
+use super::layout::{BufferLayout, Number, Numbers};
 use super::spec::{Binding, DataFile, Fill, Spec};
 use crate::base::{files, host, units};
 use crate::input::{Array, Values};
 use crate::skip;
 
 /// Keeps the latest few values, since neighbouring configurations mostly share their data.
-pub struct Recent<T>(IndexMap<String, Arc<T>>);
+pub struct LruCache<T>(IndexMap<String, Arc<T>>);
 
-impl<T> Default for Recent<T> {
+impl<T> Default for LruCache<T> {
     fn default() -> Self {
         Self(IndexMap::new())
     }
 }
 
-impl<T> Recent<T> {
+impl<T> LruCache<T> {
     pub fn get(&mut self, key: String, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let value = self.0.shift_remove(&key).map_or_else(|| make().map(Arc::new), Ok)?;
         self.0.insert(key, Arc::clone(&value));
@@ -42,7 +42,7 @@ pub struct Bytes {
 }
 
 pub struct Contents {
-    pub layout: Layout,
+    pub layout: BufferLayout,
     pub shape: Vec<usize>,
     pub count: usize,
     pub byte_count: usize,
@@ -59,7 +59,7 @@ impl Contents {
 
 /// A [`Fill`] with its expressions worked out.
 #[derive(Debug)]
-enum Recipe {
+enum ResolvedFill {
     Random { seed: u64, range: Vec<f64> },
     Index,
     Repeat(Vec<f64>),
@@ -70,9 +70,9 @@ enum Recipe {
 pub struct InputCache {
     seed: u64,
     max_bytes: u64,
-    arrays: Recent<Array>,
-    array_keys: Recent<u128>,
-    packed: Recent<Bytes>,
+    arrays: LruCache<Array>,
+    array_keys: LruCache<u128>,
+    packed: LruCache<Bytes>,
 }
 
 impl InputCache {
@@ -80,9 +80,9 @@ impl InputCache {
         Self {
             seed,
             max_bytes,
-            arrays: Recent::default(),
-            array_keys: Recent::default(),
-            packed: Recent::default(),
+            arrays: LruCache::default(),
+            array_keys: LruCache::default(),
+            packed: LruCache::default(),
         }
     }
 
@@ -92,12 +92,17 @@ impl InputCache {
         self.packed.keep(2 * spec.bindings.len());
     }
 
-    fn array(&mut self, path: &Path, place: &Place) -> Result<Arc<Array>> {
+    fn array(&mut self, path: &Path, place: &Location) -> Result<Arc<Array>> {
         let array = self.arrays.get(format!("{path:?}"), || Array::read(path, None));
         array.map_err(|error| place.error(format_args!("{error:#}")))
     }
 
-    fn recipe(&self, spec: &Spec, name: &str, scope: &Value) -> Result<Option<(Recipe, Place)>> {
+    fn fill_rule(
+        &self,
+        spec: &Spec,
+        name: &str,
+        scope: &Value,
+    ) -> Result<Option<(ResolvedFill, Location)>> {
         let binding = &spec.bindings[name];
         let numbers = |all: &[Expression]| -> Result<Vec<_>> {
             all.iter().map(|expression| expression.number(scope)).collect()
@@ -107,14 +112,14 @@ impl InputCache {
             None => None,
             Some(Fill::Random(range)) => {
                 let seed = xxh3_64_with_seed(name.as_bytes(), self.seed);
-                Some((Recipe::Random { seed, range: numbers(range)? }, place()))
+                Some((ResolvedFill::Random { seed, range: numbers(range)? }, place()))
             }
-            Some(Fill::Index) => Some((Recipe::Index, place())),
+            Some(Fill::Index) => Some((ResolvedFill::Index, place())),
             Some(Fill::Constant(value)) => {
-                Some((Recipe::Repeat(vec![value.number(scope)?]), value.place.clone()))
+                Some((ResolvedFill::Repeat(vec![value.number(scope)?]), value.place.clone()))
             }
             Some(Fill::Values(values)) => {
-                Some((Recipe::Repeat(numbers(values)?), values[0].place.clone()))
+                Some((ResolvedFill::Repeat(numbers(values)?), values[0].place.clone()))
             }
             Some(Fill::File(file)) => Some(from_file(file, spec, scope)?),
         })
@@ -124,8 +129,8 @@ impl InputCache {
     /// depend on the shader, so an edit that stops reading an input leaves it as it was.
     pub fn key(&mut self, spec: &Spec, scope: &Value) -> u128 {
         let mut describe = |(name, binding): (&String, &Binding)| {
-            let data = match self.recipe(spec, name, scope).ok()?? {
-                (Recipe::File(path), place) => {
+            let data = match self.fill_rule(spec, name, scope).ok()?? {
+                (ResolvedFill::File(path), place) => {
                     let array = self.array(&path, &place).ok()?;
                     let key = self.array_keys.get(format!("{path:?}"), || match &array.values {
                         Values::F32(values) => Ok(xxh3_128(bytemuck::cast_slice(values))),
@@ -133,9 +138,9 @@ impl InputCache {
                     });
                     return Some(format!("array {}", key.ok()?));
                 }
-                (Recipe::Random { seed, range }, _) => format!("random {seed} {range:?}"),
-                (Recipe::Index, _) => "index".to_owned(),
-                (Recipe::Repeat(values), _) => format!("values {values:?}"),
+                (ResolvedFill::Random { seed, range }, _) => format!("random {seed} {range:?}"),
+                (ResolvedFill::Index, _) => "index".to_owned(),
+                (ResolvedFill::Repeat(values), _) => format!("values {values:?}"),
             };
             let sides = binding.shape.iter().filter_map(|side| side.number(scope).ok());
             Some(format!("{data} {}", sides.product::<f64>()))
@@ -151,11 +156,11 @@ impl InputCache {
         &mut self,
         spec: &Spec,
         name: &str,
-        layout: Layout,
+        layout: BufferLayout,
         scope: &Value,
     ) -> Result<Contents> {
         let binding = &spec.bindings[name];
-        let initial = self.recipe(spec, name, scope)?;
+        let initial = self.fill_rule(spec, name, scope)?;
         let expected =
             binding.expected.as_ref().map(|file| from_file(file, spec, scope)).transpose()?;
         let shape = self.shape(binding, &layout, initial.iter().chain(&expected), scope)?;
@@ -167,16 +172,16 @@ impl InputCache {
             skip!("{name} needs a buffer of {needed}; this adapter's limit is {most}");
         }
         let layout = layout.simplified();
-        let mut pack = |(recipe, place): (Recipe, Place)| {
-            let array = if let Recipe::File(path) = &recipe {
+        let mut pack = |(fill_rule, place): (ResolvedFill, Location)| {
+            let array = if let ResolvedFill::File(path) = &fill_rule {
                 Some(self.array(path, &place)?)
             } else {
                 None
             };
-            self.packed.get(format!("{recipe:?} {layout:?} {count} {byte_count}"), || {
+            self.packed.get(format!("{fill_rule:?} {layout:?} {count} {byte_count}"), || {
                 host::require_memory(2.0 * byte_count as f64)?;
                 let mut bytes = vec![0; byte_count];
-                let value = |index, number| recipe.value(array.as_deref(), index, number);
+                let value = |index, number| fill_rule.value(array.as_deref(), index, number);
                 layout.pack(&mut bytes, count, value).map_err(|error| place.error(error))?;
                 let stored = |index| {
                     let (number, stored) =
@@ -200,8 +205,8 @@ impl InputCache {
     fn shape<'r>(
         &mut self,
         binding: &Binding,
-        layout: &Layout,
-        recipes: impl Iterator<Item = &'r (Recipe, Place)>,
+        layout: &BufferLayout,
+        fill_rules: impl Iterator<Item = &'r (ResolvedFill, Location)>,
         scope: &Value,
     ) -> Result<Vec<usize>> {
         let mut shapes = Vec::new();
@@ -209,8 +214,8 @@ impl InputCache {
             let sides = binding.shape.iter().map(|side| Ok(side.count(scope)? as usize));
             shapes.push((sides.collect::<Result<_>>()?, &first.place, "its shape"));
         }
-        for (recipe, place) in recipes {
-            if let Recipe::File(path) = recipe {
+        for (fill_rule, place) in fill_rules {
+            if let ResolvedFill::File(path) = fill_rule {
                 let array = self.array(path, place)?;
                 let sides = array.shape.iter().copied().chain(array.complex.then_some(2));
                 shapes.push((sides.collect(), place, "the file"));
@@ -239,15 +244,15 @@ impl InputCache {
     }
 }
 
-fn from_file(file: &DataFile, spec: &Spec, scope: &Value) -> Result<(Recipe, Place)> {
-    Ok((Recipe::File(file.path(spec, scope)?), file.place.clone()))
+fn from_file(file: &DataFile, spec: &Spec, scope: &Value) -> Result<(ResolvedFill, Location)> {
+    Ok((ResolvedFill::File(file.path(spec, scope)?), file.place.clone()))
 }
 
 fn count_of(shape: &[usize]) -> usize {
     shape.iter().copied().fold(1, usize::saturating_mul)
 }
 
-impl Recipe {
+impl ResolvedFill {
     fn value(&self, array: Option<&Array>, index: usize, number: Number) -> f64 {
         match (self, array.map(|array| &array.values)) {
             (Self::Random { seed, range }, _) => {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::child::Process;
-use super::layout::{Field, Layout};
-use super::protocol::{Request, parsing};
+use super::layout::{BufferLayout, Field};
+use super::protocol::{SetupRequest, parsing};
 use super::source::{self, UserShader};
 use super::spec::{Spec, Text};
 use crate::base::files;
@@ -22,7 +22,7 @@ const GUESS: i64 = 16;
 /// whether it is new.
 pub fn spec_for(shader: &Path) -> Result<(PathBuf, bool)> {
     let beside = shader.with_extension("toml");
-    let request = Request::Draft { shader: shader.to_owned() };
+    let request = SetupRequest::Draft { shader: shader.to_owned() };
     let Some(draft) = Process::start()?.ask::<Option<String>>(&request, &Cancel::default())? else {
         return Ok((beside, false));
     };
@@ -88,7 +88,7 @@ fn draft(text: &Text) -> Result<String> {
         reflection.accesses(entry).filter(|(_, access)| access.is_used()).collect();
     variables.sort_by_key(|(variable, _)| variable.handle);
     for (Variable { name, ty, .. }, access) in variables {
-        let layout = Layout::of(reflection.module(), *ty)
+        let layout = BufferLayout::of(reflection.module(), *ty)
             .with_context(|| format!("{}: {name}", text.name))?;
         let is_bare = name.is_ascii();
         writeln!(spec, "\n[bindings.{}]", if is_bare { name.clone() } else { quoted(name) })?;

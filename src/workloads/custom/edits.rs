@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::child::Process;
-use super::outline::Outline;
-use super::protocol::Request;
+use super::protocol::SetupRequest;
+use super::summary::SpecSummary;
 use crate::base::files::Watch;
 use crate::base::outcome::Cancel;
 use crate::report::{CaseKey, Value};
@@ -19,7 +19,7 @@ pub struct Edits {
 
 impl Edits {
     pub fn new(spec: &Path) -> Self {
-        let request = Request::Files { spec: spec.to_owned() };
+        let request = SetupRequest::Files { spec: spec.to_owned() };
         let named = Process::start().and_then(|mut child| child.ask(&request, &Cancel::default()));
         // A spec that cannot be read is still watched, for the save that mends it.
         let mut paths: Vec<_> = named.unwrap_or_default();
@@ -43,8 +43,8 @@ impl Edits {
 
 /// What a spec will do, in a sentence. This reads the spec, and runs nothing.
 pub fn describe(path: &Path, quick: bool) -> Result<String> {
-    let request = Request::Outline { spec: path.to_owned(), quick, filter: None };
-    Ok(Process::start()?.ask::<Outline>(&request, &Cancel::default())?.description)
+    let request = SetupRequest::Summarise { spec: path.to_owned(), quick, filter: None };
+    Ok(Process::start()?.ask::<SpecSummary>(&request, &Cancel::default())?.description)
 }
 
 /// The `--where` that picks just these cases.

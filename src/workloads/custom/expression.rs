@@ -57,12 +57,12 @@ pub fn cause(error: &minijinja::Error) -> String {
 
 /// Where something was written, to blame it for an error.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Location {
     heading: String,
     quote: String,
 }
 
-impl Place {
+impl Location {
     /// `line` counts from 1.
     pub fn on_line(file: &str, text: &str, line: usize) -> Self {
         const LONGEST: usize = 200;
@@ -92,11 +92,11 @@ impl Place {
 #[derive(Clone)]
 pub struct Expression {
     compiled: std::sync::Arc<minijinja::Expression<'static, 'static>>,
-    pub place: Place,
+    pub place: Location,
 }
 
 impl Expression {
-    pub fn compile(text: &str, parameters: &[&str], place: Place) -> Result<Self> {
+    pub fn compile(text: &str, parameters: &[&str], place: Location) -> Result<Self> {
         ensure!(limits::first_too_deep(text).is_none(), place.error(limits::TOO_DEEP));
         let compiled =
             environment().compile_expression_owned(text.to_owned()).map_err(|error| {
@@ -117,10 +117,12 @@ impl Expression {
     }
 
     fn value(&self, scope: &Value) -> Result<Value> {
-        self.compiled.eval(scope.clone()).map_err(|error| self.misfit(cause(&error), scope))
+        self.compiled
+            .eval(scope.clone())
+            .map_err(|error| self.evaluation_error(cause(&error), scope))
     }
 
-    fn misfit(&self, what: impl Display, scope: &Value) -> anyhow::Error {
+    fn evaluation_error(&self, what: impl Display, scope: &Value) -> anyhow::Error {
         let names = self.names();
         let setting =
             |name: &String| format!("{name} = {}", scope.get_attr(name).unwrap_or_default());
@@ -132,25 +134,31 @@ impl Expression {
 
     pub fn holds(&self, scope: &Value) -> Result<bool> {
         let value = self.value(scope)?;
-        bool::try_from(value.clone())
-            .map_err(|_| self.misfit(format_args!("{value} is neither true nor false"), scope))
+        bool::try_from(value.clone()).map_err(|_| {
+            self.evaluation_error(format_args!("{value} is neither true nor false"), scope)
+        })
     }
 
     pub fn number(&self, scope: &Value) -> Result<f64> {
         let value = self.value(scope)?;
         let number = bool::try_from(value.clone()).map(f64::from).or(f64::try_from(value.clone()));
         let finite = number.ok().filter(|number| number.is_finite());
-        finite.ok_or_else(|| self.misfit(format_args!("{value} is not a finite number"), scope))
+        finite.ok_or_else(|| {
+            self.evaluation_error(format_args!("{value} is not a finite number"), scope)
+        })
     }
 
     /// A whole number from 1.
     pub fn count(&self, scope: &Value) -> Result<u64> {
         match self.number(scope)? {
             count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
-            count if count > 0.0 => {
-                Err(self.misfit(format_args!("{count} is not whole; use ceil() or floor()"), scope))
+            count if count > 0.0 => Err(self.evaluation_error(
+                format_args!("{count} is not whole; use ceil() or floor()"),
+                scope,
+            )),
+            count => {
+                Err(self.evaluation_error(format_args!("{count} is not a positive count"), scope))
             }
-            count => Err(self.misfit(format_args!("{count} is not a positive count"), scope)),
         }
     }
 }

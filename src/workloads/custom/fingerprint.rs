@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 
-use super::contents::Recent;
+use super::contents::LruCache;
 use super::device::Outputs;
 use super::layout::Numbers;
-use super::setup::{Output, Setup};
-use super::tolerance::{Given, Magnitudes, Tolerance, round_up};
+use super::setup::{OutputBinding, Setup};
+use super::tolerance::{Magnitudes, SpecTolerance, Tolerance, round_up};
 use crate::base::files;
 use crate::report::{Element, Fingerprint, Fingerprints};
 
 /// Remembers the latest, since most configurations give the very same bytes.
 #[derive(Default)]
-pub struct Fingerprinter(Recent<(Fingerprint, Magnitudes)>);
+pub struct Fingerprinter(LruCache<(Fingerprint, Magnitudes)>);
 
 impl Fingerprinter {
     /// `errors` has each output's relative error from its reference, and `is_independent` says
@@ -26,7 +26,7 @@ impl Fingerprinter {
         is_independent: bool,
     ) -> Result<Fingerprints> {
         let mut all = Fingerprints::new(key);
-        for (Output { name, tolerance, .. }, &error) in setup.outputs.iter().zip(errors) {
+        for (OutputBinding { name, tolerance, .. }, &error) in setup.outputs.iter().zip(errors) {
             let numbers = setup.contents[name].numbers(&outputs[name]);
             let known = format!(
                 "{key} {} {} {:?}",
@@ -42,8 +42,11 @@ impl Fingerprinter {
                 ))
             })?;
             // Only where nothing measures the error does the spec's tolerance say what is rounding.
-            let given =
-                if is_independent && error.is_some() { Given::default() } else { *tolerance };
+            let given = if is_independent && error.is_some() {
+                SpecTolerance::default()
+            } else {
+                *tolerance
+            };
             let rounding = numbers.layout.coarsest_float().map_or(0.0, |number| {
                 let Tolerance { rtol, atol } = Tolerance::of(number, given, sizes, setup.terms());
                 // One digit, since more would give away the output's size.

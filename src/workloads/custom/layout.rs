@@ -103,7 +103,7 @@ pub struct Field {
 
 /// Some fields, and then perhaps an array.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Layout {
+pub struct BufferLayout {
     pub head: Vec<Field>,
     head_bytes: usize,
     /// The fields of each of the array's elements.
@@ -113,7 +113,7 @@ pub struct Layout {
     length: Option<usize>,
 }
 
-impl Layout {
+impl BufferLayout {
     pub fn array_of(number: Number) -> Self {
         let element = vec![Field { path: String::new(), offset: 0, number }];
         Self { element, stride: number.bytes(), ..Self::default() }
@@ -212,7 +212,7 @@ impl Layout {
 /// The numbers in a buffer's bytes.
 #[derive(Clone, Copy)]
 pub struct Numbers<'a> {
-    pub layout: &'a Layout,
+    pub layout: &'a BufferLayout,
     pub bytes: &'a [u8],
     pub count: usize,
 }

@@ -10,7 +10,6 @@ mod expression;
 mod fingerprint;
 mod layout;
 mod limits;
-mod outline;
 mod picture;
 mod protocol;
 mod serve;
@@ -18,6 +17,7 @@ mod session;
 mod setup;
 mod source;
 mod spec;
+mod summary;
 mod tolerance;
 mod verify;
 
@@ -95,7 +95,7 @@ impl Declared for Custom {
 
 impl Workload for Custom {
     fn open(&self, request: &Request<'_>) -> Result<Box<dyn Session>> {
-        Ok(Box::new(session::Sweep::open(request)?))
+        Ok(Box::new(session::CustomSession::open(request)?))
     }
 
     fn shaders(&self) -> Result<Vec<Shader>> {

@@ -11,9 +11,9 @@ use super::spec::Text;
 use crate::report::{Clock, Params, Work};
 
 #[derive(Serialize, Deserialize)]
-pub enum Request {
-    /// Answered with an `Outline`.
-    Outline { spec: PathBuf, quick: bool, filter: Option<String> },
+pub enum SetupRequest {
+    /// Answered with a `SpecSummary`.
+    Summarise { spec: PathBuf, quick: bool, filter: Option<String> },
     /// Answered with every file that any run of the spec may read.
     Files { spec: PathBuf },
     /// Answered with the text of a first spec, or nothing if the one beside the shader names it.

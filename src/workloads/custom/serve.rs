@@ -6,14 +6,14 @@ use std::sync::mpsc::{Receiver, channel};
 use anyhow::{Context, Result, anyhow};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::contents::{InputCache, Recent};
+use super::contents::{InputCache, LruCache};
 use super::device::{LoadedSetup, Outputs};
 use super::fingerprint::Fingerprinter;
-use super::outline::{self, Outline};
 use super::picture::Image;
-use super::protocol::{Prepared, Request, Response, Sources, SweepRequest};
+use super::protocol::{Prepared, Response, SetupRequest, Sources, SweepRequest};
 use super::setup::Setup;
 use super::spec::{Spec, Text};
+use super::summary::{self, SpecSummary};
 use super::{draft, expression, limits, verify};
 use crate::base::outcome::{Cancel, Skip, guarded};
 use crate::engine::Exec;
@@ -40,12 +40,12 @@ fn answer(lines: &Receiver<String>) -> Result<()> {
     for line in lines {
         response(guarded(|| {
             Ok(match serde_json::from_str(&line)? {
-                Request::Outline { spec, quick, filter } => {
-                    to_raw_value(&Outline::of(&spec, quick, filter.as_deref())?)
+                SetupRequest::Summarise { spec, quick, filter } => {
+                    to_raw_value(&SpecSummary::of(&spec, quick, filter.as_deref())?)
                 }
-                Request::Files { spec } => to_raw_value(&outline::files_of(&spec)?),
-                Request::Draft { shader } => to_raw_value(&draft::draft_if_needed(&shader)?),
-                Request::Open { adapter, seed, sources } => {
+                SetupRequest::Files { spec } => to_raw_value(&summary::files_of(&spec)?),
+                SetupRequest::Draft { shader } => to_raw_value(&draft::draft_if_needed(&shader)?),
+                SetupRequest::Open { adapter, seed, sources } => {
                     to_raw_value(&sweep(&adapter, seed, sources, lines)?)
                 }
             }?)
@@ -72,7 +72,7 @@ fn sweep(adapter: &str, seed: u64, sources: Sources, lines: &Receiver<String>) -
         shaders: sources.shaders,
         inputs: InputCache::new(seed, gpu.capabilities.max_buffer_bytes()),
         exec: Exec::new(Some(&gpu), &Cancel::default())?,
-        references: Recent::default(),
+        references: LruCache::default(),
         fingerprinter: Fingerprinter::default(),
         params: Params::new(),
         loaded: None,
@@ -97,7 +97,7 @@ struct Server<'g> {
     shaders: Vec<Text>,
     inputs: InputCache,
     exec: Exec<'g>,
-    references: Recent<Outputs>,
+    references: LruCache<Outputs>,
     fingerprinter: Fingerprinter,
     /// The configuration that is loaded, with the reference's output and the kernel's.
     params: Params,

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::child::{Child, Process};
-use super::outline::Outline;
 use super::picture::Image;
 use super::protocol::{self, Prepared, SweepRequest};
+use super::summary::SpecSummary;
 use super::{ID, VARIANT};
 use crate::base::files;
 use crate::base::outcome::{Cancelled, Skip};
@@ -28,7 +28,7 @@ const MAX_CHECKING: Duration = Duration::from_secs(2);
 /// Pictures are large, so only a problem's first right output has one, and its first wrong one.
 const MAX_PICTURED: usize = 16;
 
-pub struct Sweep {
+pub struct CustomSession {
     child: Child,
     name: String,
     configurations: Vec<Params>,
@@ -41,7 +41,7 @@ pub struct Sweep {
     verified: HashSet<CaseKey>,
 }
 
-impl Sweep {
+impl CustomSession {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         let job = request.job;
         let path = job.input("spec").context("name the kernel's spec with --spec FILE.toml")?;
@@ -51,14 +51,18 @@ impl Sweep {
             "--budget must be a positive number of seconds"
         );
         let (mut process, filter) = (Process::start()?, job.options.get("where").cloned());
-        let outline =
-            protocol::Request::Outline { spec: path.to_owned(), quick: request.quick, filter };
-        let Outline { name, sources, configurations, sizes, files, timeout_seconds, .. } =
-            process.ask(&outline, request.cancel)?;
+        let summarise = protocol::SetupRequest::Summarise {
+            spec: path.to_owned(),
+            quick: request.quick,
+            filter,
+        };
+        let SpecSummary { name, sources, configurations, sizes, files, timeout_seconds, .. } =
+            process.ask(&summarise, request.cancel)?;
         // A missing array is reported by the child, with the line that names it.
         let hashes: String = files.iter().filter_map(|path| files::hash_file(path).ok()).collect();
         let gpu = request.gpu.context("a shader needs a GPU adapter")?;
-        let open = protocol::Request::Open { adapter: gpu.label(), seed: request.seed, sources };
+        let open =
+            protocol::SetupRequest::Open { adapter: gpu.label(), seed: request.seed, sources };
         let mut sweep = Self {
             child: Child::new(process, open, timeout_seconds, request.cancel)?,
             name,
@@ -91,7 +95,7 @@ impl Sweep {
     }
 }
 
-impl Session for Sweep {
+impl Session for CustomSession {
     fn cases(&self) -> Vec<CaseKey> {
         let key = |params: &Params| {
             let mut key = CaseKey { params: params.clone(), ..CaseKey::new(ID, VARIANT) };
@@ -116,7 +120,7 @@ impl Session for Sweep {
             self.child.ask::<()>(&SweepRequest::RunReference, None)?;
         }
         let problem = self.sizes.iter().map(|size| key.params.get(size).cloned()).collect();
-        Ok(Box::new(Configuration { sweep: self, prepared, problem, pictures: Vec::new() }))
+        Ok(Box::new(CustomTrial { sweep: self, prepared, problem, pictures: Vec::new() }))
     }
 
     fn files_read(&self) -> Vec<PathBuf> {
@@ -139,14 +143,14 @@ impl Session for Sweep {
     }
 }
 
-struct Configuration<'s> {
-    sweep: &'s mut Sweep,
+struct CustomTrial<'s> {
+    sweep: &'s mut CustomSession,
     prepared: Prepared,
     problem: Vec<Option<Value>>,
     pictures: Vec<Picture>,
 }
 
-impl Trial for Configuration<'_> {
+impl Trial for CustomTrial<'_> {
     fn spans(&self) -> Vec<Span> {
         let device =
             if self.prepared.is_in_place { Span::DEVICE.unbatched() } else { Span::DEVICE };
@@ -172,7 +176,7 @@ impl Trial for Configuration<'_> {
     }
 
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
-        let Sweep { child, pictured, sizes, sources_hash, .. } = &mut *self.sweep;
+        let CustomSession { child, pictured, sizes, sources_hash, .. } = &mut *self.sweep;
         let mut verification: Verification = child.ask(&SweepRequest::Verify, None)?;
         verification.detail(SOURCES, sources_hash)?;
         verification.sizes.clone_from(sizes);

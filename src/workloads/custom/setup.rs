@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 
 use super::contents::{Contents, InputCache};
 use super::expression::{self, Expression};
-use super::layout::Layout;
+use super::layout::BufferLayout;
 use super::source::UserShader;
 use super::spec::{Launch, Spec, Text};
-use super::tolerance::{Given, Terms};
+use super::tolerance::{SpecTolerance, Terms};
 use crate::base::files;
 use crate::gpu::Capabilities;
 use crate::report::{Params, Work};
@@ -23,16 +23,16 @@ pub struct Setup {
     /// By the name of the shader's variable.
     pub contents: IndexMap<String, Contents>,
     /// Every binding that is written or has an expected array, apart from scratch space.
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<OutputBinding>,
     pub work: Work,
     terms: OnceCell<Option<Terms>>,
 }
 
-pub struct Output {
+pub struct OutputBinding {
     pub name: String,
     /// Absent where nothing says what it should hold.
     pub expected: Option<Expected>,
-    pub tolerance: Given,
+    pub tolerance: SpecTolerance,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,11 +108,13 @@ impl Setup {
                 continue;
             };
             ensure!(contents.contains_key(name), binding.place.error("the kernel never uses it"));
-            let tolerance = Given { rtol: amount(&binding.rtol)?, atol: amount(&binding.atol)? };
-            outputs.push(Output { name: name.clone(), expected, tolerance });
+            let tolerance =
+                SpecTolerance { rtol: amount(&binding.rtol)?, atol: amount(&binding.atol)? };
+            outputs.push(OutputBinding { name: name.clone(), expected, tolerance });
         }
-        let is_answer =
-            |output: &Output| matches!(output.expected, Some(Expected::File | Expected::Reference));
+        let is_answer = |output: &OutputBinding| {
+            matches!(output.expected, Some(Expected::File | Expected::Reference))
+        };
         if let Some(launch) = spec.reference.as_ref().filter(|_| !outputs.iter().any(is_answer)) {
             return Err(launch.place.error("the reference writes no binding that is checked"));
         }
@@ -180,8 +182,8 @@ impl SetupBuilder<'_> {
                         .place
                         .error("the shader reads it, so give fill, values or file"));
                 }
-                let layout = binding.number.map(Layout::array_of).map(Ok);
-                let layout = layout.unwrap_or_else(|| Layout::of(reflection.module(), ty));
+                let layout = binding.number.map(BufferLayout::array_of).map(Ok);
+                let layout = layout.unwrap_or_else(|| BufferLayout::of(reflection.module(), ty));
                 let layout = layout.map_err(|error| binding.place.error(error))?;
                 let contents = self.inputs.contents(self.spec, &name, layout, &self.scope)?;
                 self.contents.insert(name.clone(), contents);

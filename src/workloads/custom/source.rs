@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use regex_lite::{Captures, Regex};
 use wgpu::naga::{self, Span};
 
-use super::expression::{self, Place};
+use super::expression::{self, Location};
 use super::limits::{self, Rendered};
 use super::protocol::parsing;
 use super::spec::Text;
@@ -129,7 +129,7 @@ fn without_subgroups_directive(source: &str) -> String {
 fn template_error(text: &Text, error: &minijinja::Error) -> anyhow::Error {
     match error.line() {
         Some(line) => {
-            Place::on_line(&text.name, &text.content, line).error(expression::cause(error))
+            Location::on_line(&text.name, &text.content, line).error(expression::cause(error))
         }
         None => anyhow!("{}: {}", text.name, expression::cause(error)),
     }
@@ -137,7 +137,7 @@ fn template_error(text: &Text, error: &minijinja::Error) -> anyhow::Error {
 
 fn template(text: &Text) -> Result<minijinja::Template<'_, '_>> {
     if let Some(at) = limits::first_too_deep(&without_comments(&text.content)) {
-        return Err(Place::at(&text.name, &text.content, at).error(limits::TOO_DEEP));
+        return Err(Location::at(&text.name, &text.content, at).error(limits::TOO_DEEP));
     }
     let template = expression::environment().template_from_named_str(&text.name, &text.content);
     template.map_err(|error| template_error(text, &error))
@@ -182,7 +182,7 @@ impl UserShader {
             Some(span) if span.is_defined() => {
                 let line =
                     template_line(text, &rendered, span.location(source).line_number as usize);
-                Place::on_line(&text.name, &text.content, line).error(message)
+                Location::on_line(&text.name, &text.content, line).error(message)
             }
             _ => anyhow!("{}: {message}", text.name),
         };

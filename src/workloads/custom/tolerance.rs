@@ -106,13 +106,18 @@ pub struct Tolerance {
 
 /// What a spec says of the tolerance.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Given {
+pub struct SpecTolerance {
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
 }
 
 impl Tolerance {
-    pub fn of(number: Number, given: Given, output: &Magnitudes, terms: Option<Terms>) -> Self {
+    pub fn of(
+        number: Number,
+        given: SpecTolerance,
+        output: &Magnitudes,
+        terms: Option<Terms>,
+    ) -> Self {
         // An f16 result should still come from sums in f32.
         let (rounding, roundoff) = match number {
             Number::F16 => (4e-3, f64::from(f32::EPSILON) / 2.0),
@@ -158,18 +163,18 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::workloads::custom::layout::Layout;
+    use crate::workloads::custom::layout::BufferLayout;
     use crate::workloads::generate::generator;
 
     fn with_numbers<T>(values: &[f32], work: impl FnOnce(Numbers<'_>) -> T) -> T {
-        let layout = Layout::array_of(Number::F32);
+        let layout = BufferLayout::array_of(Number::F32);
         work(Numbers { layout: &layout, bytes: bytemuck::cast_slice(values), count: values.len() })
     }
 
     fn passes(input: &[f32], expected: &[f32], actual: &[f32]) -> bool {
         let terms = with_numbers(input, |numbers| Terms::of([numbers].into_iter()));
         let sizes = with_numbers(expected, Magnitudes::of);
-        let tolerance = Tolerance::of(Number::F32, Given::default(), &sizes, terms);
+        let tolerance = Tolerance::of(Number::F32, SpecTolerance::default(), &sizes, terms);
         std::iter::zip(expected, actual)
             .all(|(&a, &b)| f64::from((a - b).abs()) <= tolerance.at(a.into()))
     }

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::device::Outputs;
 use super::layout::{Number, Numbers};
-use super::setup::{Expected, Output, Setup};
-use super::tolerance::{Given, Magnitudes, Terms, Tolerance, round_up};
+use super::setup::{Expected, OutputBinding, Setup};
+use super::tolerance::{Magnitudes, SpecTolerance, Terms, Tolerance, round_up};
 use crate::base::stats;
 use crate::engine::Verification;
 use crate::engine::verification::MAX_MISMATCHES;
@@ -15,7 +15,7 @@ use crate::report::{Check, Reference};
 pub fn expected<'a>(
     setup: &'a Setup,
     reference: Option<&'a Outputs>,
-    output: &Output,
+    output: &OutputBinding,
 ) -> Option<&'a [u8]> {
     let contents = &setup.contents[&output.name];
     let bytes = match output.expected? {
@@ -70,7 +70,7 @@ pub fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Tally {
+struct MismatchSummary {
     mismatches: Vec<usize>,
     wrong: usize,
     largest_error: f64,
@@ -81,17 +81,17 @@ struct Tally {
 }
 
 fn compare(
-    given: Given,
+    given: SpecTolerance,
     terms: Option<Terms>,
     expected: Numbers<'_>,
     actual: Numbers<'_>,
-) -> Tally {
+) -> MismatchSummary {
     if expected.bytes == actual.bytes {
-        return Tally::default();
+        return MismatchSummary::default();
     }
     let sizes = Magnitudes::of(expected);
     let tolerances = Number::ALL.map(|number| Tolerance::of(number, given, &sizes, terms));
-    let add = |mut tally: Tally, index: usize| {
+    let add = |mut summary: MismatchSummary, index: usize| {
         let ((number, wanted), (_, got)) = (expected.raw(index), actual.raw(index));
         if wanted != got {
             let (wanted, got) = (number.decode(wanted), number.decode(got));
@@ -100,29 +100,32 @@ fn compare(
             let error = stats::worst((got - wanted).abs(), least);
             let relative = error / (sizes.typical + wanted.abs());
             let needed = given.atol.map_or(relative, |atol| (error - atol) / wanted.abs());
-            tally.largest_error = stats::worst(tally.largest_error, error);
-            tally.relative_error = tally.relative_error.max(relative);
-            tally.needed_rtol = tally.needed_rtol.max(needed);
+            summary.largest_error = stats::worst(summary.largest_error, error);
+            summary.relative_error = summary.relative_error.max(relative);
+            summary.needed_rtol = summary.needed_rtol.max(needed);
             if !error.is_finite() || error > tolerances[number as usize].at(wanted) {
-                tally.wrong += 1;
-                tally.mismatches.extend((tally.wrong <= MAX_MISMATCHES).then_some(index));
+                summary.wrong += 1;
+                summary.mismatches.extend((summary.wrong <= MAX_MISMATCHES).then_some(index));
             }
         }
-        tally
+        summary
     };
-    expected.indices().fold(Tally::default, add).reduce(Tally::default, |a, b| Tally {
-        mismatches: a.mismatches.into_iter().chain(b.mismatches).take(MAX_MISMATCHES).collect(),
-        wrong: a.wrong + b.wrong,
-        largest_error: stats::worst(a.largest_error, b.largest_error),
-        relative_error: a.relative_error.max(b.relative_error),
-        needed_rtol: a.needed_rtol.max(b.needed_rtol),
-    })
+    expected.indices().fold(MismatchSummary::default, add).reduce(
+        MismatchSummary::default,
+        |a, b| MismatchSummary {
+            mismatches: a.mismatches.into_iter().chain(b.mismatches).take(MAX_MISMATCHES).collect(),
+            wrong: a.wrong + b.wrong,
+            largest_error: stats::worst(a.largest_error, b.largest_error),
+            relative_error: a.relative_error.max(b.relative_error),
+            needed_rtol: a.needed_rtol.max(b.needed_rtol),
+        },
+    )
 }
 
-impl Tally {
+impl MismatchSummary {
     /// What would make the output pass, for the author to judge.
-    fn remedy(&self, output: &Output, has_floats: bool) -> String {
-        let Output { name, expected, .. } = output;
+    fn remedy(&self, output: &OutputBinding, has_floats: bool) -> String {
+        let OutputBinding { name, expected, .. } = output;
         if *expected == Some(Expected::Unchanged) {
             format!(
                 "nothing in the spec expects {name} to change, so if it should, give it an \
@@ -147,7 +150,7 @@ pub fn verify(
 ) -> (Verification, Vec<Option<f64>>) {
     let (checked, unchecked): (Vec<_>, Vec<_>) =
         setup.outputs.iter().partition(|output| output.expected.is_some());
-    let count = |outputs: &[&Output]| -> u64 {
+    let count = |outputs: &[&OutputBinding]| -> u64 {
         outputs.iter().map(|output| setup.contents[&output.name].count as u64).sum()
     };
     let mut verification = match checked.is_empty() {
@@ -172,14 +175,15 @@ pub fn verify(
             continue;
         };
         let (expected, actual) = (contents.numbers(expected), contents.numbers(&outputs[name]));
-        let tally = compare(output.tolerance, setup.terms(), expected, actual);
-        largest_error = Some(stats::worst(largest_error.unwrap_or_default(), tally.largest_error));
-        errors.push(Some(tally.relative_error).filter(|error| error.is_finite()));
-        for &index in &tally.mismatches {
+        let summary = compare(output.tolerance, setup.terms(), expected, actual);
+        largest_error =
+            Some(stats::worst(largest_error.unwrap_or_default(), summary.largest_error));
+        errors.push(Some(summary.relative_error).filter(|error| error.is_finite()));
+        for &index in &summary.mismatches {
             let [wanted, got] = [expected, actual].map(|numbers| text(numbers.raw(index)));
             let (at, wrong, count) =
-                (place(name, &contents.shape, index), tally.wrong, contents.count);
-            let remedy = tally.remedy(output, contents.layout.coarsest_float().is_some());
+                (place(name, &contents.shape, index), summary.wrong, contents.count);
+            let remedy = summary.remedy(output, contents.layout.coarsest_float().is_some());
             verification.reject(format_args!(
                 "{at}: expected {wanted}, got {got}; {wrong} of {count} differ; {remedy}"
             ));
@@ -194,12 +198,12 @@ pub fn verify(
 /// With no reference, only a computed NaN is known to be wrong.
 fn inspect_unchecked(
     setup: &Setup,
-    unchecked: &[&Output],
+    unchecked: &[&OutputBinding],
     outputs: &Outputs,
     verification: &mut Verification,
 ) {
     let (mut written, mut total) = (0, 0);
-    for Output { name, .. } in unchecked {
+    for OutputBinding { name, .. } in unchecked {
         let contents = &setup.contents[name];
         let numbers = contents.numbers(&outputs[name]);
         let is_written = |&index: &usize| !is_poison(numbers.raw(index).1);

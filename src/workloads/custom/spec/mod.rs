@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::expression::{self, Expression, Place};
+use super::expression::{self, Expression, Location};
 use super::layout::Number;
 use crate::base::{files, units};
 use crate::input;
@@ -46,7 +46,7 @@ pub struct Spec {
     pub kernel: Launch,
     pub reference: Option<Launch>,
     /// The sizes, then the parameters to tune.
-    pub axes: Vec<Axis>,
+    pub axes: Vec<Parameter>,
     constraints: Vec<Expression>,
     pub flops: Option<Expression>,
     pub bytes: Option<Expression>,
@@ -54,22 +54,22 @@ pub struct Spec {
     pub timeout_seconds: f64,
 }
 
-pub struct Axis {
+pub struct Parameter {
     pub name: String,
     /// Whether its values are different problems, rather than rivals at one.
     pub is_size: bool,
-    pub place: Place,
+    pub place: Location,
     values: Vec<Value>,
     quick_values: Option<Vec<Value>>,
     /// The real value behind each one that had an absolute path, which results must not hold.
     redacted: IndexMap<Value, Value>,
 }
 
-impl Axis {
+impl Parameter {
     fn new(
         name: &str,
         is_size: bool,
-        place: Place,
+        place: Location,
         mut values: Vec<Value>,
         mut quick_values: Option<Vec<Value>>,
     ) -> Self {
@@ -96,9 +96,9 @@ impl Axis {
 /// One entry point, and how much of it to dispatch.
 pub struct Launch {
     pub shader: PathBuf,
-    pub place: Place,
+    pub place: Location,
     /// Absent where the shader has only one.
-    pub entry: Option<(String, Place)>,
+    pub entry: Option<(String, Location)>,
     pub extent: Vec<Expression>,
     /// Whether `extent` counts threads rather than workgroups.
     pub in_threads: bool,
@@ -107,7 +107,7 @@ pub struct Launch {
 }
 
 pub struct Binding {
-    pub place: Place,
+    pub place: Location,
     /// Overrides the shader's own type.
     pub number: Option<Number>,
     /// Empty where the type, the values or a file give it.
@@ -139,7 +139,7 @@ pub enum Fill {
 /// An array's file, whose name is a template of the parameters.
 pub struct DataFile {
     name: String,
-    pub place: Place,
+    pub place: Location,
 }
 
 impl DataFile {
@@ -233,7 +233,7 @@ impl Spec {
 
     /// The values that a case's parameters stand for. The kernel's name is not among them.
     pub fn resolve(&self, params: &Params) -> Params {
-        let real = |axis: &Axis| {
+        let real = |axis: &Parameter| {
             let value = params.get(&axis.name)?;
             Some((axis.name.clone(), axis.redacted.get(value).unwrap_or(value).clone()))
         };
@@ -242,7 +242,7 @@ impl Spec {
 
     /// Every combination that meets the constraints and `filter`, the last axis changing fastest.
     pub fn configurations(&self, quick: bool, filter: Option<&str>) -> Result<Vec<Params>> {
-        let compile = |text| Expression::compile(text, &self.names(), Place::flag("where"));
+        let compile = |text| Expression::compile(text, &self.names(), Location::flag("where"));
         let filter = filter.map(compile).transpose()?;
         let values: Vec<_> = (self.axes.iter())
             .map(|axis| axis.quick_values.as_ref().filter(|_| quick).unwrap_or(&axis.values))
@@ -258,7 +258,7 @@ impl Spec {
         let mut kept = Vec::new();
         'combinations: for index in 0..combinations as usize {
             let mut stride = combinations as usize;
-            let pick = |(axis, values): (&Axis, &&Vec<Value>)| {
+            let pick = |(axis, values): (&Parameter, &&Vec<Value>)| {
                 stride /= values.len();
                 (axis.name.clone(), values[index / stride % values.len()].clone())
             };

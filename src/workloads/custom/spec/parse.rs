@@ -7,83 +7,83 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Axis, Binding, DataFile, Fill, Launch, Spec, Text};
+use super::{Binding, DataFile, Fill, Launch, Parameter, Spec, Text};
 use crate::base::files;
 use crate::report::Value;
-use crate::workloads::custom::expression::{Expression, NoSuchParameter, Place};
+use crate::workloads::custom::expression::{Expression, Location, NoSuchParameter};
 use crate::workloads::custom::layout::Number;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 10.0;
 
-type Item = Spanned<toml::Value>;
-type Table<T = Item> = IndexMap<String, T>;
+type RawValue = Spanned<toml::Value>;
+type RawTable<T = RawValue> = IndexMap<String, T>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct RawSpec {
     name: Option<Spanned<String>>,
     shader: Spanned<String>,
     entry: Option<Spanned<String>>,
-    threads: Option<Item>,
-    workgroups: Option<Item>,
-    flops: Option<Item>,
-    bytes: Option<Item>,
+    threads: Option<RawValue>,
+    workgroups: Option<RawValue>,
+    flops: Option<RawValue>,
+    bytes: Option<RawValue>,
     timeout: Option<Spanned<f64>>,
     #[serde(default)]
-    constraints: Vec<Item>,
+    constraints: Vec<RawValue>,
     #[serde(default)]
-    sizes: Table,
+    sizes: RawTable,
     #[serde(default)]
-    parameters: Table,
+    parameters: RawTable,
     #[serde(default)]
-    quick: Table,
-    bindings: Table<Spanned<WrittenBinding>>,
-    reference: Option<Spanned<WrittenLaunch>>,
+    quick: RawTable,
+    bindings: RawTable<Spanned<RawBinding>>,
+    reference: Option<Spanned<RawLaunch>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WrittenLaunch {
+struct RawLaunch {
     shader: Option<Spanned<String>>,
     entry: Option<Spanned<String>>,
-    threads: Option<Item>,
-    workgroups: Option<Item>,
+    threads: Option<RawValue>,
+    workgroups: Option<RawValue>,
     #[serde(default)]
-    parameters: Table,
+    parameters: RawTable,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WrittenBinding {
+struct RawBinding {
     #[serde(rename = "type")]
     number: Option<Number>,
-    shape: Option<Item>,
-    fill: Option<Item>,
-    range: Option<Item>,
-    values: Option<Item>,
+    shape: Option<RawValue>,
+    fill: Option<RawValue>,
+    range: Option<RawValue>,
+    values: Option<RawValue>,
     file: Option<Spanned<String>>,
     expected: Option<Spanned<String>>,
     check: Option<bool>,
-    rtol: Option<Item>,
-    atol: Option<Item>,
+    rtol: Option<RawValue>,
+    atol: Option<RawValue>,
 }
 
 impl Spec {
     /// `folder` is where the files that it names are looked for.
     pub fn parse(text: Text, folder: PathBuf) -> Result<Self> {
-        let written: Written = toml::from_str(&text.content).map_err(|error| {
+        let written: RawSpec = toml::from_str(&text.content).map_err(|error| {
             let at = error.span().unwrap_or_default().start;
-            Place::at(&text.name, &text.content, at).error(error.message())
+            Location::at(&text.name, &text.content, at).error(error.message())
         })?;
         let names = written.sizes.keys().chain(written.parameters.keys());
         let reader = Reader { text: &text, folder: &folder, names: names.map(|n| &**n).collect() };
         let axes = reader.axes(&written)?;
-        let launch = WrittenLaunch {
+        let launch = RawLaunch {
             shader: Some(written.shader.clone()),
             entry: written.entry.clone(),
             threads: written.threads.clone(),
             workgroups: written.workgroups.clone(),
-            parameters: Table::new(),
+            parameters: RawTable::new(),
         };
         let kernel = reader.launch("", &Spanned::new(written.shader.span(), launch), None)?;
         let reference = written.reference.as_ref();
@@ -126,14 +126,14 @@ impl Spec {
 }
 
 /// The entries as the file lists them; the library sorts them by name.
-fn in_order<T>(table: &Table<Spanned<T>>) -> impl Iterator<Item = (&String, &Spanned<T>)> {
+fn in_order<T>(table: &RawTable<Spanned<T>>) -> impl Iterator<Item = (&String, &Spanned<T>)> {
     let mut entries: Vec<_> = table.iter().collect();
     entries.sort_by_key(|(_, item)| item.span().start);
     entries.into_iter()
 }
 
 /// A lone value stands for a list of one.
-fn items(item: &Item) -> &[toml::Value] {
+fn items(item: &RawValue) -> &[toml::Value] {
     item.get_ref().as_array().map_or(std::slice::from_ref(item.get_ref()), Vec::as_slice)
 }
 
@@ -144,11 +144,11 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn place<T>(&self, key: &str, item: &Spanned<T>) -> Place {
-        Place::at(&self.text.name, &self.text.content, item.span().start).of_key(key)
+    fn place<T>(&self, key: &str, item: &Spanned<T>) -> Location {
+        Location::at(&self.text.name, &self.text.content, item.span().start).of_key(key)
     }
 
-    fn expression(&self, value: &toml::Value, place: Place) -> Result<Expression> {
+    fn expression(&self, value: &toml::Value, place: Location) -> Result<Expression> {
         match value {
             toml::Value::String(text) => Expression::compile(text, &self.names, place),
             toml::Value::Integer(_) | toml::Value::Float(_) => {
@@ -158,14 +158,14 @@ impl Reader<'_> {
         }
     }
 
-    fn optional(&self, key: &str, item: &Option<Item>) -> Result<Option<Expression>> {
+    fn optional(&self, key: &str, item: &Option<RawValue>) -> Result<Option<Expression>> {
         item.as_ref().map(|item| self.expression(item.get_ref(), self.place(key, item))).transpose()
     }
 
     fn list(
         &self,
         key: &str,
-        item: &Item,
+        item: &RawValue,
         lengths: std::ops::RangeInclusive<usize>,
     ) -> Result<Vec<Expression>> {
         let place = self.place(key, item);
@@ -179,7 +179,7 @@ impl Reader<'_> {
     }
 
     /// A parameter's values, without repeats.
-    fn values(&self, key: &str, item: &Item) -> Result<Vec<Value>> {
+    fn values(&self, key: &str, item: &RawValue) -> Result<Vec<Value>> {
         let value = |value: &toml::Value| match value {
             toml::Value::Integer(int) => Some(Value::Int(*int)),
             toml::Value::Float(float) if float.is_finite() => Some(Value::Float(*float)),
@@ -194,8 +194,8 @@ impl Reader<'_> {
     }
 
     /// A table that gives other values to known parameters.
-    fn replacements(&self, section: &str, table: &Table) -> Result<Table<Vec<Value>>> {
-        let replacement = |(name, item): (&String, &Item)| {
+    fn replacements(&self, section: &str, table: &RawTable) -> Result<RawTable<Vec<Value>>> {
+        let replacement = |(name, item): (&String, &RawValue)| {
             let key = format!("{section}.{name}");
             match self.names.contains(&name.as_str()) {
                 true => Ok((name.clone(), self.values(&key, item)?)),
@@ -205,9 +205,9 @@ impl Reader<'_> {
         table.iter().map(replacement).collect()
     }
 
-    fn axes(&self, written: &Written) -> Result<Vec<Axis>> {
+    fn axes(&self, written: &RawSpec) -> Result<Vec<Parameter>> {
         let mut quick = self.replacements("quick", &written.quick)?;
-        let mut axes: Vec<Axis> = Vec::new();
+        let mut axes: Vec<Parameter> = Vec::new();
         for (section, table) in [("sizes", &written.sizes), ("parameters", &written.parameters)] {
             for (name, item) in in_order(table) {
                 let key = format!("{section}.{name}");
@@ -220,7 +220,7 @@ impl Reader<'_> {
                     return Err(self.place(&key, item).error(format_args!("this name {why}")));
                 }
                 let (place, values) = (self.place(&key, item), self.values(&key, item)?);
-                axes.push(Axis::new(
+                axes.push(Parameter::new(
                     name,
                     section == "sizes",
                     place,
@@ -236,7 +236,7 @@ impl Reader<'_> {
     fn launch(
         &self,
         prefix: &str,
-        spanned: &Spanned<WrittenLaunch>,
+        spanned: &Spanned<RawLaunch>,
         kernel: Option<&Launch>,
     ) -> Result<Launch> {
         let (written, key) = (spanned.get_ref(), |key: &str| format!("{prefix}{key}"));
@@ -274,7 +274,7 @@ impl Reader<'_> {
         Ok(Launch { shader, place, entry, extent, in_threads, fixed })
     }
 
-    fn binding(&self, name: &str, spanned: &Spanned<WrittenBinding>) -> Result<Binding> {
+    fn binding(&self, name: &str, spanned: &Spanned<RawBinding>) -> Result<Binding> {
         const MAX_VALUES: usize = 65_536;
         let (written, key) = (spanned.get_ref(), |key: &str| format!("bindings.{name}.{key}"));
         let place = self.place(&format!("bindings.{name}"), spanned);

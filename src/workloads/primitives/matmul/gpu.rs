@@ -60,12 +60,12 @@ fn product_shader(
     gpu: TargetAdapter,
 ) -> Result<Shader> {
     let Shape { m, n, k } = shape;
-    let halves = method == Method::F16x3;
+    let split_f16 = method == Method::F16x3;
     // Cooperative stores cannot stop at an edge, nor scale what they store.
-    let direct = !halves && m % tile.m == 0 && n % tile.n == 0;
+    let direct = !split_f16 && m % tile.m == 0 && n % tile.n == 0;
     let ([a_bands, b_bands], stages) = (bands(shape, tile), gpu.stages(method, tile));
     let Tile { m: tile_m, n: tile_n, k: tile_k, part_m, part_n } = tile;
-    let context = context! { m, n, k, tile_m, tile_n, tile_k, part_m, part_n, splits, stages, halves, direct, a_bands, b_bands };
+    let context = context! { m, n, k, tile_m, tile_n, tile_k, part_m, part_n, splits, stages, split_f16, direct, a_bands, b_bands };
     let shader = match method {
         Method::Baseline => return Shader::render("primitives/matmul_plain.wgsl", context),
         Method::Tuned => Shader::render("primitives/matmul.wgsl", context)?,
@@ -83,25 +83,25 @@ fn pack(
     inputs: [ResourceId; 2],
     shape: Shape,
     tile: Tile,
-    halves: bool,
+    split_f16: bool,
 ) -> Result<(Vec<ResourceId>, usize)> {
     let Shape { m, n, k } = shape;
-    let planes = if halves { 2 } else { 1 };
+    let planes = if split_f16 { 2 } else { 1 };
     let depths = k.next_multiple_of(tile.k / planes) / 16;
     let bands @ [a_bands, b_bands] = bands(shape, tile);
     let packed =
         bands.map(|bands| list.intermediate::<f16>("packed", bands * depths * planes * 256));
-    let amax = halves.then(|| list.intermediate::<u32>("amax", 16 * (a_bands + b_bands)));
+    let amax = split_f16.then(|| list.intermediate::<u32>("amax", 16 * (a_bands + b_bands)));
     if let Some(buffer) = amax {
         list.push(GpuCommand::Fill { buffer, word: 0 });
     }
     let buffers: Vec<_> = packed.into_iter().chain(inputs).chain(amax).collect();
-    for &finds_amax in if halves { &[true, false][..] } else { &[false] } {
+    for &finds_amax in if split_f16 { &[true, false][..] } else { &[false] } {
         let iterations = depths.min(if finds_amax { 16 } else { 4 });
         let [a_groups, b_groups] =
             bands.map(|bands| (bands * depths.div_ceil(iterations)).div_ceil(4));
         let context =
-            context! { m, n, k, a_bands, b_bands, depths, iterations, halves, finds_amax };
+            context! { m, n, k, a_bands, b_bands, depths, iterations, split_f16, finds_amax };
         let pass = list.pass(Shader::render("primitives/matmul_pack.wgsl", context)?, &buffers);
         launch::push_sliced(list, pass, a_groups + b_groups, a_groups);
     }

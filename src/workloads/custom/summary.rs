@@ -13,7 +13,7 @@ use crate::base::{files, units};
 use crate::report::{Params, Reference, Value};
 
 #[derive(Serialize, Deserialize)]
-pub struct Outline {
+pub struct SpecSummary {
     pub name: String,
     pub sources: Sources,
     pub configurations: Vec<Params>,
@@ -25,7 +25,7 @@ pub struct Outline {
     pub description: String,
 }
 
-impl Outline {
+impl SpecSummary {
     pub fn of(path: &Path, quick: bool, filter: Option<&str>) -> Result<Self> {
         parsing(&files::name(path), || {
             let spec = Spec::read(path)?;
