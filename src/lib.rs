@@ -1,12 +1,13 @@
 //! Times, verifies and compares GPU compute kernels. `docs/architecture.md` maps the modules.
 
+#![warn(unreachable_pub)]
 // These panic when the reader of a pipe has gone.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod analysis;
 pub mod app;
 pub mod base;
-pub mod cli;
+mod cli;
 pub mod engine;
 pub mod gpu;
 pub mod import;

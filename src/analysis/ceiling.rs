@@ -13,7 +13,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Memory => "memory",
             Self::Cache => "cache",
@@ -88,7 +88,7 @@ impl Ceilings {
     }
 
     /// FLOP per second.
-    pub fn flop_rate(&self, arithmetic: Arithmetic) -> Option<f64> {
+    pub(crate) fn flop_rate(&self, arithmetic: Arithmetic) -> Option<f64> {
         match arithmetic {
             Arithmetic::TensorX3 => Some(self.flop_rate(Arithmetic::Tensor)? / 3.0),
             _ => self.peaks[arithmetic as usize],
@@ -96,12 +96,12 @@ impl Ceilings {
     }
 
     /// Bytes per second to and from memory, past the cache.
-    pub fn bandwidth(&self) -> Option<f64> {
+    pub(crate) fn bandwidth(&self) -> Option<f64> {
         self.bandwidth_at(f64::INFINITY)
     }
 
     /// The best bytes per second seen with a working set of about this size, or a larger one.
-    pub fn bandwidth_at(&self, working_set: f64) -> Option<f64> {
+    fn bandwidth_at(&self, working_set: f64) -> Option<f64> {
         let largest = self.streams.iter().map(|(size, _)| *size).reduce(f64::max)?;
         let least = (working_set / 2.0).min(largest / 4.0);
         self.streams
@@ -112,7 +112,7 @@ impl Ceilings {
     }
 
     /// The best bytes per second of all, where that is clearly above the memory's.
-    pub fn cache_bandwidth(&self) -> Option<f64> {
+    pub(crate) fn cache_bandwidth(&self) -> Option<f64> {
         self.bandwidth_at(0.0).filter(|&rate| self.is_cached(rate))
     }
 
@@ -146,7 +146,7 @@ impl Ceilings {
     }
 }
 
-pub fn same_adapter(a: &Report, b: &Report) -> bool {
+pub(crate) fn same_adapter(a: &Report, b: &Report) -> bool {
     let [a, b] = [a, b].map(|report| &report.header.environment);
     // A software adapter has one name on every processor.
     (&a.adapter, &a.backend, &a.driver) == (&b.adapter, &b.backend, &b.driver)

@@ -11,7 +11,7 @@ const MIN_LEAD: f64 = 0.05;
 
 /// A case beside the CPU baseline's case with the same parameters. Both are `ok`.
 #[derive(Clone, Copy)]
-pub struct SpeedUp<'a> {
+pub(crate) struct SpeedUp<'a> {
     /// The case's index in its report.
     pub id: usize,
     pub case: &'a Case,
@@ -22,17 +22,17 @@ pub struct SpeedUp<'a> {
 
 impl SpeedUp<'_> {
     /// Nobody wins within the noise.
-    pub fn winner(&self) -> Option<Side> {
+    pub(crate) fn winner(&self) -> Option<Side> {
         let side = if self.ratio > 1.0 { Side::Gpu } else { Side::Cpu };
         (self.lead() - 1.0 > MIN_LEAD && self.noise.is_significant(self.ratio)).then_some(side)
     }
 
     /// The slower side's time over the faster's.
-    pub fn lead(&self) -> f64 {
+    pub(crate) fn lead(&self) -> f64 {
         self.ratio.max(self.ratio.recip())
     }
 
-    pub fn verdict(&self) -> String {
+    pub(crate) fn verdict(&self) -> String {
         match self.winner() {
             Some(side) => format!("{} wins by {}", name(side), units::quantity(self.lead(), "x")),
             None => "CPU and GPU are within noise".to_owned(),
@@ -40,7 +40,7 @@ impl SpeedUp<'_> {
     }
 }
 
-pub fn name(side: Side) -> &'static str {
+pub(crate) fn name(side: Side) -> &'static str {
     if side == Side::Gpu { "GPU" } else { "CPU" }
 }
 
@@ -51,7 +51,7 @@ fn has_real_gpu(report: &Report) -> bool {
 
 /// Each case of `variant` that has the time `metric` and a counterpart in the CPU baseline, in
 /// order of size.
-pub fn speed_ups<'a>(
+pub(crate) fn speed_ups<'a>(
     roles: &Roles,
     cases: &Selection<'a>,
     variant: &str,
@@ -76,7 +76,7 @@ pub fn speed_ups<'a>(
 
 /// The pairs from which to say who wins, on the declared basis: none, unless the main GPU variant
 /// ran on a GPU. The cases are of one job.
-pub fn on_real_gpu<'a>(roles: &Roles, cases: &Selection<'a>) -> Vec<SpeedUp<'a>> {
+pub(crate) fn on_real_gpu<'a>(roles: &Roles, cases: &Selection<'a>) -> Vec<SpeedUp<'a>> {
     let basis = cases.iter().next().and_then(|case| roles.basis(&case.key));
     match roles.main_gpu.zip(basis).filter(|_| has_real_gpu(cases.report)) {
         Some((gpu, basis)) => speed_ups(roles, cases, gpu, basis.metric),
@@ -86,7 +86,7 @@ pub fn on_real_gpu<'a>(roles: &Roles, cases: &Selection<'a>) -> Vec<SpeedUp<'a>>
 
 /// Whether the cases are one problem at several sizes. A parameter may follow the size, as a square
 /// matrix's other sides do, or be cut to one less.
-pub fn differ_only_in_size(roles: &Roles, cases: &Selection<'_>) -> bool {
+pub(crate) fn differ_only_in_size(roles: &Roles, cases: &Selection<'_>) -> bool {
     let axis = roles.first_axis(AxisRole::Size);
     let mut fixed = HashMap::<&String, &Value>::new();
     let count = cases.iter().next().map(|case| case.key.params.len());
@@ -102,7 +102,7 @@ pub fn differ_only_in_size(roles: &Roles, cases: &Selection<'_>) -> bool {
 
 /// The first and last of the unbroken run of sizes that the GPU wins, if that run has several
 /// sizes and ends at the largest that both sides ran.
-pub fn winning_sizes(roles: &Roles, cases: &Selection<'_>) -> Option<[usize; 2]> {
+pub(crate) fn winning_sizes(roles: &Roles, cases: &Selection<'_>) -> Option<[usize; 2]> {
     let axis = roles.first_axis(AxisRole::Size).filter(|_| differ_only_in_size(roles, cases))?;
     let size = |case: &Case| case.key.size(axis).ok();
     let mut winners: BTreeMap<_, _> =
@@ -115,7 +115,7 @@ pub fn winning_sizes(roles: &Roles, cases: &Selection<'_>) -> Option<[usize; 2]>
 }
 
 /// Who wins, in a few words, if any problem ran on both sides.
-pub fn summary(roles: &Roles, cases: &Selection<'_>) -> Option<String> {
+pub(crate) fn summary(roles: &Roles, cases: &Selection<'_>) -> Option<String> {
     if let Some((axis, ends)) = roles.first_axis(AxisRole::Size).zip(winning_sizes(roles, cases)) {
         let [first, last] = ends.map(units::count);
         return Some(format!("GPU wins at {axis} = {first}–{last}"));

@@ -10,4 +10,4 @@ mod presenter;
 pub mod scorecard;
 pub mod table;
 
-pub use presenter::{Presenter, Presenters};
+pub(crate) use presenter::{Presenter, Presenters};

@@ -10,7 +10,7 @@ use crate::base::stats::{median, quantile};
 use crate::report::{Case, Round};
 
 /// The chance of claiming a difference where there is none.
-pub const ALPHA: f64 = 0.05;
+pub(crate) const ALPHA: f64 = 0.05;
 /// The share of the variance between rounds, or samples, that more of them do not average away,
 /// because a whole run also shares its process, its memory and its moment.
 const SHARED_BY_A_RUN: f64 = 0.25;
@@ -29,14 +29,14 @@ const MAX_FREEDOM: usize = 100;
 
 /// Which of a case's times is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Time<'a> {
+pub(crate) enum Time<'a> {
     Headline,
     Span(&'a str),
 }
 
 impl<'a> Time<'a> {
     /// The time behind a metric: a span's for `host_seconds`, and the headline for a rate.
-    pub fn of_metric(metric: &'a str) -> Self {
+    pub(crate) fn of_metric(metric: &'a str) -> Self {
         metric.strip_suffix("_seconds").map_or(Self::Headline, Self::Span)
     }
 
@@ -50,7 +50,7 @@ impl<'a> Time<'a> {
 
 /// Where the time that this one is set against was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub(crate) enum Scope {
     /// In the same run, so that what the run's cases have in common cancels.
     WithinRun,
     BetweenRuns,
@@ -58,7 +58,7 @@ pub enum Scope {
 
 /// The squared standard error of a log time, and the degrees of freedom behind it.
 #[derive(Clone, Copy, Debug)]
-pub struct Noise {
+pub(crate) struct Noise {
     variance: f64,
     /// The share of the variance that is common to the cases of a run.
     common: f64,
@@ -126,7 +126,7 @@ impl Noise {
         }
     }
 
-    pub fn of(case: &Case, time: Time<'_>, scope: Scope) -> Self {
+    pub(crate) fn of(case: &Case, time: Time<'_>, scope: Scope) -> Self {
         let rounds = || case.rounds().iter().map(|round| time.samples(round).iter().copied());
         let logs = logs_of(rounds().flatten());
         let reported = case.reported.filter(|_| time == Time::Headline);
@@ -156,7 +156,7 @@ impl Noise {
 
     /// The noise of a ratio of single samples, from how the log ratios of many such cases scatter.
     /// `None` if they are too few, or have really changed so much that their scatter is not noise.
-    pub fn across_cases(logs: &[f64]) -> Option<Self> {
+    pub(crate) fn across_cases(logs: &[f64]) -> Option<Self> {
         let scatter = (logs.len() >= MIN_CASES_TO_POOL).then(|| robust_deviation(logs))?;
         let variance = (TAIL_ALLOWANCE * scatter).powi(2) + RUN_DRIFT.powi(2);
         let (common, freedom) = (RUN_DRIFT.powi(2) / variance, logs.len() as f64);
@@ -170,7 +170,7 @@ impl Noise {
 
     /// Of the mean of values with these noises. What the cases of a run have in common does not
     /// average away.
-    pub fn of_mean(noises: &[Self]) -> Self {
+    pub(crate) fn of_mean(noises: &[Self]) -> Self {
         let count = noises.len() as f64;
         let mean = |part: fn(&Self) -> f64| noises.iter().map(part).sum::<f64>() / count;
         let common = mean(|noise| (noise.variance * noise.common).sqrt()).powi(2);
@@ -185,7 +185,7 @@ impl Noise {
 
     /// A few rounds can agree by luck, so each estimate is drawn up towards the typical one of its
     /// kind, and is the surer for it. None is ever drawn down.
-    pub fn shrink_to_median(noises: &mut [&mut Self]) {
+    pub(crate) fn shrink_to_median(noises: &mut [&mut Self]) {
         let Some(typical) = median(noises.iter().map(|noise| noise.variance)) else { return };
         if noises.len() < MIN_CASES_TO_POOL {
             return;
@@ -198,7 +198,7 @@ impl Noise {
     }
 
     /// The noise of a difference, by Welch and Satterthwaite.
-    pub fn of_difference(a: Self, b: Self) -> Self {
+    pub(crate) fn of_difference(a: Self, b: Self) -> Self {
         let variance = a.variance + b.variance;
         let weight = a.variance.powi(2) / a.freedom + b.variance.powi(2) / b.freedom;
         Self {
@@ -211,17 +211,17 @@ impl Noise {
     }
 
     /// Whether the 95% interval of a ratio with this noise leaves out 1.
-    pub fn is_significant(self, ratio: f64) -> bool {
+    pub(crate) fn is_significant(self, ratio: f64) -> bool {
         static INTERVALS: LazyLock<Intervals> = LazyLock::new(|| Intervals::at_level(ALPHA));
         ratio.ln().abs() > INTERVALS.half_width(self)
     }
 }
 
 /// Two-sided intervals at one significance level, with Student's quantiles worked out once.
-pub struct Intervals(Vec<f64>);
+pub(crate) struct Intervals(Vec<f64>);
 
 impl Intervals {
-    pub fn at_level(alpha: f64) -> Self {
+    pub(crate) fn at_level(alpha: f64) -> Self {
         let quantile = |freedom| {
             StudentsT::new(0.0, 1.0, freedom as f64)
                 .map_or(f64::INFINITY, |t| -t.inverse_cdf(alpha / 2.0))
@@ -229,13 +229,13 @@ impl Intervals {
         Self((1..=MAX_FREEDOM).map(quantile).collect())
     }
 
-    pub fn around(&self, ratio: f64, noise: Noise) -> [f64; 2] {
+    pub(crate) fn around(&self, ratio: f64, noise: Noise) -> [f64; 2] {
         // Two samples can leave a width whose exponential is infinite, which JSON cannot hold.
         let factor = self.half_width(noise).min(20.0).exp();
         [ratio / factor, ratio * factor]
     }
 
-    pub fn half_width(&self, noise: Noise) -> f64 {
+    pub(crate) fn half_width(&self, noise: Noise) -> f64 {
         self.0[(noise.freedom.round() as usize).clamp(1, MAX_FREEDOM) - 1] * noise.variance.sqrt()
     }
 }

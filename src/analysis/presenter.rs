@@ -12,7 +12,7 @@ pub trait Presenter: Declared {
 }
 
 /// The workloads that the caller knows, in the order that they are listed.
-pub type Presenters<'a> = &'a [&'a dyn Presenter];
+pub(crate) type Presenters<'a> = &'a [&'a dyn Presenter];
 
 pub(super) fn find<'a>(presenters: Presenters<'a>, workload: &str) -> Option<&'a dyn Presenter> {
     presenters.iter().copied().find(|presenter| presenter.declaration().id == workload)

@@ -11,7 +11,7 @@ pub struct Score {
     pub workload: &'static str,
     pub title: &'static str,
     pub verdict: String,
-    pub colour_role: ColourRole,
+    pub(crate) colour_role: ColourRole,
     /// The rate of the main GPU variant's case that comes closest to its ceiling, and that case's parameters.
     pub best_rate: Option<String>,
     pub best_case: String,
@@ -95,7 +95,7 @@ fn verdict(cases: &Selection<'_>, waiting: bool) -> (String, ColourRole) {
 }
 
 impl Score {
-    pub fn share_text(&self) -> String {
+    pub(crate) fn share_text(&self) -> String {
         self.share.map(|share| share.to_string()).unwrap_or_default()
     }
 }

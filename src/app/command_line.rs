@@ -4,7 +4,7 @@ use super::SUITE;
 use crate::report::{DEFAULT_SEED, RunSpec};
 
 /// The command that runs `spec`.
-pub fn command_line(spec: &RunSpec) -> String {
+pub(crate) fn command_line(spec: &RunSpec) -> String {
     let mut words = vec!["kernelscope".to_owned(), "run".to_owned()];
     let mut flags: Vec<(&str, Option<String>)> = Vec::new();
     if let [job] = &spec.jobs[..] {

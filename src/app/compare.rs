@@ -32,7 +32,7 @@ fn title([baseline, candidate]: [String; 2]) -> String {
 }
 
 /// Each pair has the baseline first.
-pub fn results(
+pub(crate) fn results(
     names: [String; 2],
     reports: [Arc<Report>; 2],
     options: CompareOptions,
@@ -52,17 +52,17 @@ pub fn images(paths: [&Path; 2], options: CompareOptions) -> Result<(ImageCompar
 }
 
 /// For the edit loop, which leaves out the cases that were not run again.
-pub fn versions(previous: Arc<Report>, latest: Arc<Report>) -> Result<Document> {
+pub(crate) fn versions(previous: Arc<Report>, latest: Arc<Report>) -> Result<Document> {
     let mut comparison = Comparison::new(previous, latest, DEFAULT_THRESHOLD)?;
     comparison.rows.retain(|row| row.verdict != Verdict::Missing || row.cases[1].is_some());
     Ok(comparison.document("Against the previous version".to_owned()))
 }
 
 /// `embed` includes pictures and spectra of the user's own data.
-pub fn page_figures(comparison: &Comparison, embed: bool) -> Vec<Figure> {
+pub(crate) fn page_figures(comparison: &Comparison, embed: bool) -> Vec<Figure> {
     comparison.figures(PRESENTERS, embed)
 }
 
-pub fn save_page(document: &Document, figures: &[Figure], path: &Path) -> Result<()> {
+pub(crate) fn save_page(document: &Document, figures: &[Figure], path: &Path) -> Result<()> {
     files::replace(path, document.to_html(figures)?.as_bytes())
 }

@@ -18,13 +18,13 @@ impl Home {
     }
 
     /// `KERNELSCOPE_HOME`, or else the platform's place for it.
-    pub fn locate() -> Self {
+    pub(crate) fn locate() -> Self {
         let platform =
             || Some(directories::ProjectDirs::from("", "", "kernelscope")?.data_dir().into());
         Self(std::env::var_os("KERNELSCOPE_HOME").map(PathBuf::from).or_else(platform))
     }
 
-    pub fn join(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn join(&self, name: &str) -> Result<PathBuf> {
         Ok(self.0.as_ref().context("no home folder is known; set KERNELSCOPE_HOME")?.join(name))
     }
 
@@ -43,7 +43,7 @@ impl Home {
     }
 
     /// Reads a result, with the pictures and spectra that this machine keeps for it.
-    pub fn open(&self, path: &Path) -> Result<Report> {
+    pub(crate) fn open(&self, path: &Path) -> Result<Report> {
         let mut report = import::open(path)?;
         self.store().inspect(|store| store.restore_previews(&mut report));
         Ok(report)

@@ -8,11 +8,13 @@ mod pending_outputs;
 pub mod recorded;
 mod registry;
 mod run;
-pub mod saved_runs;
+pub(crate) mod saved_runs;
 mod store;
 
-pub use command_line::command_line;
+pub(crate) use command_line::command_line;
 pub use home::Home;
-pub use registry::{PRESENTERS, SUITE, WORKLOADS, declaration, declarations, suite};
-pub use run::{Ended, Run};
+pub use registry::declaration;
+pub use registry::{PRESENTERS, WORKLOADS};
+pub(crate) use registry::{SUITE, declarations, suite};
+pub(crate) use run::{Ended, Run};
 use store::Store;

@@ -13,7 +13,7 @@ use crate::base::files;
 use crate::report::Header;
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct PendingOutputs {
+pub(crate) struct PendingOutputs {
     /// Each with its workload and option.
     answers: Vec<(String, String, PathBuf)>,
     csv: Option<PathBuf>,

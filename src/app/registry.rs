@@ -23,9 +23,9 @@ register!(
 );
 
 /// The name under which the built-in workloads run together.
-pub const SUITE: &str = "all";
+pub(crate) const SUITE: &str = "all";
 
-pub fn declarations() -> impl Iterator<Item = &'static Declaration> {
+pub(crate) fn declarations() -> impl Iterator<Item = &'static Declaration> {
     WORKLOADS.iter().map(|workload| workload.declaration())
 }
 
@@ -34,7 +34,7 @@ pub fn declaration(id: &str) -> Option<&'static Declaration> {
 }
 
 /// A job with default options for each workload of the suite.
-pub fn suite() -> Vec<Job> {
+pub(crate) fn suite() -> Vec<Job> {
     declarations()
         .filter(|declared| declared.in_suite)
         .map(|declared| Job::new(declared.id))

@@ -13,7 +13,7 @@ use crate::gpu::Gpu;
 use crate::report::{Record, Report, RunSpec};
 
 /// A run that is ready to start.
-pub struct Run {
+pub(crate) struct Run {
     pub plan: Plan,
     /// Where to write the table of cases as well.
     pub csv: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub struct Run {
 }
 
 /// How a run ended, short of an error.
-pub struct Ended {
+pub(crate) struct Ended {
     pub report: Report,
     pub out: PathBuf,
     /// False where an earlier result stays at `out`, because this one holds too little.
@@ -38,26 +38,26 @@ impl Run {
     }
 
     /// With no `out`, the result goes among the saved runs.
-    pub fn new(home: &Home, spec: RunSpec, out: Option<PathBuf>) -> Result<Self> {
+    pub(crate) fn new(home: &Home, spec: RunSpec, out: Option<PathBuf>) -> Result<Self> {
         Self::of(home, Plan::new(WORKLOADS, spec, out))
     }
 
     /// Measures the cases of `report` afresh, with the same seeds and inputs.
-    pub fn rerun(home: &Home, report: &Report, out: Option<PathBuf>) -> Result<Self> {
+    pub(crate) fn rerun(home: &Home, report: &Report, out: Option<PathBuf>) -> Result<Self> {
         Self::of(home, Plan::rerun(WORKLOADS, report, out)?)
     }
 
     /// Continues `report`, which [`Home::open`] read from `path`, in place.
-    pub fn resume(home: &Home, report: Report, path: &Path) -> Result<Self> {
+    pub(crate) fn resume(home: &Home, report: Report, path: &Path) -> Result<Self> {
         Self::of(home, Plan::resume(WORKLOADS, report, path)?)
     }
 
     /// The result file.
-    pub fn out(&self) -> PathBuf {
+    pub(crate) fn out(&self) -> PathBuf {
         self.plan.out.clone().unwrap_or_default()
     }
 
-    pub fn execute(
+    pub(crate) fn execute(
         mut self,
         gpu: Option<&Gpu>,
         cancel: &Cancel,
@@ -93,7 +93,7 @@ impl Run {
 
 impl Ended {
     /// Fails if the run finished with neither a time nor a fault to show.
-    pub fn ensure_measured(&self) -> Result<()> {
+    pub(crate) fn ensure_measured(&self) -> Result<()> {
         if self.was_cancelled || self.report.supersedes() {
             return Ok(());
         }

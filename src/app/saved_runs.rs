@@ -25,7 +25,7 @@ pub(super) fn new_path(folder: &Path, workload: &str) -> PathBuf {
 }
 
 /// What to call a result: its file's name, shortened where [`new_path`] made it.
-pub fn title(path: &Path) -> String {
+pub(crate) fn title(path: &Path) -> String {
     let name = files::name(path);
     let Some(stem) = name.strip_suffix(&format!(".{}", file::EXTENSION)) else { return name };
     let dated = || {

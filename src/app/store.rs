@@ -17,7 +17,7 @@ const MAX_BYTES: u64 = 512 << 20;
 pub(super) struct Store(PathBuf);
 
 impl Store {
-    pub fn at(folder: PathBuf) -> Self {
+    pub(crate) fn at(folder: PathBuf) -> Self {
         Self(folder)
     }
 
@@ -26,12 +26,12 @@ impl Store {
         self.0.join(files::hash(key.as_bytes())).with_extension("json")
     }
 
-    pub fn put(&self, key: &str, value: &impl Serialize) {
+    pub(crate) fn put(&self, key: &str, value: &impl Serialize) {
         let write = || files::replace(&self.path(key), &serde_json::to_vec(value)?);
         write().inspect_err(|error| log::warn!("{error:#}")).ok();
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         let path = self.path(key);
         let value = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
         let entry = File::options().write(true).open(path);
@@ -39,19 +39,19 @@ impl Store {
         Some(value)
     }
 
-    pub fn remove(&self, key: &str) {
+    pub(crate) fn remove(&self, key: &str) {
         std::fs::remove_file(self.path(key)).ok();
     }
 
     /// Keeps those previews of the case that its result file leaves out.
-    pub fn keep_previews(&self, case: &Case) {
+    pub(crate) fn keep_previews(&self, case: &Case) {
         if let Some(hash) = &case.previews_hash {
             case.clone().take_previews().inspect(|previews| self.put(hash, previews));
         }
     }
 
     /// Gives the report's cases back their previews, where this machine has them.
-    pub fn restore_previews(&self, report: &mut Report) {
+    pub(crate) fn restore_previews(&self, report: &mut Report) {
         for case in &mut report.cases {
             if let Some(previews) = case.previews_hash.as_ref().and_then(|hash| self.get(hash)) {
                 case.set_previews(previews);
@@ -60,7 +60,7 @@ impl Store {
     }
 
     /// Removes the least recently used entries until the store is within its limit.
-    pub fn trim(&self) {
+    pub(crate) fn trim(&self) {
         self.trim_to(MAX_BYTES);
     }
 

@@ -7,7 +7,7 @@ use crate::base::units;
 use crate::skip;
 
 /// Skips work that needs more memory than is free, since a failed allocation ends the process.
-pub fn require_memory(bytes: f64) -> Result<()> {
+pub(crate) fn require_memory(bytes: f64) -> Result<()> {
     const ALWAYS_FITS: f64 = (64 << 20) as f64;
     if bytes <= ALWAYS_FITS {
         return Ok(());
@@ -25,7 +25,7 @@ pub fn require_memory(bytes: f64) -> Result<()> {
 }
 
 /// The bytes of memory that a process holds.
-pub fn memory_of(process_id: u32) -> Option<u64> {
+pub(crate) fn memory_of(process_id: u32) -> Option<u64> {
     let (mut system, id) = (System::new().ok()?, Pid::from_u32(process_id));
     let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, memory);

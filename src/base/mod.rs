@@ -1,9 +1,9 @@
 //! What every layer may use: units, statistics, safe writes and cancelling.
 
-pub mod colormap;
+pub(crate) mod colormap;
 pub mod files;
-pub mod host;
+pub(crate) mod host;
 pub mod outcome;
-pub mod random;
+pub(crate) mod random;
 pub mod stats;
 pub mod units;

@@ -2,7 +2,7 @@
 
 /// The middle of some samples and their spread.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Summary {
+pub(crate) struct Summary {
     pub count: usize,
     pub median: f64,
     /// The 10th percentile.
@@ -14,7 +14,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn of(samples: impl IntoIterator<Item = f64>) -> Option<Self> {
+    pub(crate) fn of(samples: impl IntoIterator<Item = f64>) -> Option<Self> {
         let mut sorted: Vec<f64> = samples.into_iter().collect();
         if sorted.is_empty() {
             return None;
@@ -34,7 +34,7 @@ impl Summary {
     }
 
     /// Half the 10th-to-90th-percentile range, as a share of the median.
-    pub fn spread(&self) -> f64 {
+    pub(crate) fn spread(&self) -> f64 {
         (self.high - self.low) / 2.0 / self.median
     }
 }
@@ -51,6 +51,6 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
 }
 
 /// The larger of two errors, where NaN is the largest of all. `f64::max` would drop it.
-pub fn worst(a: f64, b: f64) -> f64 {
+pub(crate) fn worst(a: f64, b: f64) -> f64 {
     if a.is_nan() || a > b { a } else { b }
 }

@@ -49,20 +49,20 @@ fn figures(value: f64) -> String {
 }
 
 /// A whole number with its thousands set apart.
-pub fn count(number: impl TryInto<i64>) -> String {
+pub(crate) fn count(number: impl TryInto<i64>) -> String {
     let number = number.try_into().unwrap_or(i64::MAX);
     let sign = if number < 0 { "-" } else { "" };
     format!("{sign}{}", indicatif::HumanCount(number.unsigned_abs()))
 }
 
 /// Such as "1 pair" or "2,500 pairs".
-pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
+pub(crate) fn counted(number: impl TryInto<i64>, noun: &str) -> String {
     let number = count(number);
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
 /// A time still to wait, no more exact than an estimate deserves.
-pub fn wait(seconds: f64) -> String {
+pub(crate) fn wait(seconds: f64) -> String {
     match seconds {
         ..90.0 => format!("{} s", seconds.ceil().max(1.0)),
         ..5400.0 => format!("{} min", (seconds / 60.0).round()),
@@ -71,6 +71,6 @@ pub fn wait(seconds: f64) -> String {
 }
 
 /// A moment in the user's time zone, in a `strftime` format.
-pub fn local_time(moment: jiff::Timestamp, format: &str) -> String {
+pub(crate) fn local_time(moment: jiff::Timestamp, format: &str) -> String {
     jiff::tz::TimeZone::system().to_datetime(moment).strftime(format).to_string()
 }

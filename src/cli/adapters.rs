@@ -6,7 +6,7 @@ use super::{Exit, print};
 use crate::analysis::table::{Cell, Column, Row, Table};
 use crate::gpu::{self, Capabilities};
 
-pub fn execute() -> Result<Exit> {
+pub(crate) fn execute() -> Result<Exit> {
     let adapters = gpu::adapters();
     let default = gpu::choose_adapter(&adapters, None)?;
     let row = |(id, adapter): (usize, &wgpu::Adapter)| {

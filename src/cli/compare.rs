@@ -12,7 +12,7 @@ use crate::app::compare::{self, CompareOptions};
 use crate::base::files::{self, Guard};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The earlier result, PNG file or folder of PNG files
     baseline: PathBuf,
     /// The later one
@@ -40,7 +40,7 @@ fn percent(text: &str) -> Result<f64, std::num::ParseFloatError> {
     text.trim_end_matches('%').parse()
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref baseline, ref candidate, ref html, embed, allow_missing, .. } = *arguments;
     if let Some(html) = html {
         // Anything in a folder may be read, except a page such as an earlier one of these.

@@ -11,14 +11,14 @@ use crate::app::SUITE;
 use crate::report::{Declaration, Job, OptionKind, WorkloadOption};
 
 /// `WORKLOAD [ITS OPTIONS]`.
-pub struct WorkloadFlags {
+pub(crate) struct WorkloadFlags {
     pub id: String,
     given: Vec<(&'static str, PathBuf)>,
 }
 
 impl WorkloadFlags {
     /// Sets the options that were given on a job of this workload.
-    pub fn apply(&self, job: &mut Job) -> Result<()> {
+    pub(crate) fn apply(&self, job: &mut Job) -> Result<()> {
         let Some(declaration) = app::declaration(&self.id) else { return Ok(()) };
         self.given.iter().try_for_each(|(name, value)| declaration.set(job, name, value))
     }

@@ -11,7 +11,7 @@ use crate::app::saved_runs;
 use crate::base::files::Guard;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A folder of results
     folder: PathBuf,
     /// The case's name, as `compare` prints it
@@ -22,7 +22,7 @@ pub struct Arguments {
     out: Option<PathBuf>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: &Arguments) -> Result<Exit> {
     let history = History::read(&arguments.folder, &arguments.case, saved_runs::title)?;
     arguments.out.as_ref().map(|out| Guard::new(history.files()).check(out)).transpose()?;
     print(&history.table().to_text())?;

@@ -85,7 +85,7 @@ enum Exit {
 }
 
 /// `open_window` takes the files to open and the adapter, and is called if no command is given.
-pub fn main(open_window: fn(Vec<PathBuf>, Option<String>) -> Result<()>) -> ExitCode {
+pub(crate) fn main(open_window: fn(Vec<PathBuf>, Option<String>) -> Result<()>) -> ExitCode {
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         // Mesa's layer for ordering adapters would print an error, and we order them ourselves.
         // SAFETY: no other thread has started yet.

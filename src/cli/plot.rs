@@ -15,7 +15,7 @@ use crate::base::files::Guard;
 use crate::report::{Report, RunSpec, Selection, Value};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A result, ours or another tool's
     file: PathBuf,
     /// The picture to write, ending in .png or .svg
@@ -76,7 +76,7 @@ struct Choices {
     workload: Option<String>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: &Arguments) -> Result<Exit> {
     let report = open(&arguments.file)?;
     let baseline = arguments.baseline.as_deref().map(open).transpose()?;
     if let Some(baseline) = &baseline {

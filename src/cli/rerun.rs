@@ -9,7 +9,7 @@ use super::{Exit, open};
 use crate::app::{Home, Run};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The result whose cases, seeds and inputs to use
     file: PathBuf,
     /// The new result
@@ -22,7 +22,7 @@ pub struct Arguments {
     common: Common,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: Arguments) -> Result<Exit> {
     let report = open(&arguments.file)?;
     let mut run = Run::rerun(&Home::locate(), &report, Some(arguments.out))?;
     run.plan.also_read.push(arguments.file);

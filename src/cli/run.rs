@@ -18,7 +18,7 @@ use crate::gpu::Gpu;
 use crate::report::{DEFAULT_SEED, Job, Record, RunSpec};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     #[command(subcommand)]
     workload: Option<WorkloadFlags>,
     /// The result file, written as cases land [default: a new file among the saved runs]
@@ -62,7 +62,7 @@ pub struct Arguments {
 
 /// The options of every command that measures.
 #[derive(clap::Args)]
-pub struct Common {
+pub(crate) struct Common {
     /// The adapter, by part of its name [default: the best]
     #[arg(long, global = true, value_name = "NAME")]
     adapter: Option<String>,
@@ -77,7 +77,7 @@ pub struct Common {
     format: Format,
 }
 
-pub fn execute(arguments: Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: Arguments) -> Result<Exit> {
     let run = match &arguments.resume {
         Some(path) => arguments.resumption(path)?,
         None => arguments.fresh()?,
@@ -156,7 +156,7 @@ impl Arguments {
 }
 
 /// Carries out the run with progress, and prints its cases.
-pub fn measure(mut run: Run, common: &Common) -> Result<Exit> {
+pub(crate) fn measure(mut run: Run, common: &Common) -> Result<Exit> {
     run.csv.clone_from(&common.csv);
     run.plan.spec.embed |= common.embed;
     let adapter = common.adapter.as_deref();
@@ -176,7 +176,7 @@ pub fn measure(mut run: Run, common: &Common) -> Result<Exit> {
     Ok(if report.has_failure() { Exit::Finding } else { Exit::Success })
 }
 
-pub fn cancel_on_interrupt() -> Result<Cancel> {
+pub(crate) fn cancel_on_interrupt() -> Result<Cancel> {
     let cancel = Cancel::default();
     let on_signal = cancel.clone();
     ctrlc::set_handler(move || {
@@ -189,7 +189,7 @@ pub fn cancel_on_interrupt() -> Result<Cancel> {
     Ok(cancel)
 }
 
-pub fn run_with_progress(run: Run, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Ended> {
+pub(crate) fn run_with_progress(run: Run, gpu: Option<&Gpu>, cancel: &Cancel) -> Result<Ended> {
     const STEPS: f64 = 1000.0;
     let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {prefix} {wide_msg}")?;
     let bar = ProgressBar::new(STEPS as u64).with_style(style);

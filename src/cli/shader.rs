@@ -15,7 +15,7 @@ use crate::workloads::custom::edits::Edits;
 use crate::workloads::custom::{self, Custom, examples};
 
 #[derive(clap::Subcommand)]
-pub enum Action {
+pub(crate) enum Action {
     /// Write a first spec beside a WGSL file, guessed from its bindings
     Draft { shader: PathBuf },
     /// Write the worked examples into a folder
@@ -38,7 +38,7 @@ pub enum Action {
     Serve,
 }
 
-pub fn execute(action: Action) -> Result<Exit> {
+pub(crate) fn execute(action: Action) -> Result<Exit> {
     match action {
         Action::Draft { shader } => {
             let (spec, is_new) = custom::spec_for(&shader)?;

@@ -11,14 +11,14 @@ use crate::app::PRESENTERS;
 use crate::report::Report;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A result, ours or another tool's
     file: PathBuf,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: &Arguments) -> Result<Exit> {
     let report = open(&arguments.file)?;
     if report.can_resume() {
         let (done, planned) = (report.cases.len(), report.header.planned.len());
@@ -30,7 +30,7 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-pub fn render(report: &Report, format: Format) -> Result<String> {
+pub(crate) fn render(report: &Report, format: Format) -> Result<String> {
     Ok(match format {
         Format::Json => table::cases_json(&report.select_all())?,
         Format::Csv => table::of_cases(&report.select_all()).to_csv()?,

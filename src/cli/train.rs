@@ -16,7 +16,7 @@ const LOGGED_STEPS: u64 = 100;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The checkpoint to write, for `run fft --weights`
     #[arg(long, value_name = "OUT.safetensors")]
     out: PathBuf,
@@ -49,7 +49,7 @@ pub struct Arguments {
     plot: Option<PathBuf>,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<Exit> {
+pub(crate) fn execute(arguments: &Arguments) -> Result<Exit> {
     let Arguments { ref out, n, pair, noise, learning_rate, steps, batch, target, seed, ref plot } =
         *arguments;
     let settings = Hyperparameters { n, pair, noise, learning_rate, steps, batch, target, seed };

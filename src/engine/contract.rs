@@ -41,17 +41,17 @@ impl Request<'_> {
         }
     }
 
-    pub fn scale(&self) -> Scale {
+    pub(crate) fn scale(&self) -> Scale {
         Scale { quick: self.quick, software: self.lacks_real_gpu() }
     }
 
     /// The job's options, or else the defaults that `declaration` gives at this run's scale.
-    pub fn options(&self, declaration: &Declaration) -> Options {
+    pub(crate) fn options(&self, declaration: &Declaration) -> Options {
         Options::new(declaration, self.job, self.scale())
     }
 
     /// Whether default sizes should be small enough for a CPU.
-    pub fn lacks_real_gpu(&self) -> bool {
+    pub(crate) fn lacks_real_gpu(&self) -> bool {
         self.gpu.is_none_or(|gpu| gpu.software)
     }
 }
@@ -130,17 +130,17 @@ impl Span {
     /// Upload, work and read-back.
     pub const HOST: Self = Self::wall("host").unbatched();
     /// Work on the CPU alone.
-    pub const CPU: Self = Self::wall("cpu");
+    pub(crate) const CPU: Self = Self::wall("cpu");
 
-    pub const fn device(name: &'static str) -> Self {
+    pub(crate) const fn device(name: &'static str) -> Self {
         Self { name, clock: Clock::Device, batchable: true }
     }
 
-    pub const fn wall(name: &'static str) -> Self {
+    pub(crate) const fn wall(name: &'static str) -> Self {
         Self { name, clock: Clock::Wall, batchable: true }
     }
 
-    pub const fn unbatched(mut self) -> Self {
+    pub(crate) const fn unbatched(mut self) -> Self {
         self.batchable = false;
         self
     }

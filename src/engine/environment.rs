@@ -5,7 +5,7 @@ use sysinfo::{CpuRefreshKind, System};
 use crate::gpu::Capabilities;
 use crate::report::Environment;
 
-pub fn describe(gpu: Option<&Capabilities>) -> Environment {
+pub(crate) fn describe(gpu: Option<&Capabilities>) -> Environment {
     let cpu = System::new().ok().and_then(|mut system| {
         system.refresh_cpu_list(CpuRefreshKind::nothing());
         Some(system.cpus().first()?.brand().trim().to_owned())

@@ -17,7 +17,12 @@ pub(super) struct TimeEstimator {
 }
 
 impl TimeEstimator {
-    pub fn learn(&mut self, cost: Option<&Cost>, run_seconds: Option<f64>, round_seconds: f64) {
+    pub(crate) fn learn(
+        &mut self,
+        cost: Option<&Cost>,
+        run_seconds: Option<f64>,
+        round_seconds: f64,
+    ) {
         let run_seconds = run_seconds.unwrap_or_default();
         if let Some(cost) =
             cost.filter(|cost| run_seconds > MIN_PREDICTIVE_SECONDS && cost.amount > 0.0)
@@ -30,12 +35,12 @@ impl TimeEstimator {
     }
 
     /// The expected time of one run, where a case of its family has been seen.
-    pub fn run_seconds(&self, cost: &Cost) -> Option<f64> {
+    pub(crate) fn run_seconds(&self, cost: &Cost) -> Option<f64> {
         Some(self.seconds_per_amount.get(&cost.family)? * cost.amount)
     }
 
     /// The expected time of one round of a case that has had none.
-    pub fn round_seconds(&self, cost: Option<&Cost>) -> Option<f64> {
+    pub(crate) fn round_seconds(&self, cost: Option<&Cost>) -> Option<f64> {
         let (seconds, rounds) = self.overhead;
         let running = cost.and_then(|cost| self.run_seconds(cost)).unwrap_or_default();
         (rounds > 0).then(|| seconds / f64::from(rounds) + RUNS_PER_ROUND * running)

@@ -105,7 +105,7 @@ impl<'g> Exec<'g> {
         Ok(self.executor()?.gpu())
     }
 
-    pub fn cancel(&self) -> &Cancel {
+    pub(crate) fn cancel(&self) -> &Cancel {
         &self.cancel
     }
 
@@ -115,18 +115,18 @@ impl<'g> Exec<'g> {
     }
 
     /// Counts a kernel as the case's, though another process may have compiled it.
-    pub fn count_kernel(&mut self, hash: String, compile_seconds: f64) {
+    pub(crate) fn count_kernel(&mut self, hash: String, compile_seconds: f64) {
         self.compile_seconds += compile_seconds;
         self.kernel_hashes.insert(hash);
     }
 
     /// Counts GPU memory as the case's, though another process may hold it.
-    pub fn count_buffers(&mut self, bytes: u64) {
+    pub(crate) fn count_buffers(&mut self, bytes: u64) {
         self.buffer_bytes += bytes;
     }
 
     /// Keeps the window's frames off the GPU during `wait`, which must be brief.
-    pub fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
+    pub(crate) fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
         self.executor()?.apart_from_frames(wait)
     }
 
@@ -191,7 +191,7 @@ impl<'g> Exec<'g> {
     }
 
     /// Runs what is pending, then reads from the start of a buffer.
-    pub fn read_into<T: Pod>(
+    pub(crate) fn read_into<T: Pod>(
         &mut self,
         loaded: &LoadedList,
         id: ResourceId,
@@ -239,13 +239,13 @@ impl<'g> Exec<'g> {
     }
 
     /// Runs what is pending and waits for it.
-    pub fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         self.executor.as_mut().map_or_else(|| self.cancel.check(), Executor::finish)
     }
 
     /// Attributes what follows to a named stage, which becomes the metric `<name>_seconds`.
     /// On the wall clock this waits for the GPU.
-    pub fn stage(&mut self, name: &'static str) -> Result<()> {
+    pub(crate) fn stage(&mut self, name: &'static str) -> Result<()> {
         match &mut self.executor {
             Some(executor) => self.wall.mark_stage(name, executor),
             None => self.cancel.check().map(|()| self.wall.begin_stage(name, None)),
@@ -253,7 +253,7 @@ impl<'g> Exec<'g> {
     }
 
     /// Does work that neither clock counts.
-    pub fn untimed<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn untimed<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.finish()?;
         let start = self.now();
         let stage = self.time_passes_as(None);
@@ -274,7 +274,7 @@ impl<'g> Exec<'g> {
     }
 
     /// Times `work` to its completion.
-    pub fn measure(
+    pub(crate) fn measure(
         &mut self,
         clock: Clock,
         work: impl FnOnce(&mut Self) -> Result<()>,

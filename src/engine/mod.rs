@@ -7,22 +7,25 @@ mod exec;
 mod plan;
 mod probes;
 mod round;
-mod run;
+pub mod run;
 mod sampling;
 mod scheduler;
 mod search;
-pub mod verification;
+pub(crate) mod verification;
 mod wake;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-pub use contract::{Cost, Order, Request, Session, Span, Trial, Workload};
-pub use exec::{Exec, Timing};
+pub(crate) use contract::{Cost, Order};
+pub use contract::{Request, Session, Span, Trial, Workload};
+pub use exec::Exec;
+pub(crate) use exec::Timing;
 pub use plan::Plan;
 pub use run::run;
-pub use sampling::{DEFAULT_ROUNDS, DEFAULT_WARMUP_RUNS, QUICK_ROUNDS};
-pub use verification::{Verification, sample_indices};
+pub(crate) use sampling::{DEFAULT_ROUNDS, DEFAULT_WARMUP_RUNS, QUICK_ROUNDS};
+pub use verification::Verification;
+pub(crate) use verification::sample_indices;
 
 use crate::gpu::picture::{Picture, Shading, picture_shader};
 use crate::report::{CaseKey, Record, Report};

@@ -10,7 +10,7 @@ use crate::engine::Workload;
 use crate::report::{CaseKey, Job, Report, RunSpec, Side};
 
 /// The workloads that a spec can name.
-pub type Registry = &'static [&'static dyn Workload];
+type Registry = &'static [&'static dyn Workload];
 
 pub struct Plan {
     pub spec: RunSpec,
@@ -60,12 +60,12 @@ impl Plan {
     }
 
     /// The result that this continues.
-    pub fn resumed(&self) -> Option<&Report> {
+    pub(crate) fn resumed(&self) -> Option<&Report> {
         self.resuming.then_some(&self.report)
     }
 
     /// Says where the file given as `--input` is now.
-    pub fn move_input(&mut self, path: &Path) -> Result<()> {
+    pub(crate) fn move_input(&mut self, path: &Path) -> Result<()> {
         let input = self.spec.jobs.iter_mut().find_map(|job| {
             let main = main_input(job)?;
             job.inputs.get_mut(&main)
@@ -81,7 +81,7 @@ impl Plan {
     }
 
     /// False when only CPU variants are asked for, which need no adapter.
-    pub fn needs_gpu(&self) -> Result<bool> {
+    pub(crate) fn needs_gpu(&self) -> Result<bool> {
         let mut needed = false;
         for job in &self.spec.jobs {
             let declaration = self.workload(&job.workload)?.declaration();

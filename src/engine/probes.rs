@@ -26,7 +26,7 @@ pub(super) struct ProbeBuffers([wgpu::Buffer; 2]);
 
 impl ProbeBuffers {
     /// Every float of the source is `value`.
-    pub fn new(bytes: [u64; 2], value: f32, exec: &mut Exec<'_>) -> Result<Self> {
+    pub(crate) fn new(bytes: [u64; 2], value: f32, exec: &mut Exec<'_>) -> Result<Self> {
         let mut list = DispatchList::default();
         let source = list.scratch::<u8>("source", bytes[0] as usize);
         let sink = list.scratch::<u8>("sink", bytes[1] as usize);
@@ -36,7 +36,7 @@ impl ProbeBuffers {
         Ok(Self([loaded.buffer(source)?.clone(), loaded.buffer(sink)?.clone()]))
     }
 
-    pub fn load(&self, entry_point: &str, exec: &mut Exec<'_>) -> Result<ProbeKernel> {
+    pub(crate) fn load(&self, entry_point: &str, exec: &mut Exec<'_>) -> Result<ProbeKernel> {
         let (mut list, mut imports) = (DispatchList::default(), Imports::default());
         let source = imports.add(&mut list, "source", ResourceRole::Input, &self.0[0]);
         let sink = imports.add(&mut list, "sink", ResourceRole::Scratch, &self.0[1]);
@@ -52,7 +52,7 @@ pub(super) struct ProbeKernel(LoadedList);
 
 impl ProbeKernel {
     /// `amount` is a loop count or an index mask, depending on the entry point.
-    pub fn run(&self, amount: u32, groups: u32, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn run(&self, amount: u32, groups: u32, exec: &mut Exec<'_>) -> Result<()> {
         exec.run_section(&self.0, SectionId::MAIN, &[amount, groups])
     }
 
@@ -62,7 +62,7 @@ impl ProbeKernel {
 }
 
 /// Probes the CPU and, if there is one, the adapter. This is also the timer's self-test.
-pub fn take(exec: &mut Exec<'_>) -> Result<Probes> {
+pub(crate) fn take(exec: &mut Exec<'_>) -> Result<Probes> {
     let cpu_seconds = median_seconds(exec, Clock::Wall, |_| {
         rayon::broadcast(|_| {
             (0..black_box(300_000)).fold(1.0_f64, |x, _| black_box(x * 0.5 + 1.0))

@@ -21,12 +21,12 @@ pub(super) struct RoundRunner<'g> {
 }
 
 impl<'g> RoundRunner<'g> {
-    pub fn new(exec: Exec<'g>, policy: SamplingPolicy) -> Self {
+    pub(crate) fn new(exec: Exec<'g>, policy: SamplingPolicy) -> Self {
         Self { exec, policy, waker: Waker::default(), eviction_memory: Vec::new() }
     }
 
     /// The case with its verdict and, unless that is `wrong`, its first round.
-    pub fn first_round(
+    pub(crate) fn first_round(
         &mut self,
         session: &mut dyn Session,
         key: &CaseKey,
@@ -68,7 +68,7 @@ impl<'g> RoundRunner<'g> {
         Ok((case, pictures))
     }
 
-    pub fn later_round(
+    pub(crate) fn later_round(
         &mut self,
         session: &mut dyn Session,
         key: &CaseKey,
@@ -82,7 +82,7 @@ impl<'g> RoundRunner<'g> {
     }
 
     /// Runs the case once more, verifies that very output, and writes it.
-    pub fn write_answers(
+    pub(crate) fn write_answers(
         &mut self,
         session: &mut dyn Session,
         key: &CaseKey,
@@ -99,7 +99,7 @@ impl<'g> RoundRunner<'g> {
         trial.write_answers(job, &mut self.exec)
     }
 
-    pub fn wake_gpu(&mut self) -> Result<()> {
+    pub(crate) fn wake_gpu(&mut self) -> Result<()> {
         self.waker.wake(&mut self.exec)
     }
 

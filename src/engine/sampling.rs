@@ -6,9 +6,9 @@ use super::{Span, Timing};
 use crate::base::stats::Summary;
 use crate::report::{Round, RunSpec};
 
-pub const DEFAULT_ROUNDS: u32 = 6;
-pub const QUICK_ROUNDS: u32 = 3;
-pub const DEFAULT_WARMUP_RUNS: u32 = 2;
+pub(crate) const DEFAULT_ROUNDS: u32 = 6;
+pub(crate) const QUICK_ROUNDS: u32 = 3;
+pub(crate) const DEFAULT_WARMUP_RUNS: u32 = 2;
 /// A sample shorter than this is mostly the timer's floor, so short runs are batched up to it.
 const SAMPLE_SECONDS: f64 = 0.5e-3;
 const MAX_BATCH: u32 = 128;
@@ -50,7 +50,7 @@ pub(super) struct SamplingPolicy {
 }
 
 impl SamplingPolicy {
-    pub fn of(spec: &RunSpec) -> Self {
+    pub(crate) fn of(spec: &RunSpec) -> Self {
         let (rounds, round_seconds, case_seconds, run_limit_seconds, tight) = match spec.quick {
             true => (QUICK_ROUNDS, 0.01, 0.5, 0.5, 0.02),
             false => (DEFAULT_ROUNDS, 0.06, 8.0, 4.0, 0.005),
@@ -98,7 +98,7 @@ impl SamplingPolicy {
     }
 
     /// Warms up, and ends with one run on freshly reset buffers, whose time it returns.
-    pub fn warm_up(&self, subject: &mut impl Sampled) -> Result<Timing> {
+    pub(crate) fn warm_up(&self, subject: &mut impl Sampled) -> Result<Timing> {
         let span = subject.spans()[0];
         subject.wake(span)?;
         let mut done = 0;
@@ -117,7 +117,12 @@ impl SamplingPolicy {
     }
 
     /// Takes round `index` of every span. `warm` is what [`SamplingPolicy::warm_up`] returned.
-    pub fn sample(&self, subject: &mut impl Sampled, index: u32, warm: Timing) -> Result<Round> {
+    pub(crate) fn sample(
+        &self,
+        subject: &mut impl Sampled,
+        index: u32,
+        warm: Timing,
+    ) -> Result<Round> {
         let mut round = Round::default();
         let (headline_clock, is_slow) = (warm.clock, self.is_slow(warm.seconds));
         let mut warm = Some(warm);

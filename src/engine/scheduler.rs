@@ -60,7 +60,7 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// `report` holds what is measured already, and `extended` those of its cases that are to get
     /// further rounds. `orders` has one for each job.
-    pub fn new(
+    pub(crate) fn new(
         planned: Vec<Planned>,
         orders: Vec<Order>,
         report: &Report,
@@ -107,32 +107,32 @@ impl Scheduler {
         scheduler
     }
 
-    pub fn planned(&self, index: usize) -> &Planned {
+    pub(crate) fn planned(&self, index: usize) -> &Planned {
         &self.entries[index].planned
     }
 
-    pub fn wanted_rounds(&self, index: usize) -> u32 {
+    pub(crate) fn wanted_rounds(&self, index: usize) -> u32 {
         self.entries[index].wanted_rounds
     }
 
     /// The case's place in `report`, which is the next free one if it has none yet.
-    pub fn id(&mut self, index: usize, report: &Report) -> usize {
+    pub(crate) fn id(&mut self, index: usize, report: &Report) -> usize {
         *self.entries[index].id.get_or_insert(report.cases.len())
     }
 
     /// The cases of the present job that still await their first round, in their listed order.
-    pub fn waiting(&self) -> impl Iterator<Item = &CaseKey> {
+    pub(crate) fn waiting(&self) -> impl Iterator<Item = &CaseKey> {
         self.waiting.iter().map(|&index| &self.planned(index).key)
     }
 
-    pub fn has_work(&self, report: &Report) -> bool {
+    pub(crate) fn has_work(&self, report: &Report) -> bool {
         self.entries
             .iter()
             .any(|entry| entry.needs_first_round || self.rounds_done(entry, report).is_some())
     }
 
     /// What to do next, `elapsed` seconds into the run.
-    pub fn next(&mut self, report: &Report, elapsed: f64) -> Option<Step> {
+    pub(crate) fn next(&mut self, report: &Report, elapsed: f64) -> Option<Step> {
         self.next_first_round(report, elapsed).or_else(|| self.next_later_round(report, elapsed))
     }
 
@@ -202,7 +202,7 @@ impl Scheduler {
 
     /// `seconds` is the whole of a first round, of which later rounds will not repeat `once_only`.
     /// `run_seconds` is the time of one run, if the case has one.
-    pub fn note_first_round(
+    pub(crate) fn note_first_round(
         &mut self,
         index: usize,
         seconds: f64,
@@ -213,7 +213,7 @@ impl Scheduler {
         self.note_round(index, seconds - once_only);
     }
 
-    pub fn note_round(&mut self, index: usize, seconds: f64) {
+    pub(crate) fn note_round(&mut self, index: usize, seconds: f64) {
         let entry = &mut self.entries[index];
         entry.spent_seconds += seconds;
         entry.last_round_seconds = Some(seconds);
@@ -234,7 +234,7 @@ impl Scheduler {
     }
 
     /// Unknown until a first round has been seen. This looks at every case.
-    pub fn seconds_left(&self, report: &Report, elapsed: f64) -> Option<f64> {
+    pub(crate) fn seconds_left(&self, report: &Report, elapsed: f64) -> Option<f64> {
         let left = |entry: &CaseProgress| {
             let is_in_first_round = entry.id.is_none() && entry.wanted_rounds > 0;
             let done = match entry.needs_first_round || is_in_first_round {

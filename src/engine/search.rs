@@ -22,7 +22,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub fn new(sizes: Vec<String>, seed: u64) -> Self {
+    pub(crate) fn new(sizes: Vec<String>, seed: u64) -> Self {
         Self { sizes, random: random::generator(seed, 0) }
     }
 
@@ -41,12 +41,12 @@ impl Search {
         timed
     }
 
-    pub fn is_leader(&self, key: &CaseKey, done: &[Case]) -> bool {
+    pub(crate) fn is_leader(&self, key: &CaseKey, done: &[Case]) -> bool {
         self.ranking(key, done).iter().take(LEADERS).any(|(_, leader)| *leader == key)
     }
 
     /// The index in `waiting`, which is not empty, of the configuration to try next.
-    pub fn choose(&mut self, waiting: &[&CaseKey], done: &[Case]) -> usize {
+    pub(crate) fn choose(&mut self, waiting: &[&CaseKey], done: &[Case]) -> usize {
         const DRAWS: usize = 16;
         let draws = [(); DRAWS].map(|()| self.random.random_range(..waiting.len()));
         let turns = |index: usize| self.rivals(waiting[index], done).count();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::{Arithmetic, Case, Ceiling, Check, Fingerprints, Mismatch, Status};
 
-pub const MAX_MISMATCHES: usize = 8;
+pub(crate) const MAX_MISMATCHES: usize = 8;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Verification {
@@ -18,7 +18,7 @@ pub struct Verification {
     metrics: Vec<(String, f64)>,
     details: Vec<(String, serde_json::Value)>,
     preview_details: Vec<String>,
-    pub fingerprints: Option<Box<Fingerprints>>,
+    pub(crate) fingerprints: Option<Box<Fingerprints>>,
     /// These three go to the [`Case`]'s fields of the same names.
     pub arithmetic: Arithmetic,
     pub measures: Option<Ceiling>,
@@ -32,22 +32,27 @@ impl Verification {
         Self::of(Check { checked, total, of, ..Check::default() })
     }
 
-    pub fn of(check: Check) -> Self {
+    pub(crate) fn of(check: Check) -> Self {
         Self { check: Some(check), ..Self::default() }
     }
 
     /// For work that has no reference; the case is labelled so.
-    pub fn unverified() -> Self {
+    pub(crate) fn unverified() -> Self {
         Self::default()
     }
 
     /// Marks the case `wrong`. The first reason stands.
-    pub fn reject(&mut self, reason: impl Display) {
+    pub(crate) fn reject(&mut self, reason: impl Display) {
         self.wrong.get_or_insert_with(|| reason.to_string());
     }
 
     /// Marks the case `wrong` because of one element, and keeps the first few such.
-    pub fn mismatch(&mut self, at: impl Display, expected: impl Display, actual: impl Display) {
+    pub(crate) fn mismatch(
+        &mut self,
+        at: impl Display,
+        expected: impl Display,
+        actual: impl Display,
+    ) {
         self.reject(format_args!("{at}: expected {expected}, got {actual}"));
         if let Some(check) =
             self.check.as_mut().filter(|check| check.mismatches.len() < MAX_MISMATCHES)
@@ -73,19 +78,19 @@ impl Verification {
         error
     }
 
-    pub fn metric(&mut self, name: &str, value: f64) {
+    pub(crate) fn metric(&mut self, name: &str, value: f64) {
         // JSON has no NaN or infinity.
         self.metrics.extend(value.is_finite().then(|| (name.to_owned(), value)));
     }
 
     /// Keeps small data for the workload's figures, which read it with [`Case::detail`].
-    pub fn detail(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(crate) fn detail(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
         self.details.push((name.to_owned(), serde_json::to_value(value)?));
         Ok(())
     }
 
     /// Like [`Verification::detail`], for one that shows the data itself, such as its spectrum.
-    pub fn preview(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(crate) fn preview(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
         self.preview_details.push(name.to_owned());
         self.detail(name, value)
     }
@@ -112,7 +117,7 @@ impl Verification {
 }
 
 /// Ascending indices below `total`: all of them, or about `wanted` seeded ones with both ends.
-pub fn sample_indices(total: usize, wanted: usize, seed: u64) -> Vec<usize> {
+pub(crate) fn sample_indices(total: usize, wanted: usize, seed: u64) -> Vec<usize> {
     if total <= wanted {
         return (0..total).collect();
     }

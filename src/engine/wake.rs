@@ -22,7 +22,7 @@ const SPINS_PER_SUBMISSION: u32 = 16;
 const FULL_SPEED_TOLERANCE: f64 = 1.04;
 
 #[derive(Default)]
-pub struct Waker {
+pub(crate) struct Waker {
     spin: Option<Spin>,
 }
 
@@ -66,7 +66,7 @@ impl Spin {
 
 impl Waker {
     /// Costs half a millisecond when the GPU is awake already.
-    pub fn wake(&mut self, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn wake(&mut self, exec: &mut Exec<'_>) -> Result<()> {
         if !exec.gpu().is_ok_and(|gpu| !gpu.capabilities.software) {
             return Ok(());
         }

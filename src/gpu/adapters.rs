@@ -6,7 +6,7 @@ use wgpu::{CooperativeScalarType, DeviceType, Features};
 const NO_ADAPTER: &str = "no GPU adapter was found; install a Vulkan, Metal or DirectX 12 driver \
                           (on Debian, mesa-vulkan-drivers includes a software one)";
 
-pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
+pub(crate) fn instance_descriptor() -> wgpu::InstanceDescriptor {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.backends = wgpu::Backends::PRIMARY;
     // Validating indirect calls adds a dispatch of wgpu's own to the time of each.
@@ -15,7 +15,7 @@ pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
 }
 
 /// Every adapter on this machine, best first.
-pub fn adapters() -> Vec<wgpu::Adapter> {
+pub(crate) fn adapters() -> Vec<wgpu::Adapter> {
     let instance = wgpu::Instance::new(instance_descriptor());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
     adapters.sort_by_key(preference);
@@ -31,7 +31,7 @@ fn preference(adapter: &wgpu::Adapter) -> u8 {
     }
 }
 
-pub fn adapter_label(adapter: &wgpu::Adapter) -> String {
+pub(crate) fn adapter_label(adapter: &wgpu::Adapter) -> String {
     let info = adapter.get_info();
     label(&info.name, &format!("{:?}", info.backend))
 }
@@ -41,7 +41,10 @@ fn label(name: &str, backend: &str) -> String {
 }
 
 /// The best adapter whose name or backend contains `wanted`, in any letter case.
-pub fn choose_adapter(adapters: &[wgpu::Adapter], wanted: Option<&str>) -> Result<wgpu::Adapter> {
+pub(crate) fn choose_adapter(
+    adapters: &[wgpu::Adapter],
+    wanted: Option<&str>,
+) -> Result<wgpu::Adapter> {
     if adapters.is_empty() {
         bail!(NO_ADAPTER);
     }
@@ -56,7 +59,7 @@ pub fn choose_adapter(adapters: &[wgpu::Adapter], wanted: Option<&str>) -> Resul
 }
 
 /// The one device request of the window and the command line: all that the adapter offers.
-pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+pub(crate) fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
     let optional = Features::TIMESTAMP_QUERY
         | Features::SUBGROUP
         | Features::SUBGROUP_BARRIER
@@ -95,7 +98,7 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    pub fn of(adapter: &wgpu::Adapter) -> Self {
+    pub(crate) fn of(adapter: &wgpu::Adapter) -> Self {
         let (info, features) = (adapter.get_info(), adapter.features());
         let subgroup_sizes = (info.subgroup_min_size, info.subgroup_max_size);
         let has_shape = adapter.cooperative_matrix_properties().iter().any(|shape| {
@@ -122,12 +125,12 @@ impl Capabilities {
     }
 
     /// What [`choose_adapter`] finds this adapter by.
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         label(&self.name, &self.backend)
     }
 
     /// The optional features that it has, in words.
-    pub fn features(&self) -> impl Iterator<Item = &'static str> + use<> {
+    pub(crate) fn features(&self) -> impl Iterator<Item = &'static str> + use<> {
         let offered = [
             (self.subgroups, "subgroups"),
             (self.f16, "f16"),
@@ -138,7 +141,7 @@ impl Capabilities {
     }
 
     /// The largest buffer that can be bound whole.
-    pub fn max_buffer_bytes(&self) -> u64 {
+    pub(crate) fn max_buffer_bytes(&self) -> u64 {
         // Kernels index bytes and elements with 32 bits.
         let limit = self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size);
         limit.min(u32::MAX.into()) & !15

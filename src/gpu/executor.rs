@@ -31,7 +31,7 @@ pub(crate) struct Executor<'g> {
 }
 
 impl<'g> Executor<'g> {
-    pub fn new(gpu: &'g Gpu, cancel: &Cancel) -> Result<Self> {
+    pub(crate) fn new(gpu: &'g Gpu, cancel: &Cancel) -> Result<Self> {
         Ok(Self::with(Submitter::new(gpu)?, cancel.clone()))
     }
 
@@ -45,12 +45,12 @@ impl<'g> Executor<'g> {
         Self { submitter, cancel, epoch, pending_seconds: 0.0, immediates }
     }
 
-    pub fn gpu(&self) -> &'g Gpu {
+    pub(crate) fn gpu(&self) -> &'g Gpu {
         self.submitter.gpu
     }
 
     /// Queues a section's commands.
-    pub fn run(
+    pub(crate) fn run(
         &mut self,
         loaded: &LoadedList,
         section: SectionId,
@@ -108,13 +108,23 @@ impl<'g> Executor<'g> {
         self.submitter.encoder().copy_buffer_to_buffer(from, 0, to, 0, from.size());
     }
 
-    pub fn upload(&mut self, loaded: &LoadedList, id: ResourceId, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn upload(
+        &mut self,
+        loaded: &LoadedList,
+        id: ResourceId,
+        bytes: &[u8],
+    ) -> Result<()> {
         self.cancel.check()?;
         self.submitter.upload(loaded.buffer(id)?, bytes)
     }
 
     /// Uploads a buffer's first contents, to which an in-place one is later restored.
-    pub fn initialise(&mut self, loaded: &LoadedList, id: ResourceId, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn initialise(
+        &mut self,
+        loaded: &LoadedList,
+        id: ResourceId,
+        bytes: &[u8],
+    ) -> Result<()> {
         self.upload(loaded, id, bytes)?;
         let target = loaded.device_buffer(id)?;
         if let Some(backup) = &target.backup {
@@ -124,14 +134,14 @@ impl<'g> Executor<'g> {
     }
 
     /// Fills the outputs and intermediates with a value that no verifier accepts.
-    pub fn poison(&mut self, loaded: &LoadedList) -> Result<()> {
+    pub(crate) fn poison(&mut self, loaded: &LoadedList) -> Result<()> {
         let roles = [ResourceRole::Output, ResourceRole::Intermediate];
         let mut written = roles.into_iter().flat_map(|role| loaded.list().with_role(role));
         written.try_for_each(|id| self.fill(loaded, id, POISON))
     }
 
     /// Gives the in-place buffers their first contents again.
-    pub fn restore(&mut self, loaded: &LoadedList) -> Result<()> {
+    pub(crate) fn restore(&mut self, loaded: &LoadedList) -> Result<()> {
         for id in loaded.list().with_role(ResourceRole::InPlace) {
             let target = loaded.device_buffer(id)?;
             if let Some(backup) = &target.backup {
@@ -142,7 +152,12 @@ impl<'g> Executor<'g> {
     }
 
     /// Runs what is pending, then fills `out` from the start of a buffer.
-    pub fn read(&mut self, loaded: &LoadedList, id: ResourceId, out: &mut [u8]) -> Result<()> {
+    pub(crate) fn read(
+        &mut self,
+        loaded: &LoadedList,
+        id: ResourceId,
+        out: &mut [u8],
+    ) -> Result<()> {
         self.cancel.check()?;
         self.pending_seconds = 0.0;
         self.submitter.read(loaded.buffer(id)?, out)
@@ -153,36 +168,36 @@ impl<'g> Executor<'g> {
     }
 
     /// Runs what is pending and waits for it.
-    pub fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         self.pending_seconds = 0.0;
         self.submitter.finish()?;
         self.cancel.check()
     }
 
     /// Drops whatever a failed or cancelled case left pending.
-    pub fn abandon(&mut self) {
+    pub(crate) fn abandon(&mut self) {
         self.pending_seconds = 0.0;
         self.submitter.abandon();
     }
 
     /// Keeps the window's frames off the GPU during `wait`.
-    pub fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
+    pub(crate) fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
         self.finish()?;
         self.submitter.apart_from_frames(wait)
     }
 
     /// Seconds spent waiting for the window, ever.
-    pub fn gate_seconds(&self) -> f64 {
+    pub(crate) fn gate_seconds(&self) -> f64 {
         self.submitter.gate_seconds
     }
 
     /// Times what follows on the device under `stage`, and returns the stage that it replaces.
-    pub fn time_as(&mut self, stage: Option<&'static str>) -> Option<&'static str> {
+    pub(crate) fn time_as(&mut self, stage: Option<&'static str>) -> Option<&'static str> {
         self.submitter.time_as(stage)
     }
 
     /// The stage and device time of each timed pass since the last call.
-    pub fn take_device_seconds(&mut self) -> Result<Vec<(&'static str, f64)>> {
+    pub(crate) fn take_device_seconds(&mut self) -> Result<Vec<(&'static str, f64)>> {
         self.submitter.take_device_seconds()
     }
 }

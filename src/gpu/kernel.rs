@@ -24,7 +24,7 @@ pub(super) struct Bound {
 }
 
 impl Bound {
-    pub fn record(&self, pass: &mut wgpu::ComputePass<'_>, immediates: &[u8]) {
+    pub(crate) fn record(&self, pass: &mut wgpu::ComputePass<'_>, immediates: &[u8]) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.group, &[]);
         if !immediates.is_empty() {

@@ -31,7 +31,7 @@ impl Imports {
         id
     }
 
-    pub fn set(&mut self, id: ResourceId, buffer: &wgpu::Buffer) {
+    pub(crate) fn set(&mut self, id: ResourceId, buffer: &wgpu::Buffer) {
         self.0.push((id, buffer.clone()));
     }
 
@@ -44,7 +44,7 @@ impl Imports {
     }
 }
 
-pub(super) struct DeviceBuffer {
+pub(crate) struct DeviceBuffer {
     pub buffer: wgpu::Buffer,
     /// The size that shaders see. `arrayLength` must not count the padding after it.
     visible_bytes: u64,
@@ -55,7 +55,7 @@ pub(super) struct DeviceBuffer {
 
 impl DeviceBuffer {
     /// The kernel that fills it, which is bound when first needed.
-    pub fn fill_kernel(&self, gpu: &Gpu) -> Result<&Bound> {
+    pub(crate) fn fill_kernel(&self, gpu: &Gpu) -> Result<&Bound> {
         if let Some(bound) = self.fill.get() {
             return Ok(bound);
         }
@@ -129,7 +129,7 @@ impl LoadedList {
         Ok(())
     }
 
-    pub fn list(&self) -> &DispatchList {
+    pub(crate) fn list(&self) -> &DispatchList {
         &self.list
     }
 

@@ -15,12 +15,13 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-pub use adapters::{
+pub(crate) use adapters::{
     Capabilities, adapter_label, adapters, choose_adapter, device_descriptor, instance_descriptor,
 };
 use anyhow::{Context, Result, bail};
 pub(crate) use executor::{Executor, fill_shader};
-pub use gate::{FrameGuard, Gate};
+pub(crate) use gate::FrameGuard;
+pub use gate::Gate;
 use kernel::Kernel;
 pub use loaded::{Imports, LoadedList};
 use parking_lot::Mutex;
@@ -48,7 +49,7 @@ impl Gpu {
     }
 
     /// Wraps a device made from [`device_descriptor`], such as the window's.
-    pub fn share(
+    pub(crate) fn share(
         adapter: &wgpu::Adapter,
         device: wgpu::Device,
         queue: wgpu::Queue,
@@ -75,7 +76,7 @@ impl Gpu {
     }
 
     /// Why the device stopped working, if it has.
-    pub fn lost(&self) -> Option<&str> {
+    pub(crate) fn lost(&self) -> Option<&str> {
         self.lost.get().map(String::as_str)
     }
 
@@ -177,7 +178,7 @@ impl Gpu {
     }
 
     /// Empties the kernel cache, which would otherwise grow with every run.
-    pub fn forget_kernels(&self) {
+    pub(crate) fn forget_kernels(&self) {
         self.kernels.lock().clear();
     }
 }

@@ -27,7 +27,7 @@ pub enum Shading {
 
 impl Shading {
     /// For errors in values up to `peak`: rounding stays dark, and anything visible is bright.
-    pub fn of_errors(peak: f32) -> Self {
+    pub(crate) fn of_errors(peak: f32) -> Self {
         let peak = peak.max(1e-20);
         Self::Log { low: peak * 1e-8, high: peak * 1e-3 }
     }
@@ -35,7 +35,11 @@ impl Shading {
 
 /// The `pixel` function of an f32 image whose values lie in `range`, or with none, of its
 /// difference from a second buffer.
-pub fn image_source(width: usize, channels: usize, range: Option<[f32; 2]>) -> Result<String> {
+pub(crate) fn image_source(
+    width: usize,
+    channels: usize,
+    range: Option<[f32; 2]>,
+) -> Result<String> {
     // Values that are nearly colours already are left alone, so that a read-out gives them.
     let is_colour = |[low, high]: [f32; 2]| low >= -0.5 && (0.25..=1.5).contains(&high);
     let [black, white] = range.filter(|range| !is_colour(*range)).unwrap_or([0.0, 1.0]);
@@ -60,7 +64,7 @@ pub struct Picture {
 /// The part of a picture to draw. Mirrored by `Viewport` in `shared/picture.wgsl`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct Viewport {
+pub(crate) struct Viewport {
     /// The picture's coordinates at the canvas's top left corner.
     pub origin: [f32; 2],
     /// Picture pixels for each canvas pixel.
@@ -105,7 +109,7 @@ impl Picture {
 }
 
 /// The whole shader around a picture's `pixel` function.
-pub fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> Result<Shader> {
+pub(crate) fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> Result<Shader> {
     let (kind, low, high) = match shading {
         Shading::Colour => ("colour", 0.0, 1.0),
         Shading::Linear { low, high } => ("linear", low, high),
@@ -121,7 +125,7 @@ pub fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> Result<
 }
 
 impl Canvas {
-    pub fn size(&self) -> [u32; 2] {
+    pub(crate) fn size(&self) -> [u32; 2] {
         [self.view.texture().width(), self.view.texture().height()]
     }
 
@@ -131,7 +135,7 @@ impl Canvas {
     }
 
     /// Draws now. For the window, which holds the gate already.
-    pub fn draw(&self, gpu: &Gpu, viewport: Viewport) -> Result<()> {
+    pub(crate) fn draw(&self, gpu: &Gpu, viewport: Viewport) -> Result<()> {
         let mut executor = Executor::in_frame(gpu);
         self.record(&mut executor, viewport)?;
         executor.finish()

@@ -32,7 +32,7 @@ pub(super) struct SpeedEstimate {
 impl SpeedEstimate {
     /// Queues `units` of about equal cost. `record` queues a range of them; the ranges grow until
     /// one fills a submission.
-    pub fn run<Q: SliceQueue>(
+    pub(crate) fn run<Q: SliceQueue>(
         &mut self,
         queue: &mut Q,
         units: u32,

@@ -32,12 +32,12 @@ pub(super) struct Submitter<'g> {
 }
 
 impl<'g> Submitter<'g> {
-    pub fn new(gpu: &'g Gpu) -> Result<Self> {
+    pub(crate) fn new(gpu: &'g Gpu) -> Result<Self> {
         let timer = gpu.timestamps_work().then(|| Timer::new(gpu)).transpose()?;
         Ok(Self { timer, in_frame: false, ..Self::in_frame(gpu) })
     }
 
-    pub fn in_frame(gpu: &'g Gpu) -> Self {
+    pub(crate) fn in_frame(gpu: &'g Gpu) -> Self {
         Self {
             gpu,
             pass: None,
@@ -66,21 +66,21 @@ impl<'g> Submitter<'g> {
         Ok(())
     }
 
-    pub fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
+    pub(crate) fn apart_from_frames<T>(&mut self, wait: impl FnOnce() -> T) -> Result<T> {
         self.enter_gate()?;
         let _gate = self.gate.take();
         Ok(wait())
     }
 
     /// The encoder, outside any pass.
-    pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+    pub(crate) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;
         self.encoder
             .get_or_insert_with(|| self.gpu.device.create_command_encoder(&Default::default()))
     }
 
     /// Times the passes that follow under `stage`, and returns the stage it replaces.
-    pub fn time_as(&mut self, stage: Option<&'static str>) -> Option<&'static str> {
+    pub(crate) fn time_as(&mut self, stage: Option<&'static str>) -> Option<&'static str> {
         if stage != self.timed_stage {
             self.pass = None;
         }
@@ -88,7 +88,7 @@ impl<'g> Submitter<'g> {
     }
 
     /// The open pass with `bound` set on it. Passes begin only here, so none is ever empty.
-    pub fn pass(
+    pub(crate) fn pass(
         &mut self,
         bound: &Bound,
         immediates: &[u8],
@@ -115,7 +115,7 @@ impl<'g> Submitter<'g> {
         Ok(pass)
     }
 
-    pub fn upload(&mut self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn upload(&mut self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
         for (index, piece) in bytes.chunks(TRANSFER_BYTES).enumerate() {
             // A write lands ahead of everything in the next submission.
             if self.encoder.is_some() || self.uploaded + piece.len() > TRANSFER_BYTES {
@@ -130,7 +130,7 @@ impl<'g> Submitter<'g> {
     }
 
     /// Submits what is pending and waits for it, unless it is part of a frame.
-    pub fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         self.submit(None)
     }
 
@@ -155,7 +155,7 @@ impl<'g> Submitter<'g> {
     }
 
     /// Fills `out` from the buffer, after everything pending.
-    pub fn read(&mut self, buffer: &wgpu::Buffer, out: &mut [u8]) -> Result<()> {
+    pub(crate) fn read(&mut self, buffer: &wgpu::Buffer, out: &mut [u8]) -> Result<()> {
         for (index, piece) in out.chunks_mut(TRANSFER_BYTES).enumerate() {
             let bytes = (piece.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
             let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
@@ -176,7 +176,7 @@ impl<'g> Submitter<'g> {
     }
 
     /// The texels, row after row with no padding, after everything pending.
-    pub fn read_texture(&mut self, texture: &wgpu::Texture) -> Result<Vec<u8>> {
+    pub(crate) fn read_texture(&mut self, texture: &wgpu::Texture) -> Result<Vec<u8>> {
         let texel_bytes = texture.format().block_copy_size(None);
         let row_bytes = texture.width() * texel_bytes.context("this format cannot be copied")?;
         let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
@@ -217,13 +217,13 @@ impl<'g> Submitter<'g> {
     }
 
     /// The stage and device time of each timed pass since the last call.
-    pub fn take_device_seconds(&mut self) -> Result<Vec<(&'static str, f64)>> {
+    pub(crate) fn take_device_seconds(&mut self) -> Result<Vec<(&'static str, f64)>> {
         self.read_timer()?;
         Ok(std::mem::take(&mut self.device_seconds))
     }
 
     /// Drops whatever a failed or cancelled case left pending.
-    pub fn abandon(&mut self) {
+    pub(crate) fn abandon(&mut self) {
         let (pass, encoder) = (self.pass.take(), self.encoder.take());
         // Errors in abandoned commands concern nobody.
         self.gpu.scoped(|| drop((pass, encoder))).ok();

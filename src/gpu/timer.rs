@@ -14,7 +14,7 @@ pub(super) struct Timer {
 }
 
 impl Timer {
-    pub fn new(gpu: &Gpu) -> Result<Self> {
+    pub(crate) fn new(gpu: &Gpu) -> Result<Self> {
         let count = 2 * MAX_PASSES as u32;
         let descriptor =
             wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
@@ -26,11 +26,14 @@ impl Timer {
         })
     }
 
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.stages.len() == MAX_PASSES
     }
 
-    pub fn next_pass(&mut self, stage: &'static str) -> wgpu::ComputePassTimestampWrites<'_> {
+    pub(crate) fn next_pass(
+        &mut self,
+        stage: &'static str,
+    ) -> wgpu::ComputePassTimestampWrites<'_> {
         let first = 2 * self.stages.len() as u32;
         self.stages.push(stage);
         wgpu::ComputePassTimestampWrites {
@@ -40,11 +43,11 @@ impl Timer {
         }
     }
 
-    pub fn take_stages(&mut self) -> Vec<&'static str> {
+    pub(crate) fn take_stages(&mut self) -> Vec<&'static str> {
         std::mem::take(&mut self.stages)
     }
 
-    pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder, passes: usize) {
+    pub(crate) fn resolve(&self, encoder: &mut wgpu::CommandEncoder, passes: usize) {
         encoder.resolve_query_set(&self.queries, 0..2 * passes as u32, &self.resolved, 0);
     }
 }

@@ -18,7 +18,7 @@ use crate::report::{Better, Case, CaseKey, Metric, Report, Reported, Round, Stat
 
 const MAX_ISSUES_NAMED: usize = 3;
 
-pub struct ReportBuilder<'t> {
+pub(crate) struct ReportBuilder<'t> {
     pub report: Report,
     format: &'static str,
     text: &'t str,
@@ -26,11 +26,11 @@ pub struct ReportBuilder<'t> {
 }
 
 impl<'t> ReportBuilder<'t> {
-    pub fn new(format: &'static str, text: &'t str) -> Self {
+    pub(crate) fn new(format: &'static str, text: &'t str) -> Self {
         Self { report: Report::default(), format, text, issues: Vec::new() }
     }
 
-    pub fn of(format: &'static str, document: &ScannedJson<'t>) -> Self {
+    pub(crate) fn of(format: &'static str, document: &ScannedJson<'t>) -> Self {
         let mut builder =
             Self { issues: document.issues.clone(), ..Self::new(format, document.text) };
         let line = document.trailer.map(|at| input::line_at(document.text, at));
@@ -39,16 +39,16 @@ impl<'t> ReportBuilder<'t> {
         builder
     }
 
-    pub fn skip_row(&mut self, at: usize, error: &anyhow::Error) {
+    pub(crate) fn skip_row(&mut self, at: usize, error: &anyhow::Error) {
         self.issues.push(ScanIssue::Unreadable { at, why: format!("{error:#}") });
     }
 
-    pub fn skip_part(&mut self, description: String) {
+    pub(crate) fn skip_part(&mut self, description: String) {
         self.issues.push(ScanIssue::Part(description));
     }
 
     /// Reads the rows on every core, and notes those that `read` refuses.
-    pub fn read_rows<T: Send>(
+    pub(crate) fn read_rows<T: Send>(
         &mut self,
         rows: &[Range<usize>],
         read: impl Fn(&JsonValue<'t>) -> Result<T> + Sync,
@@ -66,7 +66,7 @@ impl<'t> ReportBuilder<'t> {
     }
 
     /// Keeps an object's plain fields as facts about the machine, except private ones and those named.
-    pub fn describe(&mut self, prefix: &str, object: &JsonValue<'_>, except: &[&str]) {
+    pub(crate) fn describe(&mut self, prefix: &str, object: &JsonValue<'_>, except: &[&str]) {
         let is_plain = |value: &JsonValue<'_>| {
             !matches!(value, JsonValue::Object(_) | JsonValue::Array(_) | JsonValue::Null)
         };
@@ -81,7 +81,7 @@ impl<'t> ReportBuilder<'t> {
         }
     }
 
-    pub fn declare(&mut self, name: &str, label: &str, unit: &str, better: Better) {
+    pub(crate) fn declare(&mut self, name: &str, label: &str, unit: &str, better: Better) {
         let metrics = &mut self.report.header.metrics;
         if metrics.iter().all(|known| known.name != name) {
             let [name, label, unit] = [name, label, unit].map(|text| text.to_owned().into());
@@ -90,7 +90,7 @@ impl<'t> ReportBuilder<'t> {
     }
 
     /// Declares more to be better for the metrics whose names say that they are rates.
-    pub fn declare_rates(&mut self, cases: &[Case]) {
+    pub(crate) fn declare_rates(&mut self, cases: &[Case]) {
         const SAMPLE_CASES: usize = 200;
         let ok = cases.iter().filter(|case| case.is_ok()).take(SAMPLE_CASES);
         let names: IndexSet<_> = ok.flat_map(|case| case.metrics().into_keys()).collect();
@@ -105,7 +105,7 @@ impl<'t> ReportBuilder<'t> {
         }
     }
 
-    pub fn finish(self, mut cases: Vec<Case>) -> Result<Report> {
+    pub(crate) fn finish(self, mut cases: Vec<Case>) -> Result<Report> {
         let Self { mut report, format, text, issues } = self;
         let (cut, mut unreadable): (Vec<_>, Vec<_>) =
             issues.into_iter().partition(|issue| matches!(issue, ScanIssue::CutShort { .. }));
@@ -163,7 +163,7 @@ fn unless_timed(key: CaseKey, seconds: f64) -> Case {
 }
 
 /// A case whose headline another tool worked out. A time that cannot be one makes it `failed`.
-pub fn reported(
+pub(crate) fn reported(
     key: CaseKey,
     seconds: f64,
     relative_stdev: Option<f64>,
@@ -179,7 +179,7 @@ pub fn reported(
 }
 
 /// A case whose headline is the median of these times, of which there is at least one.
-pub fn sampled(key: CaseKey, samples: Vec<f64>) -> Case {
+pub(crate) fn sampled(key: CaseKey, samples: Vec<f64>) -> Case {
     let unusable = samples.iter().copied().find(|seconds| !(*seconds > 0.0 && seconds.is_finite()));
     let mut case = unless_timed(key, unusable.unwrap_or(1.0));
     add_samples(&mut case, samples);
@@ -187,7 +187,7 @@ pub fn sampled(key: CaseKey, samples: Vec<f64>) -> Case {
 }
 
 /// A case from an object with `median`, `mean` and `stddev` in seconds, and perhaps the samples.
-pub fn summarised(
+pub(crate) fn summarised(
     key: CaseKey,
     stats: &JsonValue<'_>,
     samples: &str,
@@ -202,12 +202,12 @@ pub fn summarised(
     Ok(reported(key, stats.required_number("median")?, noise, count))
 }
 
-pub fn add_samples(case: &mut Case, samples: Vec<f64>) {
+pub(crate) fn add_samples(case: &mut Case, samples: Vec<f64>) {
     if case.is_ok() && !samples.is_empty() {
         case.push_round(Round { samples, ..Round::default() });
     }
 }
 
-pub fn timestamp(text: Option<&str>) -> Option<jiff::Timestamp> {
+pub(crate) fn timestamp(text: Option<&str>) -> Option<jiff::Timestamp> {
     text?.parse().ok()
 }

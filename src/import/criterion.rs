@@ -33,7 +33,7 @@ const MAX_FOLDERS: usize = 1_000_000;
 const MAX_FOLDERS_WITHOUT_CASE: usize = 20_000;
 
 /// The folder that a path stands for, if it does: itself, `FOLDER@BASELINE`, or a file of one run.
-pub fn locate(path: &Path) -> Option<(PathBuf, Option<String>)> {
+pub(crate) fn locate(path: &Path) -> Option<(PathBuf, Option<String>)> {
     if path.is_dir() {
         return Some((path.to_owned(), None));
     }
@@ -78,11 +78,11 @@ fn find_runs(root: &Path) -> Result<BTreeMap<String, Vec<PathBuf>>> {
     Ok(runs)
 }
 
-pub fn holds_runs(folder: &Path) -> bool {
+pub(crate) fn holds_runs(folder: &Path) -> bool {
     find_runs(folder).is_ok_and(|runs| !runs.is_empty())
 }
 
-pub fn read(root: &Path, baseline: Option<&str>) -> Result<Report> {
+pub(crate) fn read(root: &Path, baseline: Option<&str>) -> Result<Report> {
     let runs = find_runs(root)?;
     let named: Vec<_> =
         runs.keys().map(String::as_str).filter(|name| ![LATEST, COPY].contains(name)).collect();
@@ -222,7 +222,7 @@ fn read_unit(folder: &Path, samples: Option<&Vec<f64>>) -> Result<(String, f64)>
 
 /// Criterion keeps a benchmark's last results until it runs again. Takes those that are still the
 /// baseline's out of the candidate, and says so. A folder may be compared with itself.
-pub fn without_copies(
+pub(crate) fn without_copies(
     baseline: &Report,
     candidate: Arc<Report>,
 ) -> Result<(Arc<Report>, Option<String>)> {

@@ -58,7 +58,7 @@ impl BenchmarkRow {
     }
 }
 
-pub fn read(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read(document: &ScannedJson<'_>) -> Result<Report> {
     let mut builder = ReportBuilder::of("Google Benchmark", document);
     if let Some(context) = document.top.fields.get("context") {
         describe(&mut builder, context);

@@ -14,10 +14,10 @@ use crate::report::{Case, CaseKey, Report};
 const FORMAT: &str = "github-action-benchmark";
 const WORKLOAD: &str = "github-action";
 /// What `data.js` has before its JSON.
-pub const SCRIPT_PREFIX: &str = "window.BENCHMARK_DATA";
+pub(crate) const SCRIPT_PREFIX: &str = "window.BENCHMARK_DATA";
 const ITERATIONS: [&str; 6] = ["op", "ops", "iter", "iters", "iteration", "iterations"];
 
-pub fn read_array(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read_array(document: &ScannedJson<'_>) -> Result<Report> {
     let mut builder = ReportBuilder::of(FORMAT, document);
     let cases = builder.read_rows(&document.top.rows, read_bench);
     builder.declare_rates(&cases);
@@ -25,7 +25,7 @@ pub fn read_array(document: &ScannedJson<'_>) -> Result<Report> {
 }
 
 /// The latest run of each suite, if the document is such a history.
-pub fn read_history(document: &ScannedJson<'_>) -> Option<Result<Report>> {
+pub(crate) fn read_history(document: &ScannedJson<'_>) -> Option<Result<Report>> {
     let suites = document.top.fields.get("entries")?.fields();
     let latest: Vec<_> =
         suites.filter_map(|(suite, runs)| Some((suite, runs.as_items().split_last()?))).collect();

@@ -12,7 +12,7 @@ use crate::report::{Better, Case, CaseKey, Report, Status};
 const WORKLOAD: &str = "hyperfine";
 const PEAK_MEMORY: &str = "peak_memory";
 
-pub fn read(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read(document: &ScannedJson<'_>) -> Result<Report> {
     let mut builder = ReportBuilder::of("hyperfine", document);
     builder.declare(PEAK_MEMORY, "peak memory", "B", Better::Lower);
     let cases = builder.read_rows(&document.top.rows, read_result);

@@ -8,7 +8,7 @@ use jiter::JsonValue;
 use crate::input;
 use crate::report::Value;
 
-pub trait JsonExt<'j> {
+pub(crate) trait JsonExt<'j> {
     fn value(&self) -> &JsonValue<'j>;
 
     /// An object's fields; none for anything else.
@@ -114,7 +114,7 @@ impl<'j> JsonExt<'j> for JsonValue<'j> {
 }
 
 /// Whole numbers become sizes, however they were written.
-pub fn number_parameter(number: f64) -> Value {
+pub(crate) fn number_parameter(number: f64) -> Value {
     match number {
         _ if !number.is_finite() => Value::Text(number.to_string()),
         _ if number.fract() == 0.0 && number.abs() < 1e15 => Value::Int(number as i64),
@@ -124,7 +124,7 @@ pub fn number_parameter(number: f64) -> Value {
 
 /// A number only where the text is how a program would print it. `1.10` and `007` are names, which
 /// must not pass for `1.1` and `7`.
-pub fn text_parameter(text: &str) -> Value {
+pub(crate) fn text_parameter(text: &str) -> Value {
     let text = text.trim();
     let is_printed =
         |x: f64| text == x.to_string() || text == format!("{x:?}") || text == format!("{x:.6}");
@@ -136,7 +136,7 @@ pub fn text_parameter(text: &str) -> Value {
 }
 
 /// Respells the fields that C's streams write for NaN and infinity, which no JSON parser takes.
-pub fn with_standard_non_finites(text: &str) -> Cow<'_, str> {
+pub(crate) fn with_standard_non_finites(text: &str) -> Cow<'_, str> {
     const SPELLINGS: [(&str, &str); 7] = [
         ("nan", "NaN"),
         ("-nan", "NaN"),

@@ -9,7 +9,7 @@ use crate::report::Case;
 const RESERVED: [&str; 4] = ["seconds", "bandwidth", "flop_rate", "item_rate"];
 
 /// The seconds in a unit of time, however it is spelt.
-pub fn seconds_in(unit: &str) -> Result<f64> {
+pub(crate) fn seconds_in(unit: &str) -> Result<f64> {
     let lower = unit.to_lowercase();
     let short = ["econds", "econd", "ecs", "ec"].iter().find_map(|end| lower.strip_suffix(end));
     Ok(match short.unwrap_or(&lower) {
@@ -37,7 +37,7 @@ fn standard_rate(unit: &str) -> Option<(&'static str, f64)> {
 }
 
 /// Stores the value as a standard rate too, if its unit is one and the case has none yet.
-pub fn set_rate(case: &mut Case, unit: &str, value: f64) {
+pub(crate) fn set_rate(case: &mut Case, unit: &str, value: f64) {
     if let Some((metric, scale)) = standard_rate(unit)
         && case.metric(metric).is_none()
     {
@@ -46,12 +46,12 @@ pub fn set_rate(case: &mut Case, unit: &str, value: f64) {
 }
 
 /// The name under which a metric that the file names is stored.
-pub fn custom_name(name: &str) -> std::borrow::Cow<'_, str> {
+pub(crate) fn custom_name(name: &str) -> std::borrow::Cow<'_, str> {
     if RESERVED.contains(&name) { format!("{name} (custom)").into() } else { name.into() }
 }
 
 /// Stores a metric that the file names. Users often name one by its unit.
-pub fn set_custom(case: &mut Case, name: &str, value: f64) {
+pub(crate) fn set_custom(case: &mut Case, name: &str, value: f64) {
     case.set_metric(&custom_name(name), value);
     set_rate(case, name, value);
 }

@@ -43,7 +43,7 @@ impl StateRow {
     }
 }
 
-pub fn read(document: &ScannedJson<'_>, path: &Path) -> Result<Report> {
+pub(crate) fn read(document: &ScannedJson<'_>, path: &Path) -> Result<Report> {
     let fields = &document.top.fields;
     let version = fields.get("meta").and_then(|meta| meta.get("version"));
     let major = version.and_then(|version| version.get("json")?.number("major")).unwrap_or(1.0);

@@ -21,7 +21,7 @@ const PRIVATE_WORDS: [&str; 10] = [
 ];
 
 /// The text with `~` for each home folder. Other folders stay, since they may tell cases apart.
-pub fn without_home(text: &str) -> Cow<'_, str> {
+pub(crate) fn without_home(text: &str) -> Cow<'_, str> {
     static HOME: LazyLock<Regex> = LazyLock::new(|| {
         let home = r#"/(?:home|Users)/[^\s"'/]+|/root\b|[A-Za-z]:[\\/]Users[\\/][^"':\\/\n]+"#;
         Regex::new(&format!(r"(^|[^\w./]|-[A-Za-z])(?:{home})")).expect("the pattern is valid")
@@ -35,7 +35,7 @@ fn is_private_name(name: &str) -> bool {
 }
 
 /// The named values that are not a host, a user, a path or an address, and do not repeat one.
-pub fn shareable(mut facts: Vec<(&str, String)>) -> Vec<(&str, String)> {
+pub(crate) fn shareable(mut facts: Vec<(&str, String)>) -> Vec<(&str, String)> {
     let private: Vec<_> = facts.extract_if(.., |(name, _)| is_private_name(name)).collect();
     let repeats = |value: &str| {
         let mut names = private.iter().map(|(_, name)| name);

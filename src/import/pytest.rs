@@ -11,7 +11,7 @@ use crate::report::{Case, CaseKey, Report};
 
 const WORKLOAD: &str = "pytest";
 
-pub fn read(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read(document: &ScannedJson<'_>) -> Result<Report> {
     let (mut builder, fields) =
         (ReportBuilder::of("pytest-benchmark", document), &document.top.fields);
     if let Some(machine) = fields.get("machine_info") {

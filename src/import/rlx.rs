@@ -23,7 +23,7 @@ fn size(name: &str, number: Option<f64>) -> Result<Value> {
     }
 }
 
-pub fn read_fft(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read_fft(document: &ScannedJson<'_>) -> Result<Report> {
     let mut builder = ReportBuilder::of("rlx-fft", document);
     builder.describe("", &document.top.fields, &["weights"]);
     let error = Metric::new("max_error", "largest error", "", Better::Lower).of_accuracy();
@@ -151,7 +151,7 @@ impl ColumnIndices {
 }
 
 /// Nothing unless the text is such a sweep.
-pub fn read_umap(text: &str) -> Result<Option<Report>> {
+pub(crate) fn read_umap(text: &str) -> Result<Option<Report>> {
     let separator = Separator::of(text);
     let (mut builder, mut marks) = (ReportBuilder::new("rlx-umap", text), DecimalMarks::default());
     let (mut places, mut cases) = (None, Vec::new());

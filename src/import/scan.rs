@@ -13,9 +13,9 @@ use crate::input;
 const LISTS: &[&str] = &["benchmarks", "cache", "results", "rows"];
 const INNER_LISTS: &[&str] = &["states"];
 /// Stands for the key of a list that is the whole document.
-pub const BARE_LIST: &str = "[]";
+pub(crate) const BARE_LIST: &str = "[]";
 
-pub struct ScannedJson<'t> {
+pub(crate) struct ScannedJson<'t> {
     pub text: &'t str,
     pub top: Section<'t>,
     pub issues: Vec<ScanIssue>,
@@ -24,7 +24,7 @@ pub struct ScannedJson<'t> {
 }
 
 /// An object, with its list set apart.
-pub struct Section<'t> {
+pub(crate) struct Section<'t> {
     pub fields: JsonValue<'t>,
     /// The list's key in lower case; empty if there is none.
     pub list: String,
@@ -34,7 +34,7 @@ pub struct Section<'t> {
 }
 
 #[derive(Clone, Debug)]
-pub enum ScanIssue {
+pub(crate) enum ScanIssue {
     /// The text ends early, perhaps inside the row that begins here.
     CutShort { row: Option<usize> },
     /// A row or a field that begins here could not be read.
@@ -44,7 +44,7 @@ pub enum ScanIssue {
 }
 
 impl ScanIssue {
-    pub fn describe(&self, text: &str) -> String {
+    pub(crate) fn describe(&self, text: &str) -> String {
         match self {
             Self::CutShort { row: None } => "the file is cut short or still growing".to_owned(),
             Self::CutShort { row: Some(at) } => format!(
@@ -59,7 +59,7 @@ impl ScanIssue {
 
 impl<'t> ScannedJson<'t> {
     /// Scans the object or the array at `start`. With `nested`, the rows are one list deeper.
-    pub fn scan(text: &'t str, start: usize, nested: bool) -> Self {
+    pub(crate) fn scan(text: &'t str, start: usize, nested: bool) -> Self {
         let mut scanner =
             Scanner { text, at: start, issues: Vec::new(), stopped: false, inner: None };
         let top = match scanner.peek() {
@@ -80,7 +80,7 @@ impl<'t> ScannedJson<'t> {
     }
 
     /// Enough rows to tell what wrote them.
-    pub fn first_rows(&self) -> impl Iterator<Item = JsonValue<'t>> {
+    pub(crate) fn first_rows(&self) -> impl Iterator<Item = JsonValue<'t>> {
         const SAMPLE_ROWS: usize = 20;
         let rows = self.top.rows.iter().take(SAMPLE_ROWS);
         rows.filter_map(|row| parse_json(&self.text[row.clone()]).ok())
@@ -109,7 +109,7 @@ fn is_end_of_text(error: &JiterError) -> bool {
     )
 }
 
-pub fn parse_json(text: &str) -> Result<JsonValue<'_>> {
+pub(crate) fn parse_json(text: &str) -> Result<JsonValue<'_>> {
     JsonValue::parse(text.as_bytes(), true)
         .map_err(|error| anyhow!(explain(&JiterErrorType::JsonError(error.error_type))))
 }

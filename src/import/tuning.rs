@@ -71,7 +71,7 @@ fn measured(key: CaseKey, seconds: Option<f64>, samples: Vec<f64>) -> Case {
     }
 }
 
-pub fn read_cache(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read_cache(document: &ScannedJson<'_>) -> Result<Report> {
     let fields = &document.top.fields;
     let names: Vec<_> = fields
         .items("tune_params_keys")
@@ -131,7 +131,7 @@ fn read_entry(entry: &JsonValue<'_>, names: &[String], objective: &str) -> Resul
     Ok(case)
 }
 
-pub fn read_t4(document: &ScannedJson<'_>) -> Result<Report> {
+pub(crate) fn read_t4(document: &ScannedJson<'_>) -> Result<Report> {
     let mut builder = ReportBuilder::of("T4", document);
     let metadata = document.top.fields.get("metadata");
     metadata.inspect(|metadata| builder.describe("", metadata, &["timeunit"]));

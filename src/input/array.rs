@@ -116,15 +116,9 @@ impl Array {
         }
     }
 
-    /// The values as f32. It is an error if one is too large for that, or if all are too small.
-    pub fn into_f32(self) -> Result<Vec<f32>> {
-        let length = self.shape.iter().product();
-        self.into_f32_signals(length)
-    }
-
-    /// Like [`Array::into_f32`], where each run of `length` elements is a signal that must survive.
+    /// The values as f32, where each run of `length` elements is a signal that must survive that.
     /// Tiny values matter only where no larger one stands by them.
-    pub(crate) fn into_f32_signals(self, length: usize) -> Result<Vec<f32>> {
+    pub fn into_f32_signals(self, length: usize) -> Result<Vec<f32>> {
         let values = match self.values {
             Values::F32(values) => return Ok(values),
             Values::F64(ref values) => values,

@@ -22,7 +22,7 @@ const FOREIGN: [(&[u8], &str, &str); 14] = [
     (b"BZh91AY&SY", "compressed with bzip2", UNPACK),
 ];
 
-pub fn refuse_foreign(bytes: &[u8]) -> Result<()> {
+pub(crate) fn refuse_foreign(bytes: &[u8]) -> Result<()> {
     match FOREIGN.iter().find(|(magic, ..)| bytes.starts_with(magic)) {
         Some((_, name, advice)) => bail!("it is {name}, which is not read; {advice}"),
         None => Ok(()),
@@ -30,7 +30,7 @@ pub fn refuse_foreign(bytes: &[u8]) -> Result<()> {
 }
 
 /// What a zip archive with no .npy file is, and what to do with it.
-pub fn describe_archive(names: &[String]) -> &'static str {
+pub(crate) fn describe_archive(names: &[String]) -> &'static str {
     let has = |end: &str| names.iter().any(|name| name.ends_with(end));
     if has("xl/workbook.xml") {
         "it is an Excel workbook, which is not read; save the sheet as CSV"

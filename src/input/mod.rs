@@ -1,7 +1,7 @@
 //! Readers for the data that workloads run on.
 
 mod array;
-pub mod delimited;
+pub(crate) mod delimited;
 mod formats;
 pub mod npy;
 pub(crate) mod npz;
@@ -16,27 +16,27 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 pub use array::{Array, Values};
 pub(crate) use formats::refuse_foreign;
-pub use text::{decode, ensure_text, excerpt, line_at, line_blocks, lines};
+pub(crate) use text::{decode, ensure_text, excerpt, line_at, line_blocks, lines};
 
 use crate::base::{host, units};
 
 /// The largest file, and the most that a gzipped one may inflate to.
-pub const MAX_FILE_BYTES: u64 = 16 << 30;
-pub const MAX_INFLATED_BYTES: u64 = 2 << 30;
+const MAX_FILE_BYTES: u64 = 16 << 30;
+const MAX_INFLATED_BYTES: u64 = 2 << 30;
 /// Real data shrinks tenfold or so. Past this ratio only a small result is believed.
 const MAX_INFLATION: u64 = 250;
 const ALWAYS_INFLATED_BYTES: u64 = 64 << 20;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// A file's bytes, inflated if it is gzipped. The caller adds the path to any error.
-pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let (bytes, is_whole) = read_so_far(path, MAX_FILE_BYTES)?;
     ensure!(is_whole, "its gzip data is truncated");
     Ok(bytes)
 }
 
 /// Like [`read_bytes`], for a file that may be half written. Also tells whether it was whole.
-pub fn read_so_far(path: &Path, limit: u64) -> Result<(Vec<u8>, bool)> {
+pub(crate) fn read_so_far(path: &Path, limit: u64) -> Result<(Vec<u8>, bool)> {
     let size = |bytes: u64| units::quantity(bytes as f64, "B");
     let metadata = path.metadata()?;
     ensure!(metadata.is_file(), "it is not a file");
@@ -68,6 +68,6 @@ fn inflation_limit(length: u64) -> u64 {
     (length * MAX_INFLATION).clamp(ALWAYS_INFLATED_BYTES, MAX_INFLATED_BYTES)
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(decode(&read_bytes(path)?).into_owned())
 }

@@ -34,7 +34,7 @@ pub(super) fn parse_text(bytes: &[u8]) -> Result<String> {
     Ok(split(bytes)?.1.iter().filter(|byte| **byte != 0).map(|&byte| char::from(byte)).collect())
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Array> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Array> {
     let (header, data) = split(bytes)?;
     let DType::Plain(kind) = header.dtype() else { bail!("it holds records, not plain numbers") };
     let shape: Vec<_> = header.shape().iter().map(|&side| side as usize).collect();

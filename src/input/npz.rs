@@ -8,17 +8,17 @@ use zip::ZipArchive;
 use super::{Array, Values, excerpt, formats, npy};
 use crate::base::{host, units};
 
-pub const MAGIC: &[u8] = b"PK\x03\x04";
+pub(crate) const MAGIC: &[u8] = b"PK\x03\x04";
 const DAMAGED: &str = "the archive is truncated or damaged";
 
 /// A matrix's stored entries, in any order. Those at one place add up.
-pub struct Sparse {
+pub(crate) struct Sparse {
     pub shape: [usize; 2],
     /// Row, column and value, counting from 0.
     pub entries: Vec<(u32, u32, f64)>,
 }
 
-pub enum NpzContents {
+pub(crate) enum NpzContents {
     Dense(Array),
     Sparse(Sparse),
 }
@@ -29,7 +29,7 @@ struct Archive<'b> {
 }
 
 /// `name` picks one of several arrays.
-pub fn parse(bytes: &[u8], name: Option<&str>) -> Result<NpzContents> {
+pub(crate) fn parse(bytes: &[u8], name: Option<&str>) -> Result<NpzContents> {
     let zip = ZipArchive::new(Cursor::new(bytes)).context(DAMAGED)?;
     let files: Vec<_> = zip.file_names().flatten().map(String::from).collect();
     let names: Vec<_> = files.iter().filter_map(|file| file.strip_suffix(".npy")).collect();
@@ -121,7 +121,7 @@ impl Archive<'_> {
 }
 
 impl NpzContents {
-    pub fn into_dense(self) -> Result<Array> {
+    pub(crate) fn into_dense(self) -> Result<Array> {
         let Sparse { shape: [height, width], entries } = match self {
             Self::Dense(array) => return Ok(array),
             Self::Sparse(sparse) => sparse,

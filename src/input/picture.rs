@@ -10,15 +10,15 @@ use image::{AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageFormat, I
 
 use crate::base::{host, units};
 
-pub const DAMAGED: &str = "the picture is truncated or damaged";
+pub(crate) const DAMAGED: &str = "the picture is truncated or damaged";
 
-pub struct DecodedImage {
+pub(crate) struct DecodedImage {
     /// Turned as a viewer would show it. Of an animation, what a viewer of stills would show.
     pub image: DynamicImage,
     pub icc_profile: Option<Vec<u8>>,
 }
 
-pub fn decode(bytes: &[u8], format: ImageFormat, max_pixels: u64) -> Result<DecodedImage> {
+pub(crate) fn decode(bytes: &[u8], format: ImageFormat, max_pixels: u64) -> Result<DecodedImage> {
     ensure!(format != ImageFormat::Jpeg || jpeg_is_whole(bytes), DAMAGED);
     let reader = ImageReader::with_format(Cursor::new(bytes), format);
     let mut decoder = reader.into_decoder().context(DAMAGED)?;
@@ -37,20 +37,20 @@ pub fn decode(bytes: &[u8], format: ImageFormat, max_pixels: u64) -> Result<Deco
 }
 
 /// The number of pixels, unless it is past the limit.
-pub fn check_size(width: usize, height: usize, max_pixels: u64) -> Result<u64> {
+pub(crate) fn check_size(width: usize, height: usize, max_pixels: u64) -> Result<u64> {
     let (pixels, limit) = ((width as u64).saturating_mul(height as u64), units::count(max_pixels));
     ensure!(pixels <= max_pixels, "its {width} x {height} pixels are past the limit of {limit}");
     Ok(pixels)
 }
 
-pub struct Animation<'b> {
+pub(crate) struct Animation<'b> {
     pub frames: Frames<'b>,
     /// Absent if it plays for ever.
     pub plays: Option<u32>,
 }
 
 /// Nothing if the picture is a still.
-pub fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Animation<'_>>> {
+pub(crate) fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Animation<'_>>> {
     fn of<'b>(decoder: impl AnimationDecoder<'b>) -> Animation<'b> {
         let plays = match decoder.loop_count() {
             LoopCount::Finite(count) => Some(count.get()),

@@ -9,11 +9,11 @@ use safetensors::{Dtype, SafeTensors};
 use super::{Array, Values};
 
 /// The format has no magic number: it begins with its JSON header's length.
-pub fn recognises(bytes: &[u8]) -> bool {
+pub(crate) fn recognises(bytes: &[u8]) -> bool {
     matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..])
 }
 
-pub fn parse(bytes: &[u8], name: Option<&str>) -> Result<Array> {
+pub(crate) fn parse(bytes: &[u8], name: Option<&str>) -> Result<Array> {
     let file =
         SafeTensors::deserialize(bytes).context("the .safetensors file is truncated or damaged")?;
     let mut tensors = file.tensors();

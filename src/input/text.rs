@@ -6,12 +6,12 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 
 /// UTF-8, or the encoding that a byte-order mark names.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// Refuses binary data, whose start has NUL bytes in nearly every format.
-pub fn ensure_text(text: &str) -> Result<()> {
+pub(crate) fn ensure_text(text: &str) -> Result<()> {
     const NULS_IN_TEXT: usize = 2;
     ensure!(
         text.bytes().take(1024).filter(|byte| *byte == 0).count() <= NULS_IN_TEXT,
@@ -21,12 +21,12 @@ pub fn ensure_text(text: &str) -> Result<()> {
 }
 
 /// The lines, whether they end in LF, CRLF or CR.
-pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split_terminator('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
 }
 
 /// The number, from 1, of the line that holds byte `at`.
-pub fn line_at(text: &str, at: usize) -> usize {
+pub(crate) fn line_at(text: &str, at: usize) -> usize {
     let bytes = text.as_bytes();
     let ends_line = |&index: &usize| {
         bytes[index] == b'\n' || bytes[index] == b'\r' && bytes.get(index + 1) != Some(&b'\n')
@@ -35,7 +35,7 @@ pub fn line_at(text: &str, at: usize) -> usize {
 }
 
 /// Cuts `range` after line ends, into pieces for threads to share.
-pub fn line_blocks(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
+pub(crate) fn line_blocks(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
     const BLOCK_BYTES: usize = 1 << 19;
     let (mut blocks, mut start) = (Vec::new(), range.start);
     while start < range.end {
@@ -49,7 +49,7 @@ pub fn line_blocks(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
 }
 
 /// A file's text in quotes, short and harmless enough for a message.
-pub fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     const MAX_CHARS: usize = 40;
     let shown: String = text.chars().take(MAX_CHARS).collect();
     let more = if shown.len() < text.len() { "…" } else { "" };

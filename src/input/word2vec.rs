@@ -7,7 +7,7 @@ use super::{Array, Values, excerpt, line_at, line_blocks, lines};
 use crate::base::host;
 
 /// The counts of rows and columns, if the first word's line bears them out.
-pub fn shape_of(text: &str) -> Option<[usize; 2]> {
+pub(crate) fn shape_of(text: &str) -> Option<[usize; 2]> {
     let mut lines = lines(text).filter(|line| !line.trim().is_empty());
     let (rows, columns) = lines.next()?.trim().split_once(' ')?;
     let [rows, columns] = [rows.parse().ok()?, columns.parse().ok()?];
@@ -18,7 +18,7 @@ pub fn shape_of(text: &str) -> Option<[usize; 2]> {
     (fields.len().checked_sub(1) == Some(columns) && !is_table).then_some([rows, columns])
 }
 
-pub fn parse(text: &str, [rows, columns]: [usize; 2]) -> Result<Array> {
+pub(crate) fn parse(text: &str, [rows, columns]: [usize; 2]) -> Result<Array> {
     host::require_memory(16.0 * rows.saturating_mul(columns).min(text.len() / 2) as f64)?;
     let body = text.trim_start().trim_start_matches(|c| c != '\n' && c != '\r');
     let read_block = |block: std::ops::Range<usize>| {

@@ -31,7 +31,7 @@ impl Status {
     }
 
     /// Whether this outcome makes `run` exit with 1.
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         matches!(self, Self::Wrong | Self::Failed)
     }
 }
@@ -47,7 +47,7 @@ pub enum Clock {
 }
 
 impl Clock {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 }
@@ -93,7 +93,7 @@ pub enum Arithmetic {
 }
 
 impl Arithmetic {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 }
@@ -134,7 +134,7 @@ impl Thumbnail {
         Ok(Self { title: title.to_owned(), png_base64: BASE64_STANDARD.encode(png.get_ref()) })
     }
 
-    pub fn decode(&self) -> Result<image::RgbaImage> {
+    pub(crate) fn decode(&self) -> Result<image::RgbaImage> {
         let png = BASE64_STANDARD.decode(&self.png_base64)?;
         Ok(image::load_from_memory_with_format(&png, image::ImageFormat::Png)?.into_rgba8())
     }
@@ -142,7 +142,7 @@ impl Thumbnail {
 
 /// The parts of a case that show its data: pictures, and details such as a spectrum.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Previews {
+pub(crate) struct Previews {
     thumbnails: Vec<Thumbnail>,
     details: IndexMap<String, serde_json::Value>,
 }
@@ -183,7 +183,7 @@ pub struct Case {
     pub check: Option<Check>,
     /// Present for a user's kernel.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fingerprints: Option<Box<Fingerprints>>,
+    pub(crate) fingerprints: Option<Box<Fingerprints>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel_hash: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -238,7 +238,7 @@ impl Case {
         self.status == Status::Ok
     }
 
-    pub fn evidence(&self) -> Evidence {
+    pub(crate) fn evidence(&self) -> Evidence {
         self.check.as_ref().filter(|_| self.is_ok()).map_or(Evidence::None, Check::evidence)
     }
 
@@ -248,25 +248,25 @@ impl Case {
     }
 
     /// What is known of the output if the case is `ok`, such as "correct" or "unverified".
-    pub fn claim(&self) -> String {
+    pub(crate) fn claim(&self) -> String {
         self.check.as_ref().map_or_else(|| "unverified".to_owned(), Check::claim)
     }
 
     /// Removes the previews, and returns them if there were any.
-    pub fn take_previews(&mut self) -> Option<Previews> {
+    pub(crate) fn take_previews(&mut self) -> Option<Previews> {
         let names = self.preview_details.iter();
         let details = names.filter_map(|name| self.details.shift_remove_entry(name)).collect();
         Some(Previews { thumbnails: std::mem::take(&mut self.thumbnails), details })
             .filter(|previews| *previews != Previews::default())
     }
 
-    pub fn set_previews(&mut self, previews: Previews) {
+    pub(crate) fn set_previews(&mut self, previews: Previews) {
         self.thumbnails = previews.thumbnails;
         self.details.extend(previews.details);
     }
 
     /// Messages come from libraries, drivers and other tools, and any of them may quote a path.
-    pub fn redact_paths(&mut self) {
+    pub(crate) fn redact_paths(&mut self) {
         let details = self.details.values_mut().filter_map(|detail| match detail {
             serde_json::Value::String(text) => Some(text),
             _ => None,
@@ -291,13 +291,13 @@ impl Case {
     }
 
     /// The headline samples' summary; only an `ok` case has one.
-    pub fn summary(&self) -> Option<Summary> {
+    pub(crate) fn summary(&self) -> Option<Summary> {
         self.summary.get_or_init(|| Summary::of(self.samples())).filter(|_| self.is_ok())
     }
 
     /// How closely the samples fix their median, as a share of it: [`Summary::uncertainty`] of the
     /// samples or of the rounds' medians, whichever is wider.
-    pub fn median_uncertainty(&self) -> Option<f64> {
+    pub(crate) fn median_uncertainty(&self) -> Option<f64> {
         let medians =
             self.rounds.iter().filter_map(|round| stats::median(round.samples.iter().copied()));
         Some(self.summary()?.uncertainty.max(Summary::of(medians)?.uncertainty))
@@ -312,7 +312,7 @@ impl Case {
     }
 
     /// The summary of a span or stage such as `host`.
-    pub fn span(&self, name: &str) -> Option<Summary> {
+    pub(crate) fn span(&self, name: &str) -> Option<Summary> {
         let samples = self.rounds.iter().filter_map(|round| round.spans.get(name));
         Summary::of(samples.flatten().copied()).filter(|_| self.is_ok())
     }

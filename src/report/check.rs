@@ -40,7 +40,7 @@ pub struct Check {
 
 /// How far a passed check shows that an output is right. Weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Evidence {
+pub(crate) enum Evidence {
     None,
     /// It matches a reference that may share its faults.
     Consistent,
@@ -50,7 +50,7 @@ pub enum Evidence {
 }
 
 impl Check {
-    pub fn evidence(&self) -> Evidence {
+    pub(crate) fn evidence(&self) -> Evidence {
         match self.reference {
             Reference::Independent if self.unchecked.is_empty() => Evidence::Correct,
             Reference::Independent => Evidence::Partial,
@@ -59,7 +59,7 @@ impl Check {
     }
 
     /// What passing it shows, in words that can follow a count of cases.
-    pub fn claim(&self) -> String {
+    pub(crate) fn claim(&self) -> String {
         let claim = match &self.reference {
             Reference::Independent if self.unchecked.is_empty() => "correct".to_owned(),
             Reference::Independent => "verified".to_owned(),

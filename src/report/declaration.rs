@@ -53,14 +53,14 @@ pub struct WorkloadOption {
     pub name: &'static str,
     pub label: &'static str,
     pub kind: OptionKind,
-    pub default: OptionDefault,
+    pub(crate) default: OptionDefault,
     pub help: &'static str,
     /// Whether the form shows it without "More options" being opened.
     pub prominent: bool,
 }
 
 impl WorkloadOption {
-    pub const fn new(
+    pub(crate) const fn new(
         name: &'static str,
         label: &'static str,
         kind: OptionKind,
@@ -70,7 +70,7 @@ impl WorkloadOption {
         Self { name, label, kind, default, help, prominent: false }
     }
 
-    pub const fn prominent(mut self) -> Self {
+    pub(crate) const fn prominent(mut self) -> Self {
         self.prominent = true;
         self
     }

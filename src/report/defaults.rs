@@ -18,7 +18,7 @@ pub struct Scale {
 
 /// A value for each [`Scale`].
 #[derive(Clone, Copy)]
-pub struct ByScale<T> {
+pub(crate) struct ByScale<T> {
     pub gpu: T,
     pub gpu_quick: T,
     pub software: T,
@@ -26,7 +26,7 @@ pub struct ByScale<T> {
 }
 
 impl<T: Copy> ByScale<T> {
-    pub fn at(&self, scale: Scale) -> T {
+    pub(crate) fn at(&self, scale: Scale) -> T {
         match (scale.software, scale.quick) {
             (false, false) => self.gpu,
             (false, true) => self.gpu_quick,
@@ -38,7 +38,7 @@ impl<T: Copy> ByScale<T> {
 
 /// What an option is when it is not given.
 #[derive(Clone, Copy)]
-pub enum OptionDefault {
+pub(crate) enum OptionDefault {
     /// No value, and nothing to say about that.
     Absent,
     /// No value. The words say what happens instead, such as "twice the input".
@@ -70,7 +70,7 @@ impl OptionDefault {
     }
 
     /// What help and forms show; empty for [`OptionDefault::Absent`].
-    pub fn text(self) -> String {
+    pub(crate) fn text(self) -> String {
         match self {
             Self::Described(words) => words.to_owned(),
             Self::ScaledSizes(sizes, describe) => describe(sizes.gpu),
@@ -81,10 +81,10 @@ impl OptionDefault {
 
 /// A job's options with the declared defaults filled in. A default passes the same parser and
 /// range check as a typed value. To learn whether an option was given, ask the [`Job`].
-pub struct Options(Job);
+pub(crate) struct Options(Job);
 
 impl Options {
-    pub fn new(declaration: &Declaration, job: &Job, scale: Scale) -> Self {
+    pub(crate) fn new(declaration: &Declaration, job: &Job, scale: Scale) -> Self {
         let mut filled = job.clone();
         for option in declaration.options {
             if let Some(value) = option.default.value(scale) {
@@ -94,19 +94,19 @@ impl Options {
         Self(filled)
     }
 
-    pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+    pub(crate) fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
         required(name, self.0.get(name)?)
     }
 
-    pub fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
+    pub(crate) fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
         required(name, self.0.list(name)?)
     }
 
-    pub fn size(&self, name: &str, range: RangeInclusive<usize>) -> Result<usize> {
+    pub(crate) fn size(&self, name: &str, range: RangeInclusive<usize>) -> Result<usize> {
         required(name, self.0.size(name, range)?)
     }
 
-    pub fn sizes(&self, name: &str, range: RangeInclusive<usize>) -> Result<Vec<usize>> {
+    pub(crate) fn sizes(&self, name: &str, range: RangeInclusive<usize>) -> Result<Vec<usize>> {
         required(name, self.0.sizes(name, range)?)
     }
 }

@@ -23,7 +23,7 @@ pub struct Environment {
 
 impl Environment {
     /// The adapter, or else the CPU, in a few words.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let software = self.software.then(|| "a software adapter".to_owned());
         let device = self.adapter.clone().or_else(|| self.cpu.clone());
         let parts = [device, software, self.backend.clone(), self.driver.clone()];

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::{Case, Header, Record, Report, migrate};
 use crate::base::files::{self, Staged};
 
-pub const EXTENSION: &str = "kscope";
-pub const VERSION: u64 = 2;
+pub(crate) const EXTENSION: &str = "kscope";
+const VERSION: u64 = 2;
 const FORMAT: &str = "kernelscope";
 /// The names that [`Record`]'s variants have in a file.
 const RECORD_KINDS: [&str; 4] = ["case", "round", "probes", "end"];
@@ -59,12 +59,12 @@ fn signature(text: &str) -> Option<FirstLine<()>> {
 }
 
 /// Whether the text begins as a result file does.
-pub fn recognises(text: &str) -> bool {
+pub(crate) fn recognises(text: &str) -> bool {
     signature(text).is_some()
 }
 
 /// Reads the text of the result file at `path`, which only anchors the inputs' relative paths.
-pub fn parse(text: &str, path: &Path) -> Result<Report> {
+pub(crate) fn parse(text: &str, path: &Path) -> Result<Report> {
     let version = signature(text).context("its first line is not a kernelscope header")?.version;
     ensure!(
         version <= VERSION,
@@ -149,7 +149,7 @@ pub fn save(report: &Report, path: &Path) -> Result<()> {
 }
 
 /// Whether the file's last line is the end of a run, found without reading the rest.
-pub fn has_ended(path: &Path) -> bool {
+pub(crate) fn has_ended(path: &Path) -> bool {
     let check = || {
         let mut end = Vec::new();
         write_line(&mut end, &Record::End {})?;
@@ -162,7 +162,7 @@ pub fn has_ended(path: &Path) -> bool {
 }
 
 /// A result file that grows by a line as each record lands.
-pub struct Journal {
+pub(crate) struct Journal {
     staged: Staged,
     path: PathBuf,
 }
@@ -170,7 +170,7 @@ pub struct Journal {
 impl Journal {
     /// Starts the file with what `report` already holds. If another result is there, it stays
     /// until this one [supersedes](Report::supersedes) it.
-    pub fn create(report: &Report, path: &Path, is_same_result: bool) -> Result<Self> {
+    pub(crate) fn create(report: &Report, path: &Path, is_same_result: bool) -> Result<Self> {
         let create = || {
             let mut staged = Staged::new(path)?;
             write_whole(report, path, &staged.file)?;
@@ -181,7 +181,7 @@ impl Journal {
     }
 
     /// `report` has had the record applied.
-    pub fn append(&mut self, record: &Record, report: &Report) -> Result<()> {
+    pub(crate) fn append(&mut self, record: &Record, report: &Report) -> Result<()> {
         let mut append = || {
             let mut line = Vec::new();
             match record {

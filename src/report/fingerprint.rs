@@ -27,7 +27,7 @@ const NOISE_OVER_MEDIAN: f64 = 12.0;
 
 /// One number of an output.
 #[derive(Clone, Copy)]
-pub enum Element {
+pub(crate) enum Element {
     /// A finite float.
     Rounded(f64),
     /// The bits of anything else.
@@ -36,20 +36,20 @@ pub enum Element {
 
 /// Those of all of a case's outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprints {
+pub(crate) struct Fingerprints {
     /// Equal where they were made with the same key, and so can be compared.
     pub inputs: String,
     pub outputs: IndexMap<String, Fingerprint>,
 }
 
 impl Fingerprints {
-    pub fn new(key: u128) -> Self {
+    pub(crate) fn new(key: u128) -> Self {
         Self { inputs: files::hash(&key.to_le_bytes()), outputs: IndexMap::new() }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub(crate) struct Fingerprint {
     /// How many floats were sketched.
     floats: u64,
     /// Base64 of little-endian u64s: the hash of the exact elements, the scale, and the buckets.
@@ -94,7 +94,7 @@ fn weighted_log(bits: u64, random: u64) -> u64 {
 impl Fingerprint {
     /// `key` is a hash of the inputs. `scale` is the size below which an element's rounding error
     /// stops shrinking with it, and must itself move only a little when the elements do.
-    pub fn of(
+    pub(crate) fn of(
         key: u128,
         count: usize,
         scale: f64,
@@ -139,12 +139,12 @@ impl Fingerprint {
         }
     }
 
-    pub fn within(self, rounding: f64, error: Option<f64>) -> Self {
+    pub(crate) fn within(self, rounding: f64, error: Option<f64>) -> Self {
         Self { rounding, error, ..self }
     }
 
     /// Whether two outputs of the same inputs differ by more than rounding and their known errors.
-    pub fn differs(&self, other: &Self) -> bool {
+    pub(crate) fn differs(&self, other: &Self) -> bool {
         let errors: f64 = self.error.into_iter().chain(other.error).sum();
         let allowed = self.rounding.min(other.rounding) + 2.0 * errors;
         self.distance(other).is_none_or(|distance| distance > allowed)

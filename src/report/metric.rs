@@ -76,5 +76,5 @@ const COMMON: &[Metric] = &[
 ];
 
 /// Metrics about preparing a case, not running it. Tables leave them to the inspector.
-pub const OVERHEAD_METRICS: [&str; 4] =
+pub(crate) const OVERHEAD_METRICS: [&str; 4] =
     ["gpu_memory", "setup_seconds", "compile_seconds", "verify_seconds"];

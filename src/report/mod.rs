@@ -16,20 +16,26 @@ mod value;
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-pub use case::{
-    Arithmetic, Case, Ceiling, Clock, Previews, Reported, Round, Status, Thumbnail, Work,
-};
-pub use check::{Check, Evidence, Mismatch, Reference};
-pub use declaration::{Declaration, Declared, OptionKind, Side, Variant, WorkloadOption};
-pub use defaults::{ByScale, OptionDefault, Options, Scale};
-pub use environment::{Environment, Probes};
-pub use fingerprint::{Element, Fingerprint, Fingerprints};
+pub use case::{Arithmetic, Case, Ceiling, Clock, Reported, Round, Status, Thumbnail, Work};
+pub use check::{Check, Reference};
+pub(crate) use check::{Evidence, Mismatch};
+pub use declaration::{Declaration, Declared, Side, Variant};
+pub(crate) use declaration::{OptionKind, WorkloadOption};
+pub use defaults::Scale;
+pub(crate) use defaults::{ByScale, OptionDefault, Options};
+pub(crate) use environment::Environment;
+pub use environment::Probes;
+pub(crate) use fingerprint::{Element, Fingerprint, Fingerprints};
 use indexmap::{IndexMap, IndexSet};
-pub use metric::{Better, Metric, OVERHEAD_METRICS};
-pub use roles::{AxisRole, Basis, HOST_SECONDS, Roles};
+pub(crate) use metric::OVERHEAD_METRICS;
+pub use metric::{Better, Metric};
+pub use roles::Roles;
+pub(crate) use roles::{AxisRole, Basis, HOST_SECONDS};
 use serde::{Deserialize, Serialize};
-pub use spec::{DEFAULT_SEED, InputFile, Job, RunSpec};
-pub use value::{CaseKey, Params, Value};
+pub(crate) use spec::{DEFAULT_SEED, InputFile};
+pub use spec::{Job, RunSpec};
+pub use value::CaseKey;
+pub(crate) use value::{Params, Value};
 
 use crate::base::{files, units};
 
@@ -123,22 +129,22 @@ impl Report {
         !self.complete && self.header.spec.is_some()
     }
 
-    pub fn has_time(&self) -> bool {
+    pub(crate) fn has_time(&self) -> bool {
         self.cases.iter().any(|case| case.seconds().is_some())
     }
 
-    pub fn has_failure(&self) -> bool {
+    pub(crate) fn has_failure(&self) -> bool {
         self.cases.iter().any(|case| case.status.is_failure())
     }
 
     /// Whether it holds enough to take the place of an earlier result. A finished run that found
     /// only faults does, or a script would go on to compare the earlier one and pass.
-    pub fn supersedes(&self) -> bool {
+    pub(crate) fn supersedes(&self) -> bool {
         self.has_time() || self.complete && self.has_failure()
     }
 
     /// For another tool's result, whose names and messages may hold paths of its machine.
-    pub fn redact_paths(&mut self) {
+    pub(crate) fn redact_paths(&mut self) {
         // Names that differ only in their folders are numbered, to keep them apart.
         let mut originals = HashMap::<String, IndexSet<String>>::new();
         let mut redact = |text: &mut String| {
@@ -166,7 +172,7 @@ impl Report {
     }
 
     /// The report without previews of the user's own data, unless its run embedded them.
-    pub fn shareable(&self) -> Cow<'_, Self> {
+    pub(crate) fn shareable(&self) -> Cow<'_, Self> {
         let mut report = Cow::Borrowed(self);
         let private = |spec: &&RunSpec| !spec.embed && spec.input_paths().next().is_some();
         if let Some(spec) = self.header.spec.as_ref().filter(private) {
@@ -184,7 +190,7 @@ impl Report {
     }
 
     /// Whether the case's working set fits the GPU's cache, where both sizes are known.
-    pub fn fits_cache(&self, case: &Case) -> Option<bool> {
+    pub(crate) fn fits_cache(&self, case: &Case) -> Option<bool> {
         let cache = self.probes.iter().find_map(|probes| probes.cache_bytes)?;
         let on_gpu = case.ran_kernels && case.work.working_set > 0.0;
         on_gpu.then_some(case.work.working_set <= cache)
@@ -203,17 +209,17 @@ impl<'a> Selection<'a> {
         self.cases.iter().map(|(_, case)| *case)
     }
 
-    pub fn filter(&self, keep: impl Fn(&Case) -> bool) -> Self {
+    pub(crate) fn filter(&self, keep: impl Fn(&Case) -> bool) -> Self {
         let cases = self.cases.iter().copied().filter(|(_, case)| keep(case)).collect();
         Self { report: self.report, cases }
     }
 
-    pub fn variant(&self, variant: &str) -> Self {
+    pub(crate) fn variant(&self, variant: &str) -> Self {
         self.filter(|case| case.key.variant == variant)
     }
 
     /// The variants present, in order of appearance.
-    pub fn variants(&self) -> IndexSet<&'a str> {
+    pub(crate) fn variants(&self) -> IndexSet<&'a str> {
         self.iter().map(|case| case.key.variant.as_str()).collect()
     }
 

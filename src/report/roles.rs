@@ -3,7 +3,7 @@
 use super::{CaseKey, Value};
 
 /// The time with upload and read-back.
-pub const HOST_SECONDS: &str = "host_seconds";
+pub(crate) const HOST_SECONDS: &str = "host_seconds";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AxisRole {
@@ -19,13 +19,13 @@ pub enum AxisRole {
 
 pub struct Roles {
     /// Parameters by name. The CPU and the GPU are compared along the first size.
-    pub axes: &'static [(&'static str, AxisRole)],
+    pub(crate) axes: &'static [(&'static str, AxisRole)],
     /// The variant that stands for the GPU.
     pub main_gpu: Option<&'static str>,
     /// The variant that speed-ups are taken over.
     pub cpu_baseline: Option<&'static str>,
     /// How those two are compared. The first that applies to a case's job is used.
-    pub bases: &'static [Basis],
+    pub(crate) bases: &'static [Basis],
 }
 
 /// Which of the GPU's times is the fair match for the CPU's headline time.
@@ -40,22 +40,22 @@ pub struct Basis {
 }
 
 impl Basis {
-    pub const HOST_TO_HOST: Self = Self::new(HOST_SECONDS, "host to host");
+    pub(crate) const HOST_TO_HOST: Self = Self::new(HOST_SECONDS, "host to host");
 
-    pub const fn new(metric: &'static str, covers: &'static str) -> Self {
+    pub(crate) const fn new(metric: &'static str, covers: &'static str) -> Self {
         Self { job: None, subject: None, metric, covers }
     }
 
-    pub const fn for_job(self, job: &'static str) -> Self {
+    pub(crate) const fn for_job(self, job: &'static str) -> Self {
         Self { job: Some(job), ..self }
     }
 
-    pub const fn of(self, subject: &'static str) -> Self {
+    pub(crate) const fn of(self, subject: &'static str) -> Self {
         Self { subject: Some(subject), ..self }
     }
 
     /// Such as "copy, without transfers".
-    pub fn describe(&self, job: Option<&str>) -> String {
+    pub(crate) fn describe(&self, job: Option<&str>) -> String {
         match self.subject.or(job) {
             Some(subject) => format!("{subject}, {}", self.covers),
             None => self.covers.to_owned(),
@@ -70,11 +70,11 @@ impl Roles {
         self.axes.iter().find(|(axis, _)| *axis == name).map(|(_, role)| *role)
     }
 
-    pub fn first_axis(&self, role: AxisRole) -> Option<&'static str> {
+    pub(crate) fn first_axis(&self, role: AxisRole) -> Option<&'static str> {
         self.axes.iter().find(|(_, own)| *own == role).map(|(axis, _)| *axis)
     }
 
-    pub fn job<'k>(&self, key: &'k CaseKey) -> Option<&'k str> {
+    pub(crate) fn job<'k>(&self, key: &'k CaseKey) -> Option<&'k str> {
         match key.params.get(self.first_axis(AxisRole::Job)?)? {
             Value::Text(job) => Some(job),
             _ => None,

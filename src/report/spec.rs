@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub const DEFAULT_SEED: u64 = 42;
+pub(crate) const DEFAULT_SEED: u64 = 42;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
@@ -42,16 +42,16 @@ impl RunSpec {
         }
     }
 
-    pub fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(crate) fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.jobs.iter().flat_map(|job| job.inputs.values()).map(|input| &input.path)
     }
 
     /// Whether the workload runs on the user's own files, and not on generated data.
-    pub fn has_user_data(&self, workload: &str) -> bool {
+    pub(crate) fn has_user_data(&self, workload: &str) -> bool {
         self.jobs.iter().any(|job| job.workload == workload && !job.inputs.is_empty())
     }
 
-    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut InputFile> {
+    pub(crate) fn inputs_mut(&mut self) -> impl Iterator<Item = &mut InputFile> {
         self.jobs.iter_mut().flat_map(|job| job.inputs.values_mut())
     }
 }
@@ -86,27 +86,27 @@ impl Job {
         Self { workload: workload.to_owned(), ..Self::default() }
     }
 
-    pub fn input(&self, name: &str) -> Option<&Path> {
+    pub(crate) fn input(&self, name: &str) -> Option<&Path> {
         self.inputs.get(name).map(|input| input.path.as_path())
     }
 
-    pub fn output(&self, name: &str) -> Option<&Path> {
+    pub(crate) fn output(&self, name: &str) -> Option<&Path> {
         self.outputs.get(name).map(PathBuf::as_path)
     }
 
     /// The option's value, if it was given.
-    pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+    pub(crate) fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         self.options.get(name).map(|text| parse(name, text)).transpose()
     }
 
     /// The option's comma-separated values, if it was given.
-    pub fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<Vec<T>>> {
+    pub(crate) fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<Vec<T>>> {
         let values = |text: &String| text.split(',').map(|item| parse(name, item)).collect();
         self.options.get(name).map(values).transpose()
     }
 
     /// Like [`Job::get`], for a whole number that must lie in `range`.
-    pub fn size(
+    pub(crate) fn size(
         &self,
         name: &str,
         range: std::ops::RangeInclusive<usize>,
@@ -115,7 +115,7 @@ impl Job {
     }
 
     /// Like [`Job::list`], for whole numbers that must lie in `range`.
-    pub fn sizes(
+    pub(crate) fn sizes(
         &self,
         name: &str,
         range: std::ops::RangeInclusive<usize>,

@@ -20,7 +20,7 @@ pub enum Value {
 
 impl Value {
     /// A number where the text is one, else the text.
-    pub fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         match (text.parse(), text.parse::<f64>()) {
             (Ok(int), _) => Self::Int(int),
             (_, Ok(float)) if float.is_finite() => Self::Float(float),
@@ -28,7 +28,7 @@ impl Value {
         }
     }
 
-    pub fn as_f64(&self) -> Option<f64> {
+    pub(crate) fn as_f64(&self) -> Option<f64> {
         match self {
             Self::Int(int) => Some(*int as f64),
             Self::Float(float) => Some(*float),
@@ -107,7 +107,7 @@ value_from! {
     String => |x| Self::Text(x),
 }
 
-pub type Params = IndexMap<String, Value>;
+pub(crate) type Params = IndexMap<String, Value>;
 
 /// The second, which no spec can declare, is for a spec that has a parameter of the first name.
 const KERNEL_PARAMETERS: [&str; 2] = ["kernel", "kernel name"];
@@ -131,13 +131,13 @@ impl CaseKey {
     }
 
     /// Puts the name of a user's kernel first among the parameters.
-    pub fn name_kernel(&mut self, name: &str) {
+    pub(crate) fn name_kernel(&mut self, name: &str) {
         let parameter = KERNEL_PARAMETERS[usize::from(self.params.contains_key("kernel"))];
         self.params.shift_insert(0, parameter.to_owned(), name.into());
     }
 
     /// The parameters other than the one that [`CaseKey::name_kernel`] added.
-    pub fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
         let name = KERNEL_PARAMETERS.into_iter().rfind(|name| self.params.contains_key(*name));
         self.params.iter().filter(move |(parameter, _)| Some(parameter.as_str()) != name)
     }

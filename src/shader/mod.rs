@@ -6,14 +6,14 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use minijinja::{Environment, UndefinedBehavior};
-pub use reflection::{EntryPoint, Reflection};
+pub(crate) use reflection::{EntryPoint, Reflection};
 pub(crate) use reflection::{Variable, VariableKind};
 use wgpu::naga;
 
 static KERNELS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/kernels");
 
 /// The template engine, which finds the files under `kernels/` by their path there.
-pub fn templates() -> &'static Environment<'static> {
+pub(crate) fn templates() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -49,12 +49,12 @@ impl Shader {
     }
 
     /// Renders a template such as `knn/select.wgsl` with a `minijinja::context!`.
-    pub fn render(template: &str, context: minijinja::Value) -> Result<Self> {
+    pub(crate) fn render(template: &str, context: minijinja::Value) -> Result<Self> {
         let source = templates().get_template(template).and_then(|found| found.render(context));
         Ok(Self::new(template, source.map_err(|error| anyhow!("{error:#}"))?))
     }
 
-    pub fn entry(mut self, entry_point: &str) -> Self {
+    pub(crate) fn entry(mut self, entry_point: &str) -> Self {
         entry_point.clone_into(&mut self.entry_point);
         self
     }
@@ -83,7 +83,7 @@ impl Shader {
         self.source
     }
 
-    pub fn hash(&self) -> String {
+    pub(crate) fn hash(&self) -> String {
         let Self { source, entry_point, runtime_checks, .. } = self;
         crate::base::files::hash(format!("{entry_point} {runtime_checks}\n{source}").as_bytes())
     }

@@ -58,19 +58,19 @@ pub(crate) struct Access(GlobalUse);
 
 impl Access {
     /// Asking for an array's length is a use too.
-    pub fn is_used(self) -> bool {
+    pub(crate) fn is_used(self) -> bool {
         !self.0.is_empty()
     }
 
-    pub fn reads(self) -> bool {
+    pub(crate) fn reads(self) -> bool {
         self.0.contains(GlobalUse::READ)
     }
 
-    pub fn writes(self) -> bool {
+    pub(crate) fn writes(self) -> bool {
         self.0.intersects(GlobalUse::WRITE | GlobalUse::ATOMIC)
     }
 
-    pub fn is_atomic(self) -> bool {
+    pub(crate) fn is_atomic(self) -> bool {
         self.0.contains(GlobalUse::ATOMIC)
     }
 }

@@ -13,7 +13,7 @@ const MARKERS: [MarkerShape; MARKER_FORMS] =
 const REACH: f32 = 28.0;
 
 /// Draws the legend and the plot in `height`. Returns the case whose point was clicked.
-pub fn show(
+pub(crate) fn show(
     ui: &mut Ui,
     chart: &Chart,
     marks: &Marks,

@@ -93,7 +93,7 @@ pub enum OpenMode {
 }
 
 impl Command {
-    pub fn tell(text: impl Into<String>) -> Self {
+    pub(crate) fn tell(text: impl Into<String>) -> Self {
         Self::Notify(Box::new(Notice {
             text: text.into(),
             colour_role: ColourRole::Good,
@@ -101,7 +101,7 @@ impl Command {
         }))
     }
 
-    pub fn fail(error: &anyhow::Error) -> Self {
+    pub(crate) fn fail(error: &anyhow::Error) -> Self {
         Self::Notify(Box::new(Notice {
             text: format!("{error:#}"),
             colour_role: ColourRole::Bad,
@@ -150,13 +150,13 @@ impl AppHandle {
     }
 
     /// For a stream of commands that the next frame, whenever it comes, can pick up.
-    pub fn send_quietly(&self, command: Command) {
+    pub(crate) fn send_quietly(&self, command: Command) {
         // The window has closed if nobody receives.
         self.sender.send(command).ok();
     }
 
     /// Runs `work` on a thread of its own, and shows its error if it has one.
-    pub fn spawn(&self, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) {
+    pub(crate) fn spawn(&self, work: impl FnOnce(&Self) -> Result<()> + Send + 'static) {
         let handle = self.clone();
         self.tasks.fetch_add(1, Ordering::SeqCst);
         std::thread::spawn(move || {

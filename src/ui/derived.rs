@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
 use super::AppHandle;
 
-pub struct Derived<Key, Value> {
+pub(crate) struct Derived<Key, Value> {
     ready: Option<(Key, Value)>,
     building: Option<Receiver<(Key, Value)>>,
     /// The key of the last build that was started, whether or not it succeeded.
@@ -20,7 +20,7 @@ impl<Key, Value> Default for Derived<Key, Value> {
 impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Derived<Key, Value> {
     /// The latest value and the key it was built for, which lags behind `key` while a build runs.
     /// `prepare` is called only when a build starts, and returns the work of it.
-    pub fn get<Build: FnOnce() -> Value + Send + 'static>(
+    pub(crate) fn get<Build: FnOnce() -> Value + Send + 'static>(
         &mut self,
         handle: &AppHandle,
         key: Key,
@@ -42,7 +42,7 @@ impl<Key: Clone + PartialEq + Send + 'static, Value: Send + 'static> Derived<Key
         self.latest()
     }
 
-    pub fn latest(&self) -> Option<&(Key, Value)> {
+    pub(crate) fn latest(&self) -> Option<&(Key, Value)> {
         self.ready.as_ref()
     }
 }

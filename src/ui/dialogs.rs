@@ -46,7 +46,7 @@ fn pick_with(
 }
 
 /// Asks for a file to read. With no `extensions`, any will do.
-pub fn pick_then(
+pub(crate) fn pick_then(
     handle: &AppHandle,
     extensions: &[&str],
     then: impl FnOnce(PathBuf) + Send + 'static,
@@ -60,7 +60,7 @@ pub fn pick_then(
 }
 
 /// Asks for a file to read, and sends the command that `then` makes of it.
-pub fn pick(
+pub(crate) fn pick(
     handle: &AppHandle,
     extensions: &[&str],
     then: impl FnOnce(PathBuf) -> Command + Send + 'static,
@@ -69,12 +69,12 @@ pub fn pick(
     pick_then(handle, extensions, move |path| sender.send(then(path)));
 }
 
-pub fn pick_folder(handle: &AppHandle, then: impl FnOnce(PathBuf) + Send + 'static) {
+pub(crate) fn pick_folder(handle: &AppHandle, then: impl FnOnce(PathBuf) + Send + 'static) {
     pick_with(AsyncFileDialog::new(), true, handle, then);
 }
 
 /// Asks where to write a file, suggesting `name`. With no dialog, it goes to the data folder.
-pub fn choose_target(
+pub(crate) fn choose_target(
     handle: &AppHandle,
     name: &str,
     then: impl FnOnce(&AppHandle, PathBuf) -> Result<()> + Send + 'static,
@@ -97,7 +97,7 @@ pub fn choose_target(
 }
 
 /// Asks where to write a file, writes it, and says so.
-pub fn save(
+pub(crate) fn save(
     handle: &AppHandle,
     name: &str,
     write: impl FnOnce(&Path) -> Result<()> + Send + 'static,

@@ -20,7 +20,7 @@ const MAX_OFFERED: usize = 200;
 
 /// Shown on the panel of every workload that is not built in; other panels may embed it.
 #[derive(Default)]
-pub struct Explorer {
+pub(crate) struct Explorer {
     families: Derived<Version, Vec<Arc<Family>>>,
     /// The label of the family that the user picked, and their view of it. Until then, the
     /// suggestion follows the result as it grows.
@@ -209,7 +209,7 @@ fn other_fields(ui: &mut Ui, family: &Family, view: &mut View) {
 
 /// The explorer, for a panel that shows it in place of its own figures when asked to.
 #[derive(Default)]
-pub struct OptionalExplorer {
+pub(crate) struct OptionalExplorer {
     explorer: Explorer,
     chosen: bool,
 }

@@ -20,7 +20,7 @@ use crate::analysis::figure::text::wrap;
 const TITLE: &str = "kernelscope has stopped";
 
 /// Returns when the user closes it.
-pub fn show<T>(event_loop: &mut EventLoop<T>, advice: &str) -> Result<()> {
+pub(crate) fn show<T>(event_loop: &mut EventLoop<T>, advice: &str) -> Result<()> {
     let mut message = Message { advice, window: None, outcome: Ok(()) };
     event_loop.run_app_on_demand(&mut message)?;
     message.outcome

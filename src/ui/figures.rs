@@ -20,7 +20,7 @@ const MIN_WIDTH: f32 = 370.0;
 const CAPTION_HEIGHT: f32 = 30.0;
 
 /// A figure with what is worth working out only once.
-pub struct Drawable {
+pub(crate) struct Drawable {
     pub figure: Figure,
     marks: Marks,
 }
@@ -35,7 +35,7 @@ impl From<Figure> for Drawable {
 
 impl Drawable {
     /// A chart with no card around it. Returns the clicked case.
-    pub fn chart(&self, ui: &mut Ui, height: f32, selected: Option<usize>) -> Option<usize> {
+    pub(crate) fn chart(&self, ui: &mut Ui, height: f32, selected: Option<usize>) -> Option<usize> {
         let Body::Chart(chart) = &self.figure.body else { return None };
         ui.push_id(&self.figure.name, |ui| chart::show(ui, chart, &self.marks, height, selected))
             .inner
@@ -96,7 +96,7 @@ fn items<'a>(
 
 /// A grid of cards, with the state of their zooms.
 #[derive(Default)]
-pub struct Gallery {
+pub(crate) struct Gallery {
     /// The title of the card that has the page's whole width.
     enlarged: Option<String>,
     /// Pictures of one size zoom together.
@@ -108,7 +108,7 @@ pub struct Gallery {
 
 impl Gallery {
     /// Shows this case's pictures in place of any other's.
-    pub fn select(&mut self, case: Option<&Case>) {
+    pub(crate) fn select(&mut self, case: Option<&Case>) {
         self.selected = case.map(|case| {
             let own = pictures::of_case(case).into_iter().map(Drawable::from).collect();
             Arc::new((case.key.clone(), own))
@@ -116,7 +116,7 @@ impl Gallery {
     }
 
     /// Returns the case that was clicked in any figure.
-    pub fn show<'a>(
+    pub(crate) fn show<'a>(
         &mut self,
         ui: &mut Ui,
         figures: &'a [Drawable],

@@ -57,12 +57,12 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn value(&self, option: &str) -> Option<&str> {
+    pub(crate) fn value(&self, option: &str) -> Option<&str> {
         self.values.get(option).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
     /// Starts over with a new file, since sizes typed for other data would clash with it.
-    pub fn take_input(&mut self, declaration: &Declaration, option: &str, path: String) {
+    pub(crate) fn take_input(&mut self, declaration: &Declaration, option: &str, path: String) {
         if declaration
             .options
             .iter()
@@ -74,7 +74,7 @@ impl Form {
         self.values.insert(option.to_owned(), path);
     }
 
-    pub fn spec(&self, declaration: &Declaration) -> Result<RunSpec> {
+    pub(crate) fn spec(&self, declaration: &Declaration) -> Result<RunSpec> {
         let mut job = Job { variants: self.variants.clone(), ..Job::new(declaration.id) };
         for option in declaration.options {
             self.value(option.name)
@@ -99,7 +99,12 @@ impl Form {
     }
 }
 
-pub fn show(ui: &mut Ui, declaration: &'static Declaration, state: &State, handle: &AppHandle) {
+pub(crate) fn show(
+    ui: &mut Ui,
+    declaration: &'static Declaration,
+    state: &State,
+    handle: &AppHandle,
+) {
     let stored = state.settings.forms.get(declaration.id).cloned().unwrap_or_default();
     let mut form = stored.clone();
     let editable = || {

@@ -13,7 +13,7 @@ use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::svg::Anchor;
 
 /// Draws it as wide as there is room for and as tall as it needs. Returns the clicked case.
-pub fn show(ui: &mut Ui, heatmap: &Heatmap, selected: Option<usize>) -> Option<usize> {
+pub(crate) fn show(ui: &mut Ui, heatmap: &Heatmap, selected: Option<usize>) -> Option<usize> {
     let width = ui.available_width().floor();
     let scene = scene_for(ui, heatmap, width);
     let (rect, response) =

@@ -13,13 +13,19 @@ use crate::base::units;
 use crate::report::{Case, Report};
 
 #[derive(Default)]
-pub struct Inspector {
+pub(crate) struct Inspector {
     charts: Derived<(Version, usize), Vec<Drawable>>,
     method: Derived<(Version, usize), Vec<(&'static str, String)>>,
 }
 
 impl Inspector {
-    pub fn show(&mut self, ui: &mut Ui, result: &OpenResult, index: usize, handle: &AppHandle) {
+    pub(crate) fn show(
+        &mut self,
+        ui: &mut Ui,
+        result: &OpenResult,
+        index: usize,
+        handle: &AppHandle,
+    ) {
         let Some(case) = result.report.cases.get(index) else { return };
         widgets::title_row(ui, "Case", |ui| {
             if widgets::quiet_button(ui, "Close").accessible_name("Close the inspector").clicked() {
@@ -94,13 +100,13 @@ impl Inspector {
     }
 }
 
-pub fn section(ui: &mut Ui, title: &str) {
+pub(crate) fn section(ui: &mut Ui, title: &str) {
     ui.add_space(8.0);
     ui.label(strong(title, 13.0));
 }
 
 /// Why the case is not `ok`, and the first elements that were wrong.
-pub fn faults(ui: &mut Ui, case: &Case) {
+pub(crate) fn faults(ui: &mut Ui, case: &Case) {
     if let Some(reason) = &case.reason {
         ui.add(
             egui::Label::new(

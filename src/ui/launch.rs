@@ -46,7 +46,7 @@ pub fn wgpu_setup(required: Option<String>, preferred: Option<String>) -> WgpuSe
 }
 
 /// Runs the window until it closes. A failure is also shown, for a user who has no terminal.
-pub fn launch(files: Vec<PathBuf>, adapter: Option<String>) -> Result<()> {
+pub(crate) fn launch(files: Vec<PathBuf>, adapter: Option<String>) -> Result<()> {
     let home = Home::locate();
     let log = home.join("kernelscope.log")?;
     start_log(&log);

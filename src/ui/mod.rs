@@ -30,6 +30,9 @@ mod widgets;
 mod zoom;
 
 pub use app::App;
-pub use command::{AppHandle, Command};
-pub use launch::{launch, wgpu_setup};
-pub use state::{Page, State};
+pub(crate) use command::AppHandle;
+pub use command::Command;
+pub(crate) use launch::launch;
+pub use launch::wgpu_setup;
+pub use state::Page;
+pub(crate) use state::State;

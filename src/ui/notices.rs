@@ -5,7 +5,7 @@ use eframe::egui::{self, Ui};
 use super::widgets::row_with_actions;
 use super::{AppHandle, Command, State, theme};
 
-pub fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
+pub(crate) fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
     for (index, notice) in state.notices.iter().enumerate() {
         let tint = theme::colour_of(ui, notice.colour_role);
         let frame = egui::Frame::new()

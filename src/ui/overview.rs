@@ -17,17 +17,17 @@ use crate::report::RunSpec;
 const RUNS_HEIGHT: f32 = 170.0;
 
 #[derive(Default)]
-pub struct Overview {
+pub(crate) struct Overview {
     typed_path: String,
     scores: Derived<Version, Vec<Score>>,
 }
 
-pub fn quick_suite() -> RunSpec {
+pub(crate) fn quick_suite() -> RunSpec {
     RunSpec { quick: true, ..RunSpec::new(app::suite()) }
 }
 
 impl Overview {
-    pub fn show(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         widgets::page_heading(
             ui,
             "Overview",

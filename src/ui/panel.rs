@@ -63,7 +63,7 @@ struct Panel {
 }
 
 #[derive(Default)]
-pub struct Panels(HashMap<String, Panel>);
+pub(crate) struct Panels(HashMap<String, Panel>);
 
 impl Panels {
     fn panel(&mut self, workload: &str) -> &mut Panel {
@@ -77,21 +77,21 @@ impl Panels {
     }
 
     /// Offers a file that is being opened to each panel; returns whether one took it.
-    pub fn claim(&mut self, path: &Path, state: &State, handle: &AppHandle) -> bool {
+    pub(crate) fn claim(&mut self, path: &Path, state: &State, handle: &AppHandle) -> bool {
         app::WORKLOADS.iter().any(|workload| {
             self.panel(workload.declaration().id).extension.claim(path, state, handle)
         })
     }
 
-    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
         self.0.values().flat_map(|panel| panel.extension.inputs())
     }
 
-    pub fn tick(&mut self, state: &State, handle: &AppHandle) {
+    pub(crate) fn tick(&mut self, state: &State, handle: &AppHandle) {
         self.0.values_mut().for_each(|panel| panel.extension.tick(state, handle));
     }
 
-    pub fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, handle: &AppHandle) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, workload: &str, state: &State, handle: &AppHandle) {
         ui.push_id(workload, |ui| self.panel(workload).show(ui, workload, state, handle));
     }
 }
@@ -207,7 +207,7 @@ fn explorer_heading(ui: &mut Ui, view: &PanelView<'_>) {
 }
 
 /// Which result this is, where it was measured, and whether it is finished.
-pub fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, handle: &AppHandle) {
+pub(crate) fn provenance(ui: &mut Ui, result: &OpenResult, state: &State, handle: &AppHandle) {
     let (header, running) = (&result.report.header, state.is_running(result.id));
     let environment = &header.environment;
     let device = environment.adapter.as_ref().or(environment.cpu.as_ref());

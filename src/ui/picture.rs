@@ -54,12 +54,12 @@ impl Shared {
 }
 
 #[derive(Default)]
-pub struct PictureView {
+pub(crate) struct PictureView {
     shared: Option<Shared>,
 }
 
 impl PictureView {
-    pub fn show(
+    pub(crate) fn show(
         &mut self,
         ui: &mut Ui,
         picture: &Picture,

@@ -29,18 +29,18 @@ pub struct Settings {
 
 impl Settings {
     /// Missing or damaged settings give the defaults; they must never block the start.
-    pub fn load(home: &Home) -> Self {
+    pub(crate) fn load(home: &Home) -> Self {
         let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(home.join(FILE)?)?)?);
         read()
             .inspect_err(|error| log::info!("using default settings: {error}"))
             .unwrap_or_default()
     }
 
-    pub fn save(&self, home: &Home) -> Result<()> {
+    pub(crate) fn save(&self, home: &Home) -> Result<()> {
         files::replace(&home.join(FILE)?, &serde_json::to_vec_pretty(self)?)
     }
 
-    pub fn remember(&mut self, path: &Path) {
+    pub(crate) fn remember(&mut self, path: &Path) {
         self.recent.retain(|recent| recent != path);
         self.recent.insert(0, path.to_owned());
         self.recent.truncate(RECENT_KEPT);

@@ -9,7 +9,7 @@ use crate::analysis::figure::ColourRole;
 use crate::app;
 
 /// The pages with their names, in the order of their shortcuts.
-pub fn pages(state: &State) -> Vec<(Page, &'static str)> {
+pub(crate) fn pages(state: &State) -> Vec<(Page, &'static str)> {
     let panels = app::declarations();
     let mut pages = vec![(Page::Overview, "Overview")];
     pages.extend(
@@ -35,7 +35,7 @@ fn entry(selected: bool, text: impl Into<egui::WidgetText>, width: f32) -> egui:
     button.truncate().min_size(egui::vec2(width, 28.0))
 }
 
-pub fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
+pub(crate) fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
     ui.spacing_mut().item_spacing.y = 2.0;
     for (number, (page, name)) in (1..).zip(pages(state)) {
         let button = ui.add(entry(state.page == page, name, ui.available_width()));

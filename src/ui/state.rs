@@ -28,7 +28,7 @@ pub enum Page {
 pub struct ResultId(pub(super) u64);
 
 /// Names one state of one result, and so keys whatever is derived from it.
-pub type Version = (ResultId, u64);
+pub(crate) type Version = (ResultId, u64);
 
 pub struct OpenResult {
     pub id: ResultId,
@@ -46,11 +46,11 @@ pub struct OpenResult {
 }
 
 impl OpenResult {
-    pub fn version(&self) -> Version {
+    pub(crate) fn version(&self) -> Version {
         (self.id, self.revision)
     }
 
-    pub fn has(&self, workload: &str) -> bool {
+    pub(crate) fn has(&self, workload: &str) -> bool {
         self.workloads.iter().any(|known| known == workload)
     }
 
@@ -78,7 +78,7 @@ pub struct ActiveRun {
 
 pub struct Notice {
     pub text: String,
-    pub colour_role: ColourRole,
+    pub(crate) colour_role: ColourRole,
     /// A button's label, and what it does.
     pub action: Option<(&'static str, Command)>,
 }
@@ -104,7 +104,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn result(&self, id: ResultId) -> Option<&OpenResult> {
+    pub(crate) fn result(&self, id: ResultId) -> Option<&OpenResult> {
         self.results.iter().find(|result| result.id == id)
     }
 
@@ -113,7 +113,7 @@ impl State {
     }
 
     /// The results in the order they should be offered: latest visited first, examples last.
-    pub fn by_preference(&self) -> impl Iterator<Item = &OpenResult> {
+    pub(crate) fn by_preference(&self) -> impl Iterator<Item = &OpenResult> {
         let visited = self.visited.iter().rev().filter_map(|&id| self.result(id));
         visited.chain(self.results.iter().rev().filter(|result| !self.visited.contains(&result.id)))
     }
@@ -136,7 +136,7 @@ impl State {
     }
 
     /// The open results, the files that they were measured on, and those that the forms name.
-    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
         let specs = self.results.iter().flat_map(|result| &result.report.header.spec);
         let results = self.results.iter().flat_map(|result| &result.path);
         let typed = self.settings.forms.values().flat_map(|form| form.values.values());
@@ -144,7 +144,7 @@ impl State {
         results.chain(specs.flat_map(RunSpec::input_paths)).cloned().chain(typed)
     }
 
-    pub fn is_running(&self, id: ResultId) -> bool {
+    pub(crate) fn is_running(&self, id: ResultId) -> bool {
         self.run.as_ref().is_some_and(|run| run.result == Some(id))
     }
 }

@@ -74,18 +74,18 @@ impl RowQuery {
 }
 
 #[derive(Default)]
-pub struct TableView {
+pub(crate) struct TableView {
     query: RowQuery,
     shown_rows: Derived<(TableIdentity, RowQuery), QueryResult>,
 }
 
 impl TableView {
-    pub fn set_filter(&mut self, filter: &str) {
+    pub(crate) fn set_filter(&mut self, filter: &str) {
         filter.clone_into(&mut self.query.filter);
     }
 
     /// Draws the table as a card. Returns the id of the row that was clicked.
-    pub fn show(
+    pub(crate) fn show(
         &mut self,
         ui: &mut Ui,
         title: &str,

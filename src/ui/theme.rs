@@ -9,27 +9,27 @@ use eframe::egui::{
 use crate::analysis::figure::ColourRole;
 use crate::analysis::figure::palette::{DARK, LIGHT, Palette, Rgb};
 
-pub const RADIUS: u8 = 6;
-pub const GAP: f32 = 12.0;
+pub(crate) const RADIUS: u8 = 6;
+pub(crate) const GAP: f32 = 12.0;
 const STRONG: &str = "strong";
 
-pub fn palette(ui: &egui::Ui) -> &'static Palette {
+pub(crate) fn palette(ui: &egui::Ui) -> &'static Palette {
     if ui.visuals().dark_mode { &DARK } else { &LIGHT }
 }
 
-pub fn colour([r, g, b]: Rgb) -> Color32 {
+pub(crate) fn colour([r, g, b]: Rgb) -> Color32 {
     Color32::from_rgb(r, g, b)
 }
 
-pub fn colour_of(ui: &egui::Ui, colour_role: ColourRole) -> Color32 {
+pub(crate) fn colour_of(ui: &egui::Ui, colour_role: ColourRole) -> Color32 {
     colour(palette(ui).colour(colour_role))
 }
 
-pub fn strong_font(size: f32) -> FontId {
+pub(crate) fn strong_font(size: f32) -> FontId {
     FontId::new(size, FontFamily::Name(STRONG.into()))
 }
 
-pub fn install(ctx: &egui::Context) {
+pub(crate) fn install(ctx: &egui::Context) {
     let mut fonts = egui::FontDefinitions::default();
     let fallbacks = fonts.families[&FontFamily::Proportional].clone();
     for (family, name, bytes) in [

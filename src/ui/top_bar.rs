@@ -9,7 +9,7 @@ use crate::analysis::figure::ColourRole;
 use crate::base::units;
 use crate::gpu;
 
-pub fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
+pub(crate) fn show(ui: &mut Ui, state: &State, handle: &AppHandle) {
     let actions = |ui: &mut Ui| {
         let dark = ui.visuals().dark_mode;
         let theme = ui.button(if dark { "Light" } else { "Dark" }).on_hover_text("Switch theme");

@@ -6,7 +6,7 @@ use super::theme::{self, GAP, RADIUS, colour, palette, strong_font};
 use crate::analysis::figure::ColourRole;
 
 /// A raised area as wide as there is room for.
-pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
+pub(crate) fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
     let frame = Frame::new()
         .fill(colour(palette(ui).surface))
         .stroke(Stroke::new(1.0, colour(palette(ui).outline)))
@@ -20,14 +20,18 @@ pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
 }
 
 /// A title, with `actions` laid out from the right end of its line.
-pub fn title_row(ui: &mut Ui, title: &str, actions: impl FnOnce(&mut Ui)) {
+pub(crate) fn title_row(ui: &mut Ui, title: &str, actions: impl FnOnce(&mut Ui)) {
     row_with_actions(ui, actions, |ui| {
         ui.add(egui::Label::new(strong(title, 14.0)).truncate());
     });
 }
 
 /// A line whose `content` gets the room that `actions`, on the right, leave.
-pub fn row_with_actions(ui: &mut Ui, actions: impl FnOnce(&mut Ui), content: impl FnOnce(&mut Ui)) {
+pub(crate) fn row_with_actions(
+    ui: &mut Ui,
+    actions: impl FnOnce(&mut Ui),
+    content: impl FnOnce(&mut Ui),
+) {
     ui.horizontal(|ui| {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             actions(ui);
@@ -36,21 +40,21 @@ pub fn row_with_actions(ui: &mut Ui, actions: impl FnOnce(&mut Ui), content: imp
     });
 }
 
-pub fn strong(text: impl Into<String>, size: f32) -> RichText {
+pub(crate) fn strong(text: impl Into<String>, size: f32) -> RichText {
     RichText::new(text).font(strong_font(size))
 }
 
-pub fn caption(ui: &mut Ui, text: impl Into<String>) -> Response {
+pub(crate) fn caption(ui: &mut Ui, text: impl Into<String>) -> Response {
     ui.add(egui::Label::new(RichText::new(text).small().weak()).wrap())
 }
 
-pub fn page_heading(ui: &mut Ui, title: &str, summary: &str) {
+pub(crate) fn page_heading(ui: &mut Ui, title: &str, summary: &str) {
     ui.heading(title);
     ui.add(egui::Label::new(RichText::new(summary).weak()).wrap());
     ui.add_space(2.0);
 }
 
-pub fn badge(ui: &mut Ui, text: &str, colour_role: ColourRole) -> Response {
+pub(crate) fn badge(ui: &mut Ui, text: &str, colour_role: ColourRole) -> Response {
     let tint = theme::colour_of(ui, colour_role);
     let text =
         egui::Button::new(strong(text, 11.5).color(tint)).small().sense(egui::Sense::hover());
@@ -63,18 +67,18 @@ pub fn badge(ui: &mut Ui, text: &str, colour_role: ColourRole) -> Response {
 }
 
 /// The one button that a page is about.
-pub fn primary_button(ui: &mut Ui, text: &str, enabled: bool) -> Response {
+pub(crate) fn primary_button(ui: &mut Ui, text: &str, enabled: bool) -> Response {
     let label = strong(text, 13.0).color(colour(palette(ui).on_accent));
     let button = egui::Button::new(label).fill(colour(palette(ui).accent)).stroke(Stroke::NONE);
     ui.add_enabled(enabled, button.min_size(egui::vec2(64.0, 26.0)))
 }
 
 /// A button that shows its frame only under the pointer.
-pub fn quiet_button(ui: &mut Ui, text: &str) -> Response {
+pub(crate) fn quiet_button(ui: &mut Ui, text: &str) -> Response {
     ui.add(egui::Button::new(RichText::new(text).small().weak()).small().frame_when_inactive(false))
 }
 
-pub fn text_field<'t>(text: &'t mut String, hint: &str, width: f32) -> egui::TextEdit<'t> {
+pub(crate) fn text_field<'t>(text: &'t mut String, hint: &str, width: f32) -> egui::TextEdit<'t> {
     egui::TextEdit::singleline(text)
         .hint_text(hint)
         .desired_width(width)
@@ -82,7 +86,7 @@ pub fn text_field<'t>(text: &'t mut String, hint: &str, width: f32) -> egui::Tex
 }
 
 /// What to do when there is nothing to show.
-pub fn empty_state(ui: &mut Ui, title: &str, advice: &str) {
+pub(crate) fn empty_state(ui: &mut Ui, title: &str, advice: &str) {
     card(ui, |ui| {
         ui.vertical_centered(|ui| {
             ui.add_space(36.0);
@@ -94,7 +98,10 @@ pub fn empty_state(ui: &mut Ui, title: &str, advice: &str) {
 }
 
 /// Labelled values in two columns.
-pub fn facts(ui: &mut Ui, rows: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
+pub(crate) fn facts(
+    ui: &mut Ui,
+    rows: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+) {
     let label_width = (ui.available_width() * 0.42).min(130.0);
     for (label, value) in rows {
         ui.horizontal_top(|ui| {
@@ -109,7 +116,12 @@ pub fn facts(ui: &mut Ui, rows: impl IntoIterator<Item = (impl Into<String>, imp
 }
 
 /// A drop-down list; returns the index that was picked in this frame.
-pub fn choice(ui: &mut Ui, name: &str, shown: &str, options: &[impl AsRef<str>]) -> Option<usize> {
+pub(crate) fn choice(
+    ui: &mut Ui,
+    name: &str,
+    shown: &str,
+    options: &[impl AsRef<str>],
+) -> Option<usize> {
     let mut picked = None;
     let list = egui::ComboBox::from_id_salt(name).selected_text(shown).show_ui(ui, |ui| {
         for (index, option) in options.iter().map(AsRef::as_ref).enumerate() {
@@ -123,7 +135,12 @@ pub fn choice(ui: &mut Ui, name: &str, shown: &str, options: &[impl AsRef<str>])
 }
 
 /// Lays `count` items out in rows of equal columns, each at least `least_width` wide.
-pub fn grid(ui: &mut Ui, count: usize, least_width: f32, mut item: impl FnMut(&mut Ui, usize)) {
+pub(crate) fn grid(
+    ui: &mut Ui,
+    count: usize,
+    least_width: f32,
+    mut item: impl FnMut(&mut Ui, usize),
+) {
     let most = (((ui.available_width() + GAP) / (least_width + GAP)) as usize).max(1);
     let mut next = 0;
     for rows_left in (1..=count.div_ceil(most)).rev() {
@@ -150,6 +167,6 @@ pub fn grid(ui: &mut Ui, count: usize, least_width: f32, mut item: impl FnMut(&m
 }
 
 /// The space between two cards.
-pub fn gap(ui: &mut Ui) {
+pub(crate) fn gap(ui: &mut Ui) {
     ui.add_space(GAP - ui.spacing().item_spacing.y);
 }

@@ -2,13 +2,13 @@
 
 use eframe::egui::{self, Pos2, Rect, Response, Ui, Vec2, vec2};
 
-pub const HINT: &str = "Ctrl+scroll to zoom, drag to pan, double-click to reset.";
+pub(crate) const HINT: &str = "Ctrl+scroll to zoom, drag to pan, double-click to reset.";
 /// The largest that a pixel is drawn, in points.
 const LARGEST_PIXEL: f32 = 96.0;
 
 /// Several views of one picture may share it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Zoom {
+pub(crate) struct Zoom {
     /// The point of the picture in the middle of the view, from 0 to 1.
     centre: Vec2,
     /// 1 shows the whole picture.
@@ -23,14 +23,14 @@ impl Default for Zoom {
 
 /// Where a picture lies on the screen.
 #[derive(Clone, Copy)]
-pub struct Placement {
+pub(crate) struct Placement {
     /// The whole picture, most of which is outside the view when zoomed.
     pub rect: Rect,
     pub size: Vec2,
 }
 
 impl Placement {
-    pub fn pixel_at(&self, position: Pos2) -> Option<[u32; 2]> {
+    pub(crate) fn pixel_at(&self, position: Pos2) -> Option<[u32; 2]> {
         let at = (position - self.rect.min) / self.rect.size() * self.size;
         let inside = at.min_elem() >= 0.0 && at.x < self.size.x && at.y < self.size.y;
         inside.then_some([at.x as u32, at.y as u32])
@@ -47,7 +47,7 @@ impl Zoom {
     }
 
     /// Allocates a view of `height`, and applies the user's gestures over it.
-    pub fn view(
+    pub(crate) fn view(
         &mut self,
         ui: &mut Ui,
         name: &str,
@@ -77,10 +77,10 @@ impl Zoom {
 }
 
 /// The whole of a texture.
-pub const WHOLE: Rect = Rect::from_min_max(Pos2::ZERO, Pos2::new(1.0, 1.0));
+pub(crate) const WHOLE: Rect = Rect::from_min_max(Pos2::ZERO, Pos2::new(1.0, 1.0));
 
 /// Uploads an image so that its pixels stay sharp when enlarged.
-pub fn texture(ctx: &egui::Context, image: &image::RgbaImage) -> egui::TextureHandle {
+pub(crate) fn texture(ctx: &egui::Context, image: &image::RgbaImage) -> egui::TextureHandle {
     let side = ctx.input(|input| input.max_texture_side) as u32;
     let shrunk = (image.width().max(image.height()) > side).then(|| {
         image::imageops::thumbnail(image, image.width().min(side), image.height().min(side))

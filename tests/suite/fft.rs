@@ -69,7 +69,7 @@ fn refusal(options: &[(&str, &str)]) -> String {
 fn read_spectrum(path: &Path) -> (Vec<usize>, Vec<f32>) {
     let array = Array::read(path, None).unwrap();
     assert!(array.complex);
-    (array.shape.clone(), array.into_f32().unwrap())
+    (array.shape.clone(), array.into_f32_signals(1).unwrap())
 }
 
 #[track_caller]

@@ -112,10 +112,12 @@ fn ties_zero_rows_and_extreme_scales_give_the_known_answer() {
         assert_eq!(read("i.npy").shape, [5, 3]);
         let indices =
             [2, 1, 3, 0, 2, 3, 0, 1, 3, 0, 1, 2, 1, 3, 0].map(|index: u8| f32::from(index));
-        assert_eq!(read("i.npy").into_f32().unwrap(), indices, "{variant}");
+        assert_eq!(read("i.npy").into_f32_signals(1).unwrap(), indices, "{variant}");
         let distances =
             [0, 1, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1, 1, 1, 2].map(|distance: u8| f64::from(distance));
-        for (actual, expected) in read("d.npy").into_f32().unwrap().into_iter().zip(distances) {
+        for (actual, expected) in
+            read("d.npy").into_f32_signals(1).unwrap().into_iter().zip(distances)
+        {
             assert!(
                 (f64::from(actual) - expected).abs() < 1e-6,
                 "{variant}: {actual} for {expected}"
@@ -214,8 +216,9 @@ fn rows_whose_cosines_are_all_near_one_are_exact() {
         for variant in VARIANTS {
             let options = "--quick --runs 1 --rounds 1 --neighbors i.npy --distances d.npy";
             sandbox.expect(0, &format!("run knn --input rows.npy --variant {variant} {options}"));
-            let [indices, distances] = ["i.npy", "d.npy"]
-                .map(|name| Array::read(&sandbox.path(name), None).unwrap().into_f32().unwrap());
+            let [indices, distances] = ["i.npy", "d.npy"].map(|name| {
+                Array::read(&sandbox.path(name), None).unwrap().into_f32_signals(1).unwrap()
+            });
             for (row, nearest) in &truths {
                 for (at, &(distance, index)) in (row * 15..).zip(&nearest[..15]) {
                     assert_eq!(indices[at] as usize, index, "{kind}, {variant}, row {row}");

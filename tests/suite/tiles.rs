@@ -34,7 +34,7 @@ fn resized(row: &[f32], width: usize, options: &[(&str, &str)]) -> Vec<f32> {
     assert_all_ok(&run("tiles", &[&files[..], &problem, options].concat()));
     let array = Array::read(&output, None).unwrap();
     assert_eq!(array.shape, [1, 1, width, 1]);
-    array.into_f32().unwrap()
+    array.into_f32_signals(1).unwrap()
 }
 
 #[test]

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::report::{Case, Report};
 
 /// Each fact that differs, as "Driver: 570 → 580".
-pub fn differences(baseline: &Report, candidate: &Report) -> Vec<String> {
+pub(crate) fn differences(baseline: &Report, candidate: &Report) -> Vec<String> {
     let facts = |report: &Report| {
         let mut facts: IndexMap<_, _> = report.header.environment.facts().into_iter().collect();
         if let Some(spec) = &report.header.spec {
@@ -28,12 +28,12 @@ pub fn differences(baseline: &Report, candidate: &Report) -> Vec<String> {
 }
 
 /// Whether both are known, and unequal.
-pub fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+pub(crate) fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
     a.is_some() && b.is_some() && a != b
 }
 
 /// What differs about one case, a note each.
-pub fn what_differs((old, new): (&Case, &Case)) -> impl Iterator<Item = String> + use<> {
+pub(crate) fn what_differs((old, new): (&Case, &Case)) -> impl Iterator<Item = String> + use<> {
     // A kernel that stops reading an input has another input hash, though its spec gives the same.
     let input_changed = match old.fingerprints.as_ref().zip(new.fingerprints.as_ref()) {
         Some((old, new)) => old.inputs != new.inputs,

@@ -16,7 +16,7 @@ const SCORE_FALL: f64 = 1e-3;
 type OutputFingerprints = IndexMap<String, Fingerprint>;
 
 /// Something that decides a case's verdict ahead of its time.
-pub struct Assessment {
+pub(crate) struct Assessment {
     pub verdict: Verdict,
     pub failure: Option<Failure>,
     pub note: Option<String>,
@@ -29,7 +29,7 @@ impl Assessment {
 }
 
 /// For a case that is not `ok` in both results.
-pub fn of_statuses(baseline: Option<&Case>, candidate: Option<&Case>) -> Assessment {
+pub(crate) fn of_statuses(baseline: Option<&Case>, candidate: Option<&Case>) -> Assessment {
     use Status::{Failed, Ok, Skipped, Wrong};
     let (before, after) = (baseline.map(|case| case.status), candidate.map(|case| case.status));
     let (verdict, failure) = match (before, after) {
@@ -56,7 +56,11 @@ pub fn of_statuses(baseline: Option<&Case>, candidate: Option<&Case>) -> Assessm
 }
 
 /// For a case that is `ok` in both results. `accuracy` has the metrics that measure that.
-pub fn of_outputs(accuracy: &[&Metric], baseline: &Case, candidate: &Case) -> Vec<Assessment> {
+pub(crate) fn of_outputs(
+    accuracy: &[&Metric],
+    baseline: &Case,
+    candidate: &Case,
+) -> Vec<Assessment> {
     let less_accurate = accuracy_lost(accuracy, baseline, candidate)
         .or_else(|| output_error_grown(baseline, candidate));
     let assessments = [
@@ -69,7 +73,7 @@ pub fn of_outputs(accuracy: &[&Metric], baseline: &Case, candidate: &Case) -> Ve
         .collect()
 }
 
-pub fn verification_lost(baseline: &Case, candidate: &Case) -> Option<Assessment> {
+pub(crate) fn verification_lost(baseline: &Case, candidate: &Case) -> Option<Assessment> {
     (candidate.evidence() < baseline.evidence()).then(|| {
         let note =
             format!("no longer verified: was {}, now {}", baseline.claim(), candidate.claim());
@@ -78,7 +82,7 @@ pub fn verification_lost(baseline: &Case, candidate: &Case) -> Option<Assessment
 }
 
 /// Whether nothing at all shows that the candidate still gives the baseline's answer.
-pub fn is_output_unjudged(baseline: &Case, candidate: &Case) -> bool {
+pub(crate) fn is_output_unjudged(baseline: &Case, candidate: &Case) -> bool {
     candidate.fingerprints.is_some()
         && candidate.evidence() < Evidence::Correct
         && of_same_inputs(baseline, candidate).is_none()

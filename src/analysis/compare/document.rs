@@ -86,7 +86,7 @@ impl Document {
     }
 
     /// For a pull request: the unchanged rows are folded away.
-    pub fn to_markdown(&self) -> String {
+    pub(crate) fn to_markdown(&self) -> String {
         let remarks: String = self
             .shareable_remarks()
             .map(|remark| format!("- {}\n", markdown_text(&remark)))
@@ -108,7 +108,7 @@ impl Document {
     }
 
     /// One page that needs no other file and runs no script.
-    pub fn to_html(&self, figures: &[Figure]) -> Result<String> {
+    pub(crate) fn to_html(&self, figures: &[Figure]) -> Result<String> {
         let mut templates = minijinja::Environment::new();
         // The name's ending turns escaping on.
         templates

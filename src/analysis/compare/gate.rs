@@ -10,7 +10,7 @@ use crate::base::units;
 /// Why a case fails a comparison. Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Failure {
+pub(crate) enum Failure {
     Wrong,
     #[strum(to_string = "newly failed")]
     NewlyFailed,
@@ -27,7 +27,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn verdict(self) -> Verdict {
+    pub(crate) fn verdict(self) -> Verdict {
         match self {
             Self::Wrong | Self::NewlyFailed | Self::LessAccurate | Self::LostVerification => {
                 Verdict::Wrong
@@ -39,7 +39,7 @@ impl Failure {
     }
 
     /// For a row that has nothing but its verdict.
-    pub fn of(verdict: Verdict) -> Option<Self> {
+    pub(crate) fn of(verdict: Verdict) -> Option<Self> {
         let plain = [Self::Wrong, Self::Changed, Self::Slower, Self::Absent];
         plain.into_iter().find(|failure| failure.verdict() == verdict)
     }
@@ -57,7 +57,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// From the failures of single rows, which `noun` names, and any `reasons` beyond those.
-    pub fn of(
+    pub(crate) fn of(
         failures: impl Iterator<Item = Failure>,
         noun: &str,
         allow_missing: bool,
@@ -74,7 +74,7 @@ impl Outcome {
         if reasons.is_empty() { Self::Pass } else { Self::Fail(reasons) }
     }
 
-    pub fn colour_role(&self) -> ColourRole {
+    pub(crate) fn colour_role(&self) -> ColourRole {
         match self {
             Self::Pass => ColourRole::Good,
             Self::Fail(_) => ColourRole::Bad,
@@ -82,7 +82,7 @@ impl Outcome {
         }
     }
 
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         self.into()
     }
 }

@@ -20,7 +20,7 @@ struct Observation {
     case: Case,
 }
 
-pub struct History {
+pub(crate) struct History {
     name: String,
     /// Oldest first.
     entries: Vec<Observation>,
@@ -29,7 +29,7 @@ pub struct History {
 impl History {
     /// Finds the case named `name` in every result in `folder`. Other files are passed over.
     /// `title` says what to call a result.
-    pub fn read(folder: &Path, name: &str, title: fn(&Path) -> String) -> Result<Self> {
+    pub(crate) fn read(folder: &Path, name: &str, title: fn(&Path) -> String) -> Result<Self> {
         let listing =
             folder.read_dir().with_context(|| format!("cannot list {}", folder.display()))?;
         let paths: Vec<_> = listing.flatten().map(|entry| entry.path()).collect();
@@ -55,11 +55,11 @@ impl History {
         Ok(Self { name: name.to_owned(), entries })
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.entries.iter().map(|entry| &entry.path)
     }
 
-    pub fn figure(&self) -> Option<Figure> {
+    pub(crate) fn figure(&self) -> Option<Figure> {
         let dates = self.entries.iter().map(|entry| units::local_time(entry.when, "%-d %b %H:%M"));
         let mut chart = Chart::new(
             Axis::categories("run, oldest first", dates),
@@ -85,7 +85,7 @@ impl History {
         Figure::of_chart("history", "History", &self.name, chart)
     }
 
-    pub fn table(&self) -> Table {
+    pub(crate) fn table(&self) -> Table {
         let row = |(id, entry): (usize, &Observation)| {
             let status = entry.case.status;
             let when = Cell::Text(units::local_time(entry.when, "%Y-%m-%d %H:%M:%S"));

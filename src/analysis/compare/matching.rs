@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::report::{Case, CaseKey, Report};
 
 /// Each case's index in the baseline and in the candidate, unless the two have nothing in common.
-pub fn by_key(baseline: &Report, candidate: &Report) -> Result<Vec<[Option<usize>; 2]>> {
+pub(crate) fn by_key(baseline: &Report, candidate: &Report) -> Result<Vec<[Option<usize>; 2]>> {
     let pairs = pair_up(baseline, candidate);
     // A run that died before it reached the baseline's cases is still a run of them.
     let planned_alike = || {

@@ -16,12 +16,14 @@ mod verdict;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-pub use document::Document;
-pub use gate::{Failure, Outcome};
-pub use ratios::Overall;
+pub(crate) use document::Document;
+pub(crate) use gate::Failure;
+pub use gate::Outcome;
+pub(crate) use ratios::Overall;
 use rayon::prelude::*;
 use strum::VariantArray;
-pub use verdict::{Change, Verdict, VerdictCounts};
+pub use verdict::Verdict;
+pub(crate) use verdict::{Change, VerdictCounts};
 
 use self::context::what_differs;
 use self::correctness::Assessment;
@@ -38,7 +40,7 @@ pub struct CaseComparison {
     pub cases: [Option<usize>; 2],
     pub verdict: Verdict,
     /// Why it fails the comparison, if it does.
-    pub failure: Option<Failure>,
+    pub(crate) failure: Option<Failure>,
     /// Present where both sides have a time on one clock.
     pub change: Option<Change>,
     /// The reason for the verdict, and what differs about the case.
@@ -143,7 +145,7 @@ impl Comparison {
     }
 
     /// The row's case in the baseline and in the candidate.
-    pub fn cases(&self, row: &CaseComparison) -> [Option<&Case>; 2] {
+    pub(crate) fn cases(&self, row: &CaseComparison) -> [Option<&Case>; 2] {
         [0, 1].map(|side| row.cases[side].map(|index| &self.reports[side].cases[index]))
     }
 
@@ -152,7 +154,7 @@ impl Comparison {
     }
 
     /// The cases that more samples could settle.
-    pub fn unclear(&self) -> impl Iterator<Item = &CaseKey> {
+    pub(crate) fn unclear(&self) -> impl Iterator<Item = &CaseKey> {
         self.rows
             .iter()
             .filter(|row| row.verdict == Verdict::Unclear && row.change.is_some())

@@ -29,7 +29,7 @@ impl Comparison {
     }
 
     /// Each row's id is its index in `rows`.
-    pub fn table(&self) -> Table {
+    pub(crate) fn table(&self) -> Table {
         let rates = self.rates();
         let mut columns = vec![
             Column::plain("verdict"),
@@ -84,7 +84,7 @@ impl Comparison {
     }
 
     /// Ratios with their intervals. A point's `case` is its index in `rows`.
-    pub fn ratio_figure(&self) -> Option<Figure> {
+    pub(crate) fn ratio_figure(&self) -> Option<Figure> {
         let timed =
             self.rows.iter().enumerate().filter_map(|(id, row)| Some((id, row, row.change?)));
         let mut timed: Vec<_> = timed.collect();
@@ -127,7 +127,7 @@ impl Comparison {
 
     /// The ratios, then the candidate's own figures with the baseline overlaid. `embed` includes
     /// pictures and spectra of the user's own data.
-    pub fn figures(&self, presenters: Presenters<'_>, embed: bool) -> Vec<Figure> {
+    pub(crate) fn figures(&self, presenters: Presenters<'_>, embed: bool) -> Vec<Figure> {
         let [baseline, candidate] = self.reports.each_ref().map(|report| match embed {
             true => Cow::Borrowed(&**report),
             false => report.shareable(),

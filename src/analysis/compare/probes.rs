@@ -45,7 +45,7 @@ const PROBES: [Probe; 4] = [
 ];
 
 /// A case that got slower.
-pub struct Slowdown<'a> {
+pub(crate) struct Slowdown<'a> {
     pub case: &'a Case,
     pub ratio: f64,
     /// Whether its kernel or its input changed too.
@@ -54,7 +54,7 @@ pub struct Slowdown<'a> {
 
 /// What the probes of two runs on one device show, in a sentence, and whether that may explain
 /// any of the `slowdowns`.
-pub fn remark(
+pub(crate) fn remark(
     [baseline, candidate]: [&Report; 2],
     slowdowns: &[Slowdown<'_>],
 ) -> Option<(bool, String)> {

@@ -34,7 +34,7 @@ fn noises(report: &Report) -> Vec<Option<Noise>> {
 }
 
 /// Each pair's ratio of times with its noise, where both times are on one clock.
-pub fn of(reports: [&Report; 2], pairs: &[[Option<usize>; 2]]) -> Vec<Option<(f64, Noise)>> {
+pub(crate) fn of(reports: [&Report; 2], pairs: &[[Option<usize>; 2]]) -> Vec<Option<(f64, Noise)>> {
     let [baseline, candidate] = reports;
     let (before, after) = rayon::join(|| noises(baseline), || noises(candidate));
     let ratio = |pair: &[Option<usize>; 2]| {

@@ -26,11 +26,11 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 
-    pub fn colour_role(self) -> ColourRole {
+    pub(crate) fn colour_role(self) -> ColourRole {
         match self {
             Self::Wrong | Self::Slower | Self::Changed => ColourRole::Bad,
             Self::Faster => ColourRole::Good,
@@ -51,12 +51,12 @@ impl VerdictCounts {
         Self(counts)
     }
 
-    pub fn present(&self) -> impl Iterator<Item = (Verdict, usize)> {
+    pub(crate) fn present(&self) -> impl Iterator<Item = (Verdict, usize)> {
         self.0.iter().map(|(&verdict, &count)| (verdict, count)).filter(|(_, count)| *count > 0)
     }
 
     /// Such as "1 wrong, 3 slower, 80 same".
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         self.present()
             .map(|(verdict, count)| format!("{count} {}", verdict.name()))
             .collect::<Vec<_>>()
@@ -76,7 +76,7 @@ pub struct Change {
 }
 
 /// What a change of time must meet to be called one, or to be ruled out.
-pub struct ChangeTest {
+pub(crate) struct ChangeTest {
     /// As a share: 0.03 is 3%.
     threshold: f64,
     /// For claiming a change, which allows for the number of cases.
@@ -87,7 +87,7 @@ pub struct ChangeTest {
 
 impl ChangeTest {
     /// For a comparison in which this many `cases` have a ratio.
-    pub fn new(threshold: f64, cases: usize) -> Self {
+    pub(crate) fn new(threshold: f64, cases: usize) -> Self {
         Self {
             threshold,
             bonferroni: Intervals::at_level(ALPHA / cases.max(1) as f64),
@@ -95,7 +95,7 @@ impl ChangeTest {
         }
     }
 
-    pub fn classify(&self, ratio: f64, noise: Noise) -> (Verdict, Change) {
+    pub(crate) fn classify(&self, ratio: f64, noise: Noise) -> (Verdict, Change) {
         let (size, least, half_width) =
             (ratio.ln().abs(), self.threshold.ln_1p(), self.bonferroni.half_width(noise));
         let verdict = if size > least && size > half_width {

@@ -21,11 +21,11 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub fn new(label: &str, unit: &str, scale: Scale) -> Self {
+    pub(crate) fn new(label: &str, unit: &str, scale: Scale) -> Self {
         Self { label: label.to_owned(), unit: unit.to_owned(), scale }
     }
 
-    pub fn categories(label: &str, names: impl IntoIterator<Item: ToString>) -> Self {
+    pub(crate) fn categories(label: &str, names: impl IntoIterator<Item: ToString>) -> Self {
         Self::new(
             label,
             "",
@@ -34,7 +34,7 @@ impl Axis {
     }
 
     /// Where a value lies along the axis; nowhere if the scale cannot show it.
-    pub fn position(&self, value: f64) -> Option<f64> {
+    pub(crate) fn position(&self, value: f64) -> Option<f64> {
         let position = match self.scale {
             Scale::Log2 => value.log2(),
             Scale::Log10 => value.log10(),
@@ -52,7 +52,7 @@ impl Axis {
     }
 
     /// A value with its unit.
-    pub fn text(&self, value: f64) -> String {
+    pub(crate) fn text(&self, value: f64) -> String {
         match &self.scale {
             Scale::Categories(names) => names
                 .get(value.round() as usize)
@@ -63,7 +63,7 @@ impl Axis {
         }
     }
 
-    pub fn tick_text(&self, position: f64) -> String {
+    pub(crate) fn tick_text(&self, position: f64) -> String {
         // Rounding undoes the logarithm's last-digit error, so that 1,000 is a whole number again.
         let value: f64 = format!("{:.9e}", self.value(position)).parse().unwrap_or_default();
         let short = self.text(value);
@@ -74,13 +74,13 @@ impl Axis {
     }
 
     /// How many ticks fit in `length`. Names may sit closer than numbers, since none is implied.
-    pub fn max_ticks(&self, length: f64, per_number: f64, per_name: f64) -> usize {
+    pub(crate) fn max_ticks(&self, length: f64, per_number: f64, per_name: f64) -> usize {
         (length / if matches!(self.scale, Scale::Categories(_)) { per_name } else { per_number })
             as usize
     }
 
     /// Round positions between `low` and `high`, at most about `most` of them.
-    pub fn ticks(&self, low: f64, high: f64, most: usize) -> Vec<f64> {
+    pub(crate) fn ticks(&self, low: f64, high: f64, most: usize) -> Vec<f64> {
         let wanted = (high - low) / most.max(2) as f64;
         if !(wanted > 0.0 && wanted.is_finite()) {
             return Vec::new();

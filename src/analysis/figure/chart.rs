@@ -14,7 +14,7 @@ pub struct Chart {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Style {
+pub(crate) enum Style {
     /// A line through marked points, with any ranges as a band.
     Line,
     /// A line with no markers, for dense data.
@@ -32,8 +32,8 @@ pub enum Style {
 pub struct Series {
     /// Shown in the legend unless empty.
     pub name: String,
-    pub colour_role: ColourRole,
-    pub style: Style,
+    pub(crate) colour_role: ColourRole,
+    pub(crate) style: Style,
     pub points: Vec<Point>,
     /// Drawn faintly, as a baseline is.
     pub faded: bool,
@@ -59,12 +59,12 @@ pub enum Guide {
 }
 
 impl Chart {
-    pub fn new(x: Axis, y: Axis) -> Self {
+    pub(crate) fn new(x: Axis, y: Axis) -> Self {
         Self { x, y, series: Vec::new(), guides: Vec::new(), setting: String::new() }
     }
 
     /// Adds the series unless it has no points.
-    pub fn add(&mut self, series: Series) {
+    pub(crate) fn add(&mut self, series: Series) {
         if !series.points.is_empty() {
             self.series.push(series);
         }
@@ -72,7 +72,7 @@ impl Chart {
 
     /// Turns categories along x into a list down y, the first at the top, so that long names fit.
     /// Series are set slightly apart, since equal values would hide each other.
-    pub fn transposed(mut self) -> Self {
+    pub(crate) fn transposed(mut self) -> Self {
         let Scale::Categories(names) = &mut self.x.scale else { return self };
         names.reverse();
         let (last, count) = (names.len() as f64 - 1.0, self.series.len() as f64);
@@ -86,7 +86,7 @@ impl Chart {
     }
 
     /// Adds a line for each variant: `metric` against the parameter `x`.
-    pub fn add_variants(
+    pub(crate) fn add_variants(
         &mut self,
         declaration: &Declaration,
         cases: &Selection<'_>,
@@ -107,18 +107,23 @@ impl Chart {
 }
 
 impl Series {
-    pub fn new(name: &str, colour_role: ColourRole, style: Style, points: Vec<Point>) -> Self {
+    pub(crate) fn new(
+        name: &str,
+        colour_role: ColourRole,
+        style: Style,
+        points: Vec<Point>,
+    ) -> Self {
         Self { name: name.to_owned(), colour_role, style, points, faded: false }
     }
 }
 
 impl Point {
-    pub fn new(x: f64, y: f64) -> Self {
+    pub(crate) fn new(x: f64, y: f64) -> Self {
         Self { x, y, ..Self::default() }
     }
 
     /// The `ok` cases' `metric` in order of `x`, with the noise of times and rates as the range.
-    pub fn of_cases(
+    pub(crate) fn of_cases(
         cases: &Selection<'_>,
         x: impl Fn(&Case) -> Option<f64>,
         metric: &str,

@@ -13,7 +13,7 @@ use crate::base::files;
 const PNG_SCALE: f32 = 2.0;
 
 /// Writes the format that the path's extension names.
-pub fn save(figure: &Figure, palette: &Palette, path: &Path) -> Result<()> {
+pub(crate) fn save(figure: &Figure, palette: &Palette, path: &Path) -> Result<()> {
     let svg = svg::render(figure, palette);
     match files::extension(path).as_str() {
         "svg" => files::replace(path, svg.as_bytes()),
@@ -27,7 +27,7 @@ pub fn save(figure: &Figure, palette: &Palette, path: &Path) -> Result<()> {
 }
 
 /// Draws an SVG document at `scale` pixels to the point.
-pub fn rasterise(svg: &str, scale: f32) -> Result<image::RgbaImage> {
+pub(crate) fn rasterise(svg: &str, scale: f32) -> Result<image::RgbaImage> {
     let fonts = usvg::FontdbResolver::new(|| {
         let mut fonts = usvg::fontdb::Database::new();
         fonts.load_font_data(FONT.to_vec());

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::{Chart, ColourRole, Guide, Point, Scale, Series, Style};
 
-pub type Position = [f64; 2];
+pub(crate) type Position = [f64; 2];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum MarkShape {
+pub(crate) enum MarkShape {
     Line {
         through: Vec<Position>,
         dashed: bool,
@@ -21,10 +21,10 @@ pub enum MarkShape {
     },
 }
 
-pub const MARKER_FORMS: usize = 4;
+pub(crate) const MARKER_FORMS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
+pub(crate) struct Mark {
     pub shape: MarkShape,
     pub colour_role: ColourRole,
     pub opacity: f32,
@@ -34,14 +34,14 @@ pub struct Mark {
 
 /// A place that answers to the pointer.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Target {
+pub(crate) struct Target {
     pub at: Position,
     pub series: usize,
     pub point: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Marks {
+pub(crate) struct Marks {
     pub marks: Vec<Mark>,
     pub targets: Vec<Target>,
     /// The corners of a view that shows everything.
@@ -114,13 +114,13 @@ impl BarLayout {
 }
 
 impl Style {
-    pub fn is_bar(self) -> bool {
+    pub(crate) fn is_bar(self) -> bool {
         matches!(self, Self::Bars | Self::Stacked)
     }
 }
 
 impl ColourRole {
-    pub fn marker_form(self) -> usize {
+    pub(crate) fn marker_form(self) -> usize {
         match self {
             Self::Series(index) => index % MARKER_FORMS,
             Self::Muted => 0,
@@ -132,7 +132,7 @@ impl ColourRole {
 }
 
 impl Chart {
-    pub fn marks(&self) -> Marks {
+    pub(crate) fn marks(&self) -> Marks {
         let mut out = Marks::default();
         let mut bars = BarLayout::of(self);
         for (index, series) in self.series.iter().enumerate() {
@@ -196,7 +196,7 @@ impl Chart {
     }
 
     /// Which axis a guide crosses, and where.
-    pub fn place_guide<'g>(&self, guide: &'g Guide) -> Option<(usize, f64, &'g str)> {
+    pub(crate) fn place_guide<'g>(&self, guide: &'g Guide) -> Option<(usize, f64, &'g str)> {
         match guide {
             Guide::Vertical { x, label } => Some((0, self.x.position(*x)?, label)),
             Guide::Horizontal { y, label } => Some((1, self.y.position(*y)?, label)),
@@ -230,7 +230,7 @@ impl Chart {
     }
 
     /// What the pointer says over a target.
-    pub fn read_out(&self, target: &Target) -> String {
+    pub(crate) fn read_out(&self, target: &Target) -> String {
         let series = &self.series[target.series];
         let point = &series.points[target.point];
         let range = point

@@ -15,9 +15,11 @@ pub(crate) mod slice;
 pub(crate) mod svg;
 pub(crate) mod text;
 
-pub use axis::{Axis, Scale};
-pub use chart::{Chart, Guide, Point, Series, Style};
-pub use palette::ColourRole;
+pub(crate) use axis::Axis;
+pub use axis::Scale;
+pub use chart::Chart;
+pub(crate) use chart::{Guide, Point, Series, Style};
+pub(crate) use palette::ColourRole;
 
 use self::slice::StatusCounts;
 use crate::analysis::{Presenters, presenter};
@@ -44,18 +46,18 @@ pub enum Body {
 }
 
 impl Figure {
-    pub fn new(name: &str, title: &str, caption: &str, body: Body) -> Self {
+    pub(crate) fn new(name: &str, title: &str, caption: &str, body: Body) -> Self {
         let [name, title, caption] = [name, title, caption].map(str::to_owned);
         Self { name, title, caption, body, picture_of: None }
     }
 
     /// The chart as a figure, unless it is empty.
-    pub fn of_chart(name: &str, title: &str, caption: &str, chart: Chart) -> Option<Self> {
+    pub(crate) fn of_chart(name: &str, title: &str, caption: &str, chart: Chart) -> Option<Self> {
         (!chart.series.is_empty()).then(|| Self::new(name, title, caption, Body::Chart(chart)))
     }
 
     /// The heatmap as a figure, unless it is empty.
-    pub fn of_heatmap(
+    pub(crate) fn of_heatmap(
         name: &str,
         title: &str,
         caption: &str,
@@ -67,7 +69,7 @@ impl Figure {
 }
 
 /// The figures of one workload's cases: its own or else the explorer's, then the stored pictures.
-pub fn of_cases(
+pub(crate) fn of_cases(
     presenters: Presenters<'_>,
     workload: &str,
     cases: &Selection<'_>,

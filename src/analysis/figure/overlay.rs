@@ -13,7 +13,7 @@ use crate::report::{Better, Case, Selection};
 
 /// The baseline's cases that match one of `cases` in every parameter but those `ignored`. Two
 /// devices may always be set side by side.
-pub fn of_same_problems<'a>(
+pub(crate) fn of_same_problems<'a>(
     baseline: &Selection<'a>,
     cases: &Selection<'_>,
     ignored: &[&str],
@@ -36,7 +36,7 @@ pub fn of_same_problems<'a>(
 
 /// `figures` with the same-titled charts of `earlier` drawn faintly, and each heatmap preceded by
 /// its ratio to the baseline.
-pub fn with_baseline(
+pub(crate) fn with_baseline(
     figures: Vec<Figure>,
     earlier: &[Figure],
     cases: &Selection<'_>,
@@ -60,7 +60,7 @@ pub fn with_baseline(
 
 impl Figure {
     /// A heatmap's ratio to the baseline, if the two have a case in common.
-    pub fn ratio(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Option<Self> {
+    pub(crate) fn ratio(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Option<Self> {
         let Body::Heatmap(heatmap) = &self.body else { return None };
         let ratios = heatmap.against(cases, baseline);
         let shared = ratios.cells().any(|cell| matches!(cell.state, CellState::Value(_)));
@@ -76,7 +76,7 @@ impl Figure {
 
 impl Chart {
     /// Adds the baseline's series, faded, in the colours of their counterparts.
-    pub fn overlay(&mut self, baseline: &Self) {
+    pub(crate) fn overlay(&mut self, baseline: &Self) {
         let is_same = |a: &Axis, b: &Axis| (&a.label, &a.unit) == (&b.label, &b.unit);
         if !is_same(&self.x, &baseline.x)
             || !is_same(&self.y, &baseline.y)

@@ -1,6 +1,6 @@
 //! Every colour in the window and in exported figures, named by role.
 
-pub use crate::base::colormap::{Rgb, sequential};
+pub(crate) use crate::base::colormap::{Rgb, sequential};
 use crate::report::{Declaration, Selection};
 
 /// A colour's role in a figure; a [`Palette`] makes it a colour.
@@ -17,7 +17,7 @@ pub enum ColourRole {
 impl ColourRole {
     /// A variant has one colour everywhere: the main GPU one has the first, the CPU baseline the
     /// second, and the rest follow in the order that their workload declares them.
-    pub fn of_variant<'d>(
+    pub(crate) fn of_variant<'d>(
         declaration: impl Into<Option<&'d Declaration>>,
         cases: &Selection<'_>,
         variant: &str,
@@ -35,7 +35,7 @@ impl ColourRole {
     }
 }
 
-pub struct Palette {
+pub(crate) struct Palette {
     pub background: Rgb,
     /// Cards and plots.
     pub surface: Rgb,
@@ -57,7 +57,7 @@ const fn rgb(hex: u32) -> Rgb {
     [(hex >> 16) as u8, (hex >> 8) as u8, hex as u8]
 }
 
-pub const DARK: Palette = Palette {
+pub(crate) const DARK: Palette = Palette {
     background: rgb(0x11151c),
     surface: rgb(0x1a202a),
     raised: rgb(0x273040),
@@ -81,7 +81,7 @@ pub const DARK: Palette = Palette {
     ],
 };
 
-pub const LIGHT: Palette = Palette {
+pub(crate) const LIGHT: Palette = Palette {
     background: rgb(0xf1f3f7),
     surface: rgb(0xffffff),
     raised: rgb(0xe4e9f0),
@@ -106,7 +106,7 @@ pub const LIGHT: Palette = Palette {
 };
 
 impl Palette {
-    pub fn colour(&self, colour_role: ColourRole) -> Rgb {
+    pub(crate) fn colour(&self, colour_role: ColourRole) -> Rgb {
         match colour_role {
             ColourRole::Series(index) => self.series[index % self.series.len()],
             ColourRole::Good => self.good,
@@ -118,13 +118,13 @@ impl Palette {
 }
 
 /// The colour map for changes: red at 0, neutral at a half and blue at 1.
-pub fn diverging(level: f64) -> Rgb {
+pub(crate) fn diverging(level: f64) -> Rgb {
     // The map's very ends are too dark to tell apart.
     colorous::RED_BLUE.eval_continuous(0.08 + 0.84 * level.clamp(0.0, 1.0)).into_array()
 }
 
 /// A colour for text and symbols that stands out on `fill`.
-pub fn legible_on(fill: Rgb) -> Rgb {
+pub(crate) fn legible_on(fill: Rgb) -> Rgb {
     let [r, g, b] = fill.map(f64::from);
     if 0.299 * r + 0.587 * g + 0.114 * b > 135.0 { DARK.on_accent } else { LIGHT.on_accent }
 }

@@ -3,7 +3,7 @@
 use super::{Body, Figure};
 use crate::report::{Case, Selection, Status, Thumbnail};
 
-pub fn of_case(case: &Case) -> Vec<Figure> {
+pub(crate) fn of_case(case: &Case) -> Vec<Figure> {
     let caption = match case.status {
         Status::Ok => format!("Of {}.", case.key),
         status => format!("Of {}, which is {}.", case.key, status.name()),

@@ -10,7 +10,7 @@ use crate::report::{Better, Case, Metric};
 pub(crate) const MAX_TIE_GAP: f64 = 0.25;
 
 #[derive(Clone, Copy)]
-pub struct Ranked<'a> {
+pub(crate) struct Ranked<'a> {
     /// The case's index in its report.
     pub id: usize,
     pub case: &'a Case,
@@ -18,7 +18,7 @@ pub struct Ranked<'a> {
 }
 
 /// The `ok` cases, best first.
-pub struct Ranking<'a> {
+pub(crate) struct Ranking<'a> {
     pub order: Vec<Ranked<'a>>,
     better: Better,
     /// The metric's name, if it is a time or a rate and so has noise.
@@ -27,7 +27,7 @@ pub struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn of(cases: impl IntoIterator<Item = (usize, &'a Case)>, metric: &Metric) -> Self {
+    pub(crate) fn of(cases: impl IntoIterator<Item = (usize, &'a Case)>, metric: &Metric) -> Self {
         let ranked = |(id, case)| Some(Ranked { id, case, value: measured(case, metric)? });
         let mut order: Vec<_> = cases.into_iter().filter_map(ranked).collect();
         order.sort_by(|a, b| a.value.total_cmp(&b.value));
@@ -39,12 +39,12 @@ impl<'a> Ranking<'a> {
         Self { order, better: metric.better, timed, ties: OnceLock::new() }
     }
 
-    pub fn best(&self) -> Option<Ranked<'a>> {
+    pub(crate) fn best(&self) -> Option<Ranked<'a>> {
         self.order.first().copied()
     }
 
     /// How many times worse than the best `value` is.
-    pub fn factor(&self, value: f64) -> f64 {
+    pub(crate) fn factor(&self, value: f64) -> f64 {
         let best = self.best().map_or(value, |best| best.value);
         match self.better {
             _ if value == best => 1.0,
@@ -54,7 +54,7 @@ impl<'a> Ranking<'a> {
     }
 
     /// The place of `value`, where the best is 1.
-    pub fn rank(&self, value: f64) -> usize {
+    pub(crate) fn rank(&self, value: f64) -> usize {
         1 + self.order.partition_point(|alternative| match self.better {
             Better::Higher => alternative.value > value,
             Better::Lower | Better::Neither => alternative.value < value,
@@ -66,12 +66,12 @@ impl<'a> Ranking<'a> {
     }
 
     /// Whether the best's noise is only assumed, because it was timed once.
-    pub fn assumes_noise(&self) -> bool {
+    pub(crate) fn assumes_noise(&self) -> bool {
         self.order.first().and_then(|best| self.noise(best)).is_some_and(|noise| noise.is_assumed)
     }
 
     /// The cases other than the best whose distance from it is within the noise of the two.
-    pub fn ties(&self) -> impl Iterator<Item = Ranked<'a>> {
+    pub(crate) fn ties(&self) -> impl Iterator<Item = Ranked<'a>> {
         self.ties.get_or_init(|| self.find_ties()).iter().copied()
     }
 
@@ -99,7 +99,7 @@ pub(crate) fn is_tie(factor: f64, [best, other]: [Noise; 2]) -> bool {
 }
 
 /// ", 2 tied", to follow the best's name; nothing where it stands alone.
-pub fn tied_text(count: usize) -> String {
+pub(crate) fn tied_text(count: usize) -> String {
     if count == 0 { String::new() } else { format!(", {count} tied") }
 }
 

@@ -7,7 +7,7 @@ use crate::report::Case;
 const BINS: usize = 24;
 
 /// The two figures, with a series for each named case.
-pub fn figures(cases: &[(&str, &Case, ColourRole)]) -> Vec<Figure> {
+pub(crate) fn figures(cases: &[(&str, &Case, ColourRole)]) -> Vec<Figure> {
     let mut all: Vec<_> = cases.iter().flat_map(|(_, case, _)| case.samples()).collect();
     if all.len() < 2 {
         return Vec::new();

@@ -8,15 +8,15 @@ use crate::base::units;
 use crate::report::{Better, Case, CaseKey, Metric, Status, Value};
 
 /// The variant can stand wherever a parameter can, under this name.
-pub const VARIANT: &str = "variant";
+pub(crate) const VARIANT: &str = "variant";
 
-pub fn value_of<'k>(key: &'k CaseKey, name: &str) -> Option<Cow<'k, Value>> {
+pub(crate) fn value_of<'k>(key: &'k CaseKey, name: &str) -> Option<Cow<'k, Value>> {
     let variant = || (name == VARIANT).then(|| Cow::Owned(key.variant.as_str().into()));
     key.params.get(name).map(Cow::Borrowed).or_else(variant)
 }
 
 /// The parameters that take more than one value among the keys, with the variant last.
-pub fn varying<'k>(keys: impl Iterator<Item = &'k CaseKey>) -> Vec<String> {
+pub(crate) fn varying<'k>(keys: impl Iterator<Item = &'k CaseKey>) -> Vec<String> {
     let mut seen = IndexMap::<&String, (&Value, bool)>::new();
     let (mut first_variant, mut variant_varies) = (None, false);
     for key in keys {
@@ -37,7 +37,7 @@ pub fn varying<'k>(keys: impl Iterator<Item = &'k CaseKey>) -> Vec<String> {
 }
 
 /// Text speaks for itself; a number needs its parameter's name.
-pub fn setting_text(name: &str, value: &Value) -> String {
+pub(crate) fn setting_text(name: &str, value: &Value) -> String {
     match value {
         Value::Text(text) if !text.is_empty() => text.clone(),
         _ => format!("{name} = {value}"),
@@ -45,7 +45,7 @@ pub fn setting_text(name: &str, value: &Value) -> String {
 }
 
 /// Only an `ok` case has a value.
-pub fn measured(case: &Case, metric: &Metric) -> Option<f64> {
+pub(crate) fn measured(case: &Case, metric: &Metric) -> Option<f64> {
     case.is_ok().then(|| case.metric(&metric.name)).flatten()
 }
 
@@ -61,7 +61,7 @@ pub enum Reduce {
 }
 
 impl Reduce {
-    pub fn name(self, better: Better) -> &'static str {
+    pub(crate) fn name(self, better: Better) -> &'static str {
         match (self, better) {
             (Self::Median, _) => "median",
             (Self::Best, Better::Neither) => "least",
@@ -72,7 +72,7 @@ impl Reduce {
     }
 
     /// The item that the rule picks. It is always a real one, so that a click can open it.
-    pub fn pick<T: Copy>(self, items: &mut [(f64, T)], better: Better) -> Option<(f64, T)> {
+    pub(crate) fn pick<T: Copy>(self, items: &mut [(f64, T)], better: Better) -> Option<(f64, T)> {
         let last = items.len().checked_sub(1)?;
         let place = [0, last / 2, last][self as usize];
         let order = |a: &(f64, T), b: &(f64, T)| match better {
@@ -84,7 +84,7 @@ impl Reduce {
 }
 
 /// The values of one parameter in order: numbers rising, then names as they first appear.
-pub struct Steps {
+pub(crate) struct Steps {
     pub values: Vec<Option<Value>>,
     /// For each key, its place in `values`.
     places: Vec<usize>,
@@ -93,7 +93,7 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub fn of<'k>(keys: impl Iterator<Item = &'k CaseKey>, name: &str) -> Self {
+    pub(crate) fn of<'k>(keys: impl Iterator<Item = &'k CaseKey>, name: &str) -> Self {
         let mut seen = IndexSet::new();
         let mut places: Vec<_> = keys.map(|key| seen.insert_full(value_of(key, name)).0).collect();
         let number = |index: usize| seen[index].as_deref().filter(|value| value.as_f64().is_some());
@@ -107,20 +107,20 @@ impl Steps {
     }
 
     /// Merges neighbours until there are no more than `most` steps.
-    pub fn at_most(self, most: usize) -> Self {
+    pub(crate) fn at_most(self, most: usize) -> Self {
         Self { merged: self.values.len().div_ceil(most).max(1), ..self }
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.values.len().div_ceil(self.merged)
     }
 
     /// The step of the `index`-th key.
-    pub fn step(&self, index: usize) -> usize {
+    pub(crate) fn step(&self, index: usize) -> usize {
         self.places[index] / self.merged
     }
 
-    pub fn labels(&self) -> Vec<String> {
+    pub(crate) fn labels(&self) -> Vec<String> {
         let text = |value: &Option<Value>| value.as_ref().map_or("none".into(), Value::to_string);
         let label = |values: &[Option<Value>]| match values {
             [first, .., last] => format!("{}–{}", text(first), text(last)),
@@ -142,7 +142,7 @@ pub struct StatusCounts {
 
 impl StatusCounts {
     /// `None` stands for a case that has not run yet.
-    pub fn of(statuses: impl IntoIterator<Item = Option<Status>>) -> Self {
+    pub(crate) fn of(statuses: impl IntoIterator<Item = Option<Status>>) -> Self {
         let mut tally = Self::default();
         for status in statuses {
             *match status {
@@ -156,7 +156,7 @@ impl StatusCounts {
         tally
     }
 
-    pub fn total(&self) -> usize {
+    pub(crate) fn total(&self) -> usize {
         self.ok + self.failures() + self.skipped + self.pending
     }
 
@@ -165,7 +165,7 @@ impl StatusCounts {
     }
 
     /// "40 cases, of which 3 failed, 1 skipped".
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let Self { wrong, failed, skipped, pending, .. } = *self;
         let counts =
             [(wrong, "wrong"), (failed, "failed"), (skipped, "skipped"), (pending, "pending")];

@@ -16,7 +16,7 @@ const MARGIN: f64 = 24.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Anchor {
+pub(crate) enum Anchor {
     Start,
     Middle,
     End,
@@ -42,12 +42,12 @@ fn escape(text: &str) -> String {
 
 impl<'p> Svg<'p> {
     /// An empty page in the palette's surface colour.
-    pub fn new(palette: &'p Palette, size: [f64; 2]) -> Self {
+    pub(crate) fn new(palette: &'p Palette, size: [f64; 2]) -> Self {
         Self { body: String::new(), size, palette }
     }
 
     /// The whole document.
-    pub fn finish(self, title: &str) -> String {
+    pub(crate) fn finish(self, title: &str) -> String {
         let Self { body, size: [width, height], palette } = self;
         let (title, ground) = (escape(title), hex(palette.surface));
         format!(
@@ -65,7 +65,14 @@ impl<'p> Svg<'p> {
     }
 
     /// Text centred vertically on `at`.
-    pub fn text(&mut self, text: &str, [x, y]: Position, size: f64, anchor: Anchor, colour: Rgb) {
+    pub(crate) fn text(
+        &mut self,
+        text: &str,
+        [x, y]: Position,
+        size: f64,
+        anchor: Anchor,
+        colour: Rgb,
+    ) {
         self.element(format_args!(
             r#"<text x="{x:.1}" y="{:.1}" font-size="{size}" text-anchor="{anchor}" fill="{}">{}</text>"#,
             y + 0.35 * size,
@@ -260,7 +267,7 @@ fn points(positions: &[Position]) -> String {
     positions.iter().map(|[x, y]| format!("{x:.1},{y:.1}")).collect::<Vec<_>>().join(" ")
 }
 
-pub fn render(figure: &Figure, palette: &Palette) -> String {
+pub(crate) fn render(figure: &Figure, palette: &Palette) -> String {
     let mut svg = Svg::new(palette, [WIDTH, HEIGHT]);
     let room = WIDTH - 2.0 * MARGIN;
     svg.text(

@@ -8,8 +8,8 @@ use skrifa::metrics::GlyphMetrics;
 use skrifa::{FontRef, MetadataProvider};
 
 /// The font that the window uses and that PNG export draws with.
-pub const FONT: &[u8] = include_bytes!("../../../assets/fonts/Inter-Regular.otf");
-pub const FONT_NAME: &str = "Inter";
+pub(crate) const FONT: &[u8] = include_bytes!("../../../assets/fonts/Inter-Regular.otf");
+pub(crate) const FONT_NAME: &str = "Inter";
 const ELLIPSIS: char = '…';
 
 /// In ems, without kerning.
@@ -29,12 +29,12 @@ fn advance(character: char) -> f64 {
     units.map_or(1.0, |units| f64::from(units) / f64::from(*units_per_em))
 }
 
-pub fn text_width(text: &str, size: f64) -> f64 {
+pub(crate) fn text_width(text: &str, size: f64) -> f64 {
     size * text.chars().map(advance).sum::<f64>()
 }
 
 /// Cuts text that would be wider than `width`.
-pub fn truncate(text: &str, size: f64, width: f64) -> String {
+pub(crate) fn truncate(text: &str, size: f64, width: f64) -> String {
     if text_width(text, size) <= width {
         return text.to_owned();
     }
@@ -47,7 +47,7 @@ pub fn truncate(text: &str, size: f64, width: f64) -> String {
 }
 
 /// Breaks text between words into a few lines no wider than `width`.
-pub fn wrap(text: &str, size: f64, width: f64) -> Vec<String> {
+pub(crate) fn wrap(text: &str, size: f64, width: f64) -> Vec<String> {
     const MAX_LINES: usize = 5;
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {

@@ -12,7 +12,7 @@ use crate::report::{
 };
 
 impl Status {
-    pub fn colour_role(self) -> ColourRole {
+    pub(crate) fn colour_role(self) -> ColourRole {
         match self {
             Self::Ok => ColourRole::Good,
             Self::Wrong | Self::Failed => ColourRole::Bad,
@@ -23,7 +23,7 @@ impl Status {
 
 impl Case {
     /// Green is kept for a case that is known to be correct.
-    pub fn colour_role(&self) -> ColourRole {
+    pub(crate) fn colour_role(&self) -> ColourRole {
         if self.is_ok() && !self.is_correct() {
             ColourRole::Muted
         } else {
@@ -118,7 +118,7 @@ fn is_verifying(check: &Check) -> bool {
 }
 
 /// An array with one object on a line for each case.
-pub fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
+pub(crate) fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
     let ceilings = Ceilings::of(cases.report);
     let line = |&(_, case): &(usize, &Case)| {
         let share = ceilings.share(case);

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 /// Text with nothing in it that a terminal would obey.
-pub fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
 /// Text with the control characters that a terminal would obey written as JSON escapes.
-pub fn escape_controls(text: &str) -> Cow<'_, str> {
+pub(crate) fn escape_controls(text: &str) -> Cow<'_, str> {
     let is_obeyed = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
     if !text.contains(is_obeyed) {
         return text.into();
@@ -21,14 +21,14 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
 }
 
 /// Text that neither a spreadsheet nor a terminal will run.
-pub fn csv_text(text: &str) -> String {
+pub(crate) fn csv_text(text: &str) -> String {
     let formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
     format!("{}{}", if formula { "'" } else { "" }, escape_controls(text))
 }
 
 /// Text that Markdown shows as it is.
-pub fn markdown_text(text: &str) -> String {
+pub(crate) fn markdown_text(text: &str) -> String {
     let mut escaped = String::new();
     for character in one_line(text).chars() {
         match character {

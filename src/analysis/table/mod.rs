@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-pub use cases::{cases_json, of_cases};
+pub(crate) use cases::cases_json;
+pub use cases::of_cases;
 pub(crate) use escape::{csv_text, escape_controls, markdown_text, one_line};
 use rayon::prelude::*;
 
@@ -16,12 +17,12 @@ use crate::base::{files, units};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
-    pub columns: Vec<Column>,
+    pub(crate) columns: Vec<Column>,
     pub rows: Vec<Row>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Column {
+pub(crate) struct Column {
     /// The heading in CSV, where numbers are in base units.
     pub name: String,
     /// The heading for people.
@@ -56,24 +57,24 @@ impl From<Option<f64>> for Cell {
 }
 
 impl Column {
-    pub fn new(name: &str, label: &str, unit: &str) -> Self {
+    pub(crate) fn new(name: &str, label: &str, unit: &str) -> Self {
         Self { name: name.to_owned(), label: label.to_owned(), unit: unit.to_owned() }
     }
 
-    pub fn plain(name: &str) -> Self {
+    pub(crate) fn plain(name: &str) -> Self {
         Self::new(name, name, "")
     }
 }
 
 impl Cell {
-    pub fn number(&self) -> Option<f64> {
+    pub(crate) fn number(&self) -> Option<f64> {
         match self {
             Self::Number(number) | Self::Exact(number) => Some(*number),
             _ => None,
         }
     }
 
-    pub fn words(&self) -> &str {
+    pub(crate) fn words(&self) -> &str {
         match self {
             Self::Text(text) => text,
             Self::Badge(word, _) => word,
@@ -82,7 +83,7 @@ impl Cell {
     }
 
     /// The cell for people, on one line.
-    pub fn display(&self, column: &Column) -> String {
+    pub(crate) fn display(&self, column: &Column) -> String {
         match self {
             Self::Number(number) => units::quantity(*number, &column.unit),
             Self::Exact(number) => number.to_string(),
@@ -91,7 +92,7 @@ impl Cell {
     }
 
     /// Numbers, then text, then empty cells.
-    pub fn order(&self, other: &Self) -> Ordering {
+    pub(crate) fn order(&self, other: &Self) -> Ordering {
         match (self.number(), other.number()) {
             (Some(a), Some(b)) => a.total_cmp(&b),
             (a, b) => (a.is_none(), *self == Self::Empty, self.words()).cmp(&(
@@ -105,7 +106,7 @@ impl Cell {
 
 impl Table {
     /// Drops the columns in which no row has anything.
-    pub fn without_empty_columns(self) -> Self {
+    pub(crate) fn without_empty_columns(self) -> Self {
         let used = |column: usize| {
             self.rows.is_empty() || self.rows.iter().any(|row| row.cells[column] != Cell::Empty)
         };
@@ -113,7 +114,7 @@ impl Table {
         self.keeping(&keep)
     }
 
-    pub fn without_column(self, name: &str) -> Self {
+    pub(crate) fn without_column(self, name: &str) -> Self {
         let keep: Vec<_> = self.columns.iter().map(|column| column.name != name).collect();
         self.keeping(&keep)
     }
@@ -128,13 +129,13 @@ impl Table {
         self
     }
 
-    pub fn is_numeric(&self, column: usize) -> bool {
+    pub(crate) fn is_numeric(&self, column: usize) -> bool {
         let mut cells = self.rows.iter().map(|row| &row.cells[column]);
         cells.find(|cell| **cell != Cell::Empty).is_some_and(|cell| cell.number().is_some())
     }
 
     /// The headings and then each row, for people.
-    pub fn lines(&self) -> impl Iterator<Item = Vec<String>> {
+    pub(crate) fn lines(&self) -> impl Iterator<Item = Vec<String>> {
         let headings = self.columns.iter().map(|column| one_line(&column.label)).collect();
         let row = |row: &Row| {
             std::iter::zip(&row.cells, &self.columns).map(|(c, column)| c.display(column)).collect()
@@ -160,7 +161,7 @@ impl Table {
         lines.iter().map(|line| join(line).trim_end().to_owned() + "\n").collect()
     }
 
-    pub fn to_markdown(&self) -> String {
+    pub(crate) fn to_markdown(&self) -> String {
         let join = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
         let mut lines: Vec<_> = self
             .lines()
@@ -172,7 +173,7 @@ impl Table {
     }
 
     /// Numbers in base units, with round-trip precision.
-    pub fn to_csv(&self) -> Result<String> {
+    pub(crate) fn to_csv(&self) -> Result<String> {
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(self.columns.iter().map(|column| csv_text(&column.name)))?;
         for row in &self.rows {
@@ -185,7 +186,7 @@ impl Table {
     }
 
     /// Writes the format that the path's extension names.
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
         match files::extension(path).as_str() {
             "csv" => files::replace(path, self.to_csv()?.as_bytes()),
             "md" => files::replace(path, self.to_markdown().as_bytes()),

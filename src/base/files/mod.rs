@@ -9,16 +9,18 @@ use std::io::{BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-pub use redact::redact_paths;
-pub use watch::Watch;
-pub use write::{Guard, Staged, is_being_written, replace, replace_with};
+pub(crate) use redact::redact_paths;
+pub(crate) use watch::Watch;
+pub use write::replace;
+pub use write::replace_with;
+pub(crate) use write::{Guard, Staged, is_being_written};
 
 /// A short fingerprint of some content, to tell whether it changed.
 pub fn hash(bytes: &[u8]) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
 }
 
-pub fn hash_file(path: &Path) -> Result<String> {
+pub(crate) fn hash_file(path: &Path) -> Result<String> {
     let read = || {
         ensure!(path.metadata()?.is_file(), "it is not a file");
         let mut reader = BufReader::with_capacity(1 << 20, File::open(path)?);
@@ -34,26 +36,26 @@ pub fn hash_file(path: &Path) -> Result<String> {
 }
 
 /// The absolute folder that holds `path`.
-pub fn folder_of(path: &Path) -> Result<PathBuf> {
+pub(crate) fn folder_of(path: &Path) -> Result<PathBuf> {
     let absolute = std::path::absolute(path)?;
     let folder = absolute.parent().context("a file name is needed")?;
     Ok(follow_link(folder))
 }
 
 /// The real file behind `path`, so that replacing it does not replace a link to it.
-pub fn follow_link(path: &Path) -> PathBuf {
+pub(crate) fn follow_link(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 /// Whether two paths name one file, whether or not it exists yet.
-pub fn same_file(a: &Path, b: &Path) -> bool {
+pub(crate) fn same_file(a: &Path, b: &Path) -> bool {
     let resolve = |path: &Path| Some(follow_link(&folder_of(path).ok()?.join(path.file_name()?)));
     resolve(a).is_some_and(|a| Some(a) == resolve(b))
 }
 
 /// `path` relative to `folder`; only the file's name where the way there would spell out the
 /// user's home folder or a path from the root.
-pub fn shareable_path(path: &Path, folder: &Path) -> PathBuf {
+pub(crate) fn shareable_path(path: &Path, folder: &Path) -> PathBuf {
     let path = follow_link(path);
     let home = std::env::home_dir().map(|home| follow_link(&home));
     let enters_home =
@@ -66,7 +68,7 @@ pub fn shareable_path(path: &Path, folder: &Path) -> PathBuf {
 }
 
 /// `path`, or if that exists, the first free one with a number before its extension.
-pub fn unused(path: &Path) -> PathBuf {
+pub(crate) fn unused(path: &Path) -> PathBuf {
     let (stem, extension) =
         (path.file_stem().unwrap_or_default().to_string_lossy(), extension(path));
     let numbered =
@@ -75,11 +77,11 @@ pub fn unused(path: &Path) -> PathBuf {
 }
 
 /// The extension in lower case, or nothing.
-pub fn extension(path: &Path) -> String {
+pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// The file's name, for messages and titles.
-pub fn name(path: &Path) -> String {
+pub(crate) fn name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }

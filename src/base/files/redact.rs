@@ -42,7 +42,7 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// `text` with each absolute path cut down to `…/` and its file name.
-pub fn redact_paths(text: &str) -> Cow<'_, str> {
+pub(crate) fn redact_paths(text: &str) -> Cow<'_, str> {
     if !text.contains(['/', '\\']) {
         return text.into();
     }

@@ -7,19 +7,19 @@ use crate::base::outcome::Cancel;
 
 /// Notices changes to some files. It polls, because change notices do not cross the network drives
 /// that results often grow on.
-pub struct Watch {
+pub(crate) struct Watch {
     paths: Vec<PathBuf>,
     stamps: Vec<Option<(u64, Option<SystemTime>)>>,
 }
 
 impl Watch {
-    pub fn new(paths: Vec<PathBuf>) -> Self {
+    pub(crate) fn new(paths: Vec<PathBuf>) -> Self {
         let mut watch = Self { paths, stamps: Vec::new() };
         watch.has_changed();
         watch
     }
 
-    pub fn paths(&self) -> &[PathBuf] {
+    pub(crate) fn paths(&self) -> &[PathBuf] {
         &self.paths
     }
 
@@ -36,13 +36,13 @@ impl Watch {
     }
 
     /// Waits for a change, looking once in each `pause`. False once `stop` is requested.
-    pub fn wait(&mut self, pause: Duration, stop: &Cancel) -> bool {
+    pub(crate) fn wait(&mut self, pause: Duration, stop: &Cancel) -> bool {
         while !stop.is_requested() && !self.changes_within(pause) {}
         !stop.is_requested()
     }
 
     /// Also waits for the changes to end, since an editor saves in several steps.
-    pub fn wait_until_saved(&mut self, stop: &Cancel) -> bool {
+    pub(crate) fn wait_until_saved(&mut self, stop: &Cancel) -> bool {
         const PAUSE: Duration = Duration::from_millis(100);
         self.wait(PAUSE, stop);
         while !stop.is_requested() && self.changes_within(PAUSE) {}

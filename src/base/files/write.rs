@@ -21,7 +21,7 @@ const LOCKS_ARE_ADVISORY: bool = cfg!(unix);
 const LIVE: &str = "it is being written by another run";
 
 /// Checks the files that one command will write, before it does any work.
-pub struct Guard {
+pub(crate) struct Guard {
     inputs: HashSet<PathBuf>,
     outputs: HashSet<PathBuf>,
     swept_folders: HashSet<PathBuf>,
@@ -29,13 +29,13 @@ pub struct Guard {
 
 impl Guard {
     /// `inputs` are the files that the command reads.
-    pub fn new(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+    pub(crate) fn new(inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let inputs = inputs.into_iter().map(|input| follow_link(input.as_ref())).collect();
         Self { inputs, outputs: HashSet::new(), swept_folders: HashSet::new() }
     }
 
     /// Fails if `output` cannot be written, or is an input, another output or a live result.
-    pub fn check(&mut self, output: &Path) -> Result<()> {
+    pub(crate) fn check(&mut self, output: &Path) -> Result<()> {
         let mut check = || {
             // This makes the folders on the way, so the path resolves as it will when written.
             let target = Staged::new(output)?.target;
@@ -52,7 +52,7 @@ impl Guard {
 }
 
 /// Whether any process is writing this file now.
-pub fn is_being_written(path: &Path) -> bool {
+pub(crate) fn is_being_written(path: &Path) -> bool {
     let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
     path.is_file() && File::open(path).is_ok_and(is_locked)
 }
@@ -73,7 +73,7 @@ fn remove_abandoned(folder: &Path) {
 }
 
 /// A new file that stays under a temporary name until it is committed.
-pub struct Staged {
+pub(crate) struct Staged {
     pub file: File,
     target: PathBuf,
     temporary: Option<TempPath>,
@@ -82,7 +82,7 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn new(path: &Path) -> Result<Self> {
+    pub(crate) fn new(path: &Path) -> Result<Self> {
         std::fs::create_dir_all(folder_of(path)?)?;
         let target =
             follow_link(&folder_of(path)?.join(path.file_name().context("it is a folder")?));
@@ -108,7 +108,7 @@ impl Staged {
     }
 
     /// Keeps other writers off the file to be replaced, for a commit that is a long way off.
-    pub fn reserve(&mut self) -> Result<()> {
+    pub(crate) fn reserve(&mut self) -> Result<()> {
         if LOCKS_ARE_ADVISORY {
             let existing = File::options().write(true).open(&self.target)?;
             match existing.try_lock() {
@@ -120,12 +120,12 @@ impl Staged {
         Ok(())
     }
 
-    pub fn is_committed(&self) -> bool {
+    pub(crate) fn is_committed(&self) -> bool {
         self.temporary.is_none()
     }
 
     /// Syncs what has been written, and gives the file its name if it has not got it yet.
-    pub fn commit(&mut self) -> Result<()> {
+    pub(crate) fn commit(&mut self) -> Result<()> {
         self.file.sync_data()?;
         if let Some(temporary) = self.temporary.take() {
             ensure!(self.reserved.is_some() || !is_being_written(&self.target), LIVE);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{PassId, ResourceId, Scope, Word};
 
 /// The most workgroups that every adapter takes along one axis.
-pub const MAX_GROUPS: u32 = 65_535;
+pub(crate) const MAX_GROUPS: u32 = 65_535;
 
 #[derive(Clone, Debug)]
 pub enum GpuCommand {
@@ -44,7 +44,7 @@ impl Grid {
     }
 
     /// The axes of a [`Grid::Linear`].
-    pub fn fold(groups: u32) -> [u32; 3] {
+    pub(crate) fn fold(groups: u32) -> [u32; 3] {
         let rows = groups.div_ceil(MAX_GROUPS).max(1);
         [groups.div_ceil(rows), rows, 1]
     }
@@ -71,7 +71,7 @@ impl Slicing {
         Self { estimate, items: Word::Const(0)..count.into(), unit, max_units: u32::MAX }
     }
 
-    pub fn at_most(self, max_units: u32) -> Self {
+    pub(crate) fn at_most(self, max_units: u32) -> Self {
         Self { max_units, ..self }
     }
 
@@ -79,12 +79,16 @@ impl Slicing {
         GpuCommand::Sliced { slicing: self, body: body.into_iter().collect() }
     }
 
-    pub fn unit_count(&self, scope: &Scope<'_>) -> u32 {
+    pub(crate) fn unit_count(&self, scope: &Scope<'_>) -> u32 {
         (self.items.end.value(scope) - self.items.start.value(scope)).div_ceil(self.unit)
     }
 
     /// The items of some units, in as few even slices as the body can take.
-    pub fn slices(&self, units: Range<u32>, scope: &Scope<'_>) -> impl Iterator<Item = Range<u32>> {
+    pub(crate) fn slices(
+        &self,
+        units: Range<u32>,
+        scope: &Scope<'_>,
+    ) -> impl Iterator<Item = Range<u32>> {
         let (first, end) = (self.items.start.value(scope), self.items.end.value(scope));
         let item = move |unit: u32| first.saturating_add(unit.saturating_mul(self.unit)).min(end);
         let (count, last) = (units.len() as u32, units.end);

@@ -4,8 +4,10 @@
 mod command;
 mod word;
 
-pub use command::{EstimateId, GpuCommand, Grid, MAX_GROUPS, Slicing};
-pub use word::{Scope, Word};
+pub(crate) use command::{EstimateId, MAX_GROUPS};
+pub use command::{GpuCommand, Grid, Slicing};
+pub(crate) use word::Scope;
+pub use word::Word;
 
 use crate::shader::Shader;
 
@@ -52,7 +54,7 @@ pub enum Extent {
 }
 
 #[derive(Clone, Debug)]
-pub struct Resource {
+pub(crate) struct Resource {
     pub name: String,
     pub role: ResourceRole,
     pub extent: Extent,
@@ -60,7 +62,7 @@ pub struct Resource {
 
 /// A shader, with a resource for each of its bindings in order.
 #[derive(Clone, Debug)]
-pub struct Pass {
+pub(crate) struct Pass {
     pub shader: Shader,
     pub resources: Vec<ResourceId>,
 }
@@ -105,7 +107,7 @@ impl DispatchList {
         self.buffer::<T>(name, ResourceRole::Output, count)
     }
 
-    pub fn intermediate<T>(&mut self, name: &str, count: usize) -> ResourceId {
+    pub(crate) fn intermediate<T>(&mut self, name: &str, count: usize) -> ResourceId {
         self.buffer::<T>(name, ResourceRole::Intermediate, count)
     }
 
@@ -129,34 +131,34 @@ impl DispatchList {
         self.sections[SectionId::MAIN.0].push(command);
     }
 
-    pub fn section(&mut self, commands: Vec<GpuCommand>) -> SectionId {
+    pub(crate) fn section(&mut self, commands: Vec<GpuCommand>) -> SectionId {
         self.sections.push(commands);
         SectionId(self.sections.len() - 1)
     }
 
-    pub fn resources(&self) -> impl Iterator<Item = (ResourceId, &Resource)> {
+    pub(crate) fn resources(&self) -> impl Iterator<Item = (ResourceId, &Resource)> {
         self.resources.iter().enumerate().map(|(index, resource)| (ResourceId(index), resource))
     }
 
     /// In the order of declaration.
-    pub fn with_role(&self, role: ResourceRole) -> impl Iterator<Item = ResourceId> {
+    pub(crate) fn with_role(&self, role: ResourceRole) -> impl Iterator<Item = ResourceId> {
         self.resources().filter(move |(_, resource)| resource.role == role).map(|(id, _)| id)
     }
 
-    pub fn passes(&self) -> &[Pass] {
+    pub(crate) fn passes(&self) -> &[Pass] {
         &self.passes
     }
 
-    pub fn commands(&self, section: SectionId) -> &[GpuCommand] {
+    pub(crate) fn commands(&self, section: SectionId) -> &[GpuCommand] {
         &self.sections[section.0]
     }
 
-    pub fn into_shaders(self) -> Vec<Shader> {
+    pub(crate) fn into_shaders(self) -> Vec<Shader> {
         self.passes.into_iter().map(|pass| pass.shader).collect()
     }
 
     /// The size of all its buffers on the device.
-    pub fn buffer_bytes(&self) -> u64 {
+    pub(crate) fn buffer_bytes(&self) -> u64 {
         let bytes = |resource: &Resource| match resource.extent {
             Extent::Buffer { bytes } => padded(bytes),
             Extent::Texture { .. } => 0,

@@ -17,7 +17,7 @@ pub enum Word {
 }
 
 /// What a [`Word`] may depend on.
-pub struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     pub arguments: &'a [u32],
     pub slice: Range<u32>,
 }
@@ -28,15 +28,15 @@ impl Word {
         Self::SliceEnd - Self::SliceStart
     }
 
-    pub fn div_ceil(self, divisor: u32) -> Self {
+    pub(crate) fn div_ceil(self, divisor: u32) -> Self {
         Self::DivCeil(Box::new(self), divisor)
     }
 
-    pub fn next_multiple_of(self, step: u32) -> Self {
+    pub(crate) fn next_multiple_of(self, step: u32) -> Self {
         Self::NextMultipleOf(Box::new(self), step)
     }
 
-    pub fn value(&self, scope: &Scope<'_>) -> u32 {
+    pub(crate) fn value(&self, scope: &Scope<'_>) -> u32 {
         match self {
             Self::Const(value) => *value,
             Self::Argument(index) => scope.arguments[*index],

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use crate::input::{excerpt, line_at};
 
 /// The cell's number, with either decimal mark. It may be NaN or infinite.
-pub fn number(cell: &str) -> Option<f64> {
+pub(crate) fn number(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| {
         let plain = cell.replacen(',', ".", 1).replace('−', "-").to_ascii_lowercase();
         match plain.as_str() {
@@ -17,7 +17,7 @@ pub fn number(cell: &str) -> Option<f64> {
 }
 
 /// Whether the cell is what a program or a spreadsheet writes for a missing number.
-pub fn is_missing(cell: &str) -> bool {
+pub(crate) fn is_missing(cell: &str) -> bool {
     const WORDS: [&str; 12] =
         ["na", "n/a", "n.a.", "#n/a", "<na>", "nd", "n.d.", "null", "none", "-", ".", "?"];
     let is_formula_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
@@ -25,7 +25,7 @@ pub fn is_missing(cell: &str) -> bool {
 }
 
 /// Whether the cell is a name, as against a number however badly written: `$5`, `1,234.5`, `3 kg`.
-pub fn is_words(cell: &str) -> bool {
+pub(crate) fn is_words(cell: &str) -> bool {
     const MAX_UNIT_CHARS: usize = 4;
     if cell.is_empty() || is_missing(cell) || number(cell).is_some() {
         return false;
@@ -39,7 +39,7 @@ pub fn is_words(cell: &str) -> bool {
 
 /// The decimal marks that a file's numbers use, each with the offset of its first row.
 #[derive(Clone, Debug, Default)]
-pub struct DecimalMarks {
+pub(crate) struct DecimalMarks {
     point: Option<usize>,
     comma: Option<(usize, String)>,
     /// Whether some comma cannot be setting thousands apart.
@@ -48,7 +48,7 @@ pub struct DecimalMarks {
 
 impl DecimalMarks {
     /// Notes a cell that [`number`] accepted.
-    pub fn see(&mut self, cell: &str, at: usize) {
+    pub(crate) fn see(&mut self, cell: &str, at: usize) {
         match cell.bytes().position(|byte| matches!(byte, b'.' | b',')) {
             Some(mark) if cell.as_bytes()[mark] == b',' => {
                 self.comma.get_or_insert_with(|| (at, cell.to_owned()));
@@ -62,14 +62,14 @@ impl DecimalMarks {
     }
 
     /// Adds what was seen later in the file.
-    pub fn extend(&mut self, later: Self) {
+    pub(crate) fn extend(&mut self, later: Self) {
         self.point = self.point.or(later.point);
         self.comma = self.comma.take().or(later.comma);
         self.comma_is_decimal |= later.comma_is_decimal;
     }
 
     /// Fails if a comma may be setting thousands apart.
-    pub fn check(&self, text: &str, separator: super::Separator) -> Result<()> {
+    pub(crate) fn check(&self, text: &str, separator: super::Separator) -> Result<()> {
         let Some((at, cell)) = &self.comma else { return Ok(()) };
         let (line, cell) = (line_at(text, *at), excerpt(cell));
         if let Some(point) = self.point {

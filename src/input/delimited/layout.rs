@@ -13,13 +13,13 @@ const LABEL_HEADINGS: [&str; 10] =
     ["id", "idx", "index", "row", "unnamed: 0", "name", "date", "label", "class", "target"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ColumnRole {
+pub(crate) enum ColumnRole {
     Number,
     Label,
     Empty,
 }
 
-pub struct TableLayout {
+pub(crate) struct TableLayout {
     pub separator: Separator,
     /// The offset of the first row of numbers.
     pub start: usize,
@@ -30,7 +30,7 @@ pub struct TableLayout {
 
 /// Each column's name with its unit, which is empty where the table has no header.
 #[derive(Clone, Default)]
-pub struct Headings {
+pub(crate) struct Headings {
     pub numbers: Vec<String>,
     pub labels: Vec<String>,
     /// The labels of the first row, which tell what a column with no heading holds.
@@ -38,7 +38,7 @@ pub struct Headings {
 }
 
 impl TableLayout {
-    pub fn of(text: &str) -> Result<Self> {
+    pub(crate) fn of(text: &str) -> Result<Self> {
         let separator = Separator::of(text);
         let sample = separator.sample(text);
         let width = usual_width(&sample).with_context(|| no_numbers(text, &sample))?;
@@ -81,7 +81,7 @@ impl TableLayout {
     }
 
     /// Whether the row is a remark. One whose label only begins like a remark is not.
-    pub fn skips(&self, row: &CsvRow) -> bool {
+    pub(crate) fn skips(&self, row: &CsvRow) -> bool {
         is_comment(row)
             && !(self.roles[0] == ColumnRole::Label && row.cells().len() == self.roles.len())
     }
@@ -93,7 +93,7 @@ fn no_numbers(text: &str, sample: &[CsvRow]) -> String {
     format!("it has no rows of numbers; line {line} begins with {cell}")
 }
 
-pub fn is_comment(row: &CsvRow) -> bool {
+pub(crate) fn is_comment(row: &CsvRow) -> bool {
     row.cell(0) == "#" || row.cell(0).starts_with("# ")
 }
 

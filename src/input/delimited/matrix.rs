@@ -11,7 +11,7 @@ use super::{CsvRow, Separator};
 use crate::base::host;
 use crate::input::{Array, Values, ensure_text, excerpt, line_at, line_blocks};
 
-pub fn parse_matrix(text: &str) -> Result<(Array, Headings)> {
+pub(crate) fn parse_matrix(text: &str) -> Result<(Array, Headings)> {
     ensure_text(text)?;
     let layout = TableLayout::of(text)?;
     let width = layout.roles.iter().filter(|role| **role == ColumnRole::Number).count();

@@ -5,7 +5,7 @@ mod layout;
 mod matrix;
 mod preamble;
 
-pub use cells::{DecimalMarks, number};
+pub(crate) use cells::{DecimalMarks, number};
 use csv::StringRecord;
 pub(crate) use layout::Headings;
 pub(crate) use matrix::parse_matrix;
@@ -16,7 +16,7 @@ const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Separator {
+pub(crate) enum Separator {
     Byte(u8),
     Whitespace,
 }
@@ -24,7 +24,7 @@ pub enum Separator {
 impl Separator {
     /// The separator that a `sep=` line names, or else the one that most rows have. Commas come
     /// late, since they may be decimal marks.
-    pub fn of(text: &str) -> Self {
+    pub(crate) fn of(text: &str) -> Self {
         if let [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] = text.as_bytes()
             && named.is_ascii()
         {
@@ -42,7 +42,7 @@ impl Separator {
     }
 
     /// The rows that are not blank.
-    pub fn rows(self, text: &str) -> RowReader<'_> {
+    pub(crate) fn rows(self, text: &str) -> RowReader<'_> {
         let csv = match self {
             Self::Whitespace => None,
             Self::Byte(byte) => Some(
@@ -70,7 +70,7 @@ impl Separator {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct CsvRow {
+pub(crate) struct CsvRow {
     /// The offset of its first byte in the text.
     pub at: usize,
     cells: StringRecord,
@@ -78,18 +78,18 @@ pub struct CsvRow {
 
 impl CsvRow {
     /// The cells, without the space around them.
-    pub fn cells(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator {
+    pub(crate) fn cells(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator {
         (0..self.cells.len()).map(|column| self.cell(column))
     }
 
     /// Empty past the row's end.
-    pub fn cell(&self, column: usize) -> &str {
+    pub(crate) fn cell(&self, column: usize) -> &str {
         self.cells.get(column).unwrap_or_default().trim()
     }
 }
 
 /// Lends one row at a time, so that reading allocates nothing.
-pub struct RowReader<'t> {
+pub(crate) struct RowReader<'t> {
     text: &'t str,
     csv: Option<csv::Reader<&'t [u8]>>,
     end: usize,
@@ -99,7 +99,7 @@ pub struct RowReader<'t> {
 }
 
 impl RowReader<'_> {
-    pub fn advance(&mut self) -> Option<&CsvRow> {
+    pub(crate) fn advance(&mut self) -> Option<&CsvRow> {
         loop {
             let rest = self.text[self.end..].trim_start_matches(['\r', '\n']);
             if rest.is_empty() {

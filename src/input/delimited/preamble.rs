@@ -6,7 +6,7 @@ use super::layout::{ColumnRole, is_comment};
 use crate::input::line_at;
 
 /// The index of the first row of data, even if that row is damaged or has no number.
-pub fn first_data_row(rows: &[CsvRow], roles: &[ColumnRole]) -> Option<usize> {
+pub(crate) fn first_data_row(rows: &[CsvRow], roles: &[ColumnRole]) -> Option<usize> {
     let numbers = rows.iter().position(|row| holds_number(row, roles))?;
     let header = rows[..numbers].iter().position(|row| names_every_column(row, roles));
     let last_heading = rows[..numbers].iter().rposition(|row| names_every_column(row, roles));
@@ -36,7 +36,11 @@ pub fn first_data_row(rows: &[CsvRow], roles: &[ColumnRole]) -> Option<usize> {
 }
 
 /// The last of the rows above the numbers, if it is a header; with the line above, if it has units.
-pub fn header_rows<'r>(text: &str, above: &'r [CsvRow], roles: &[ColumnRole]) -> &'r [CsvRow] {
+pub(crate) fn header_rows<'r>(
+    text: &str,
+    above: &'r [CsvRow],
+    roles: &[ColumnRole],
+) -> &'r [CsvRow] {
     let is_header = |row: &CsvRow| row.cells().len().abs_diff(roles.len()) <= 1 && !is_comment(row);
     let count = match above {
         [.., last] if !is_header(last) => 0,
@@ -53,7 +57,7 @@ pub fn header_rows<'r>(text: &str, above: &'r [CsvRow], roles: &[ColumnRole]) ->
 }
 
 /// A row of words may be data after all, so only a lone header is passed over without a word.
-pub fn warn_of_titles(text: &str, above: &[CsvRow], roles: &[ColumnRole]) {
+pub(crate) fn warn_of_titles(text: &str, above: &[CsvRow], roles: &[ColumnRole]) {
     let passed: Vec<_> = above.iter().filter(|row| !is_comment(row)).collect();
     let line = |row: &CsvRow| line_at(text, row.at);
     let place = match passed[..] {

@@ -24,7 +24,7 @@ use crate::ui::{AppHandle, dialogs};
 type HistoryKey = (PathBuf, String, [Version; 2]);
 
 #[derive(Default)]
-pub struct Detail {
+pub(crate) struct Detail {
     charts: Derived<([Version; 2], usize), Vec<Drawable>>,
     /// Set from the dialog's thread.
     chosen_folder: Arc<Mutex<Option<PathBuf>>>,
@@ -33,7 +33,7 @@ pub struct Detail {
 
 impl Detail {
     /// Returns whether it stays open. `folder` is where the history is looked for at first.
-    pub fn show(
+    pub(crate) fn show(
         &mut self,
         ui: &mut Ui,
         comparison: &Comparison,

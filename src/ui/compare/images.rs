@@ -23,7 +23,7 @@ struct ImagesSummary {
 }
 
 #[derive(Default)]
-pub struct ImagesTab {
+pub(crate) struct ImagesTab {
     /// As typed; dialogs fill them in from their own threads.
     paths: Arc<Mutex<[String; 2]>>,
     /// Counts the times that the user asked for the files to be read again.
@@ -36,7 +36,7 @@ pub struct ImagesTab {
 
 impl ImagesTab {
     /// A lone image elsewhere is an input for the tile sweep, but on this page it is one side.
-    pub fn claim(&mut self, path: &Path, state: &State) -> bool {
+    pub(crate) fn claim(&mut self, path: &Path, state: &State) -> bool {
         let text = |path: &Path| path.display().to_string();
         let mut paths = self.paths.lock();
         if let Some(pair) = images::failed_snapshot(path) {
@@ -79,7 +79,7 @@ impl ImagesTab {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, handle: &AppHandle) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, handle: &AppHandle) {
         widgets::card(ui, |ui| self.pickers(ui, handle));
         gap(ui);
         let paths = self.paths.lock().clone().map(|path| PathBuf::from(path.trim()));

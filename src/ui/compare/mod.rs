@@ -28,7 +28,7 @@ struct ComparisonSummary {
     figures: Vec<Drawable>,
 }
 
-pub struct ComparePage {
+pub(crate) struct ComparePage {
     shows_images: bool,
     threshold_percent: f64,
     allow_missing: bool,
@@ -83,7 +83,12 @@ fn sides(state: &State) -> [Option<&OpenResult>; 2] {
 
 impl ComparePage {
     /// Takes the images among the files being opened, when they are meant for this page.
-    pub fn claim(&mut self, path: &std::path::Path, state: &State, handle: &AppHandle) -> bool {
+    pub(crate) fn claim(
+        &mut self,
+        path: &std::path::Path,
+        state: &State,
+        handle: &AppHandle,
+    ) -> bool {
         let taken = self.images.claim(path, state);
         if taken {
             self.shows_images = true;
@@ -92,7 +97,7 @@ impl ComparePage {
         taken
     }
 
-    pub fn show(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
+    pub(crate) fn show(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         let tabs = |ui: &mut Ui| {
             ui.selectable_value(&mut self.shows_images, true, "Images");
             ui.selectable_value(&mut self.shows_images, false, "Results");
@@ -187,12 +192,12 @@ impl ComparePage {
         clicked.inspect(|_| ui.ctx().request_repaint());
     }
 
-    pub fn has_selection(&self) -> bool {
+    pub(crate) fn has_selection(&self) -> bool {
         self.selected.is_some() && !self.shows_images
     }
 
     /// The selected row, in the inspector's place.
-    pub fn inspect(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
+    pub(crate) fn inspect(&mut self, ui: &mut Ui, state: &State, handle: &AppHandle) {
         let summary = self.summary.latest().and_then(|(_, summary)| summary.as_ref().ok());
         let folder =
             sides(state)[1].and_then(|result| files::folder_of(result.path.as_ref()?).ok());

@@ -33,7 +33,7 @@ struct Loaded {
 }
 
 #[derive(Default)]
-pub struct Viewer {
+pub(crate) struct Viewer {
     mode: ViewMode,
     /// Where the swipe's divider is, from -0.5 to 0.5 of the view.
     divider: f32,
@@ -49,7 +49,7 @@ pub struct Viewer {
 
 impl Viewer {
     /// Shows the pictures that both results stored, if there are any.
-    pub fn show_stored(
+    pub(crate) fn show_stored(
         &mut self,
         ui: &mut Ui,
         comparison: &Arc<Comparison>,
@@ -106,7 +106,7 @@ impl Viewer {
     }
 
     /// `key` changes whenever `read` would give other images.
-    pub fn show(
+    pub(crate) fn show(
         &mut self,
         ui: &mut Ui,
         title: &str,

@@ -91,7 +91,7 @@ struct VersionChanges {
 }
 
 #[derive(Default)]
-pub struct Panel {
+pub(crate) struct Panel {
     watcher: Option<Watcher>,
     on_save: OnSave,
     /// Outlives the inspector's selection, which each new run clears.

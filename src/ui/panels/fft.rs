@@ -22,7 +22,7 @@ use crate::workloads::fft::{ID, deviation_map};
 
 const REFRESH: Duration = Duration::from_millis(80);
 
-pub struct Panel {
+pub(crate) struct Panel {
     is_open: bool,
     settings: Hyperparameters,
     run: Option<TrainingRun>,

@@ -12,7 +12,7 @@ use crate::ui::derived::Derived;
 use crate::ui::{Command, widgets};
 
 #[derive(Default)]
-pub struct Panel {
+pub(crate) struct Panel {
     matrices: Derived<String, Vec<(String, [usize; 2])>>,
 }
 

@@ -14,7 +14,7 @@ use eframe::egui::Ui;
 use super::state::OpenResult;
 use super::{AppHandle, Command, State};
 
-pub struct PanelView<'a> {
+pub(crate) struct PanelView<'a> {
     pub state: &'a State,
     pub handle: &'a AppHandle,
     pub workload: &'a str,
@@ -28,18 +28,18 @@ pub struct PanelView<'a> {
 
 impl PanelView<'_> {
     /// Opens a case of the shown result in the inspector.
-    pub fn select(&self, case: usize) {
+    pub(crate) fn select(&self, case: usize) {
         self.handle.send(Command::Select(self.result.map(|result| (result.id, case))));
     }
 
     /// What the user has typed for one of the workload's options.
-    pub fn option(&self, name: &str) -> Option<&str> {
+    pub(crate) fn option(&self, name: &str) -> Option<&str> {
         self.state.settings.forms.get(self.workload)?.value(name)
     }
 }
 
 /// Whatever an extension draws should end with `widgets::gap`.
-pub trait PanelExtension {
+pub(crate) trait PanelExtension {
     /// Drawn below the form.
     fn controls(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
 
@@ -65,7 +65,7 @@ pub trait PanelExtension {
     }
 }
 
-pub fn extension_for(workload: &str) -> Box<dyn PanelExtension> {
+pub(crate) fn extension_for(workload: &str) -> Box<dyn PanelExtension> {
     match workload {
         "knn" => Box::<knn::Panel>::default(),
         "simjoin" => Box::<simjoin::Panel>::default(),

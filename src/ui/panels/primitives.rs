@@ -12,7 +12,7 @@ use crate::ui::state::Version;
 use crate::workloads::primitives::roofline;
 
 #[derive(Default)]
-pub struct Panel {
+pub(crate) struct Panel {
     roofline: Derived<Vec<Version>, Option<Drawable>>,
     gallery: Gallery,
 }

@@ -20,7 +20,7 @@ use crate::workloads::simjoin::{Pair, PairListing, by_threshold};
 type CaseId = (ResultId, usize);
 
 #[derive(Default)]
-pub struct Panel {
+pub(crate) struct Panel {
     threshold: Option<f64>,
     /// The case whose every pair the user asked for.
     loaded: Option<CaseId>,

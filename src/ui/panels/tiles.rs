@@ -18,7 +18,7 @@ use crate::ui::{Command, widgets};
 const MATMUL: (&str, &str) = ("primitives", "tile-sweep");
 
 #[derive(Default)]
-pub struct Panel {
+pub(crate) struct Panel {
     explorer: OptionalExplorer,
     matmul: Derived<Version, Vec<Drawable>>,
     gallery: Gallery,

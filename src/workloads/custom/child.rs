@@ -53,14 +53,14 @@ impl Parsing {
     }
 }
 
-pub struct Process {
+pub(crate) struct Process {
     child: Option<std::process::Child>,
     responses: Receiver<Response>,
     parsing: Option<Parsing>,
 }
 
 impl Process {
-    pub fn start() -> Result<Self> {
+    pub(crate) fn start() -> Result<Self> {
         let program = CHILD_PROGRAM.get().cloned().map_or_else(std::env::current_exe, Ok)?;
         let mut command = Command::new(program);
         command.args(["shader", "serve"]).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -76,7 +76,7 @@ impl Process {
     }
 
     /// After an error the process is of no further use.
-    pub fn ask<T: DeserializeOwned>(
+    pub(crate) fn ask<T: DeserializeOwned>(
         &mut self,
         request: &SetupRequest,
         cancel: &Cancel,
@@ -169,7 +169,7 @@ impl Drop for Process {
 }
 
 /// A child process with an adapter open, which is started again whenever it has had to be ended.
-pub struct Child {
+pub(crate) struct Child {
     open: SetupRequest,
     timeout_seconds: f64,
     cancel: Cancel,
@@ -178,7 +178,7 @@ pub struct Child {
 
 impl Child {
     /// `open` is the [`SetupRequest::Open`] that each process gets first, beginning with `process`.
-    pub fn new(
+    pub(crate) fn new(
         mut process: Process,
         open: SetupRequest,
         timeout_seconds: f64,
@@ -189,7 +189,7 @@ impl Child {
     }
 
     /// With `exec`, the window's frames stay off the GPU while a short request is carried out.
-    pub fn ask<T: DeserializeOwned>(
+    pub(crate) fn ask<T: DeserializeOwned>(
         &mut self,
         request: &SweepRequest,
         exec: Option<&mut Exec<'_>>,

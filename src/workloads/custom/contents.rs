@@ -16,7 +16,7 @@ use crate::input::{Array, Values};
 use crate::skip;
 
 /// Keeps the latest few values, since neighbouring configurations mostly share their data.
-pub struct LruCache<T>(IndexMap<String, Arc<T>>);
+pub(crate) struct LruCache<T>(IndexMap<String, Arc<T>>);
 
 impl<T> Default for LruCache<T> {
     fn default() -> Self {
@@ -25,23 +25,23 @@ impl<T> Default for LruCache<T> {
 }
 
 impl<T> LruCache<T> {
-    pub fn get(&mut self, key: String, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    pub(crate) fn get(&mut self, key: String, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let value = self.0.shift_remove(&key).map_or_else(|| make().map(Arc::new), Ok)?;
         self.0.insert(key, Arc::clone(&value));
         Ok(value)
     }
 
-    pub fn keep(&mut self, latest: usize) {
+    pub(crate) fn keep(&mut self, latest: usize) {
         self.0.drain(..self.0.len().saturating_sub(latest));
     }
 }
 
-pub struct Bytes {
+pub(crate) struct Bytes {
     pub bytes: Vec<u8>,
     pub hash: String,
 }
 
-pub struct Contents {
+pub(crate) struct Contents {
     pub layout: BufferLayout,
     pub shape: Vec<usize>,
     pub count: usize,
@@ -52,7 +52,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn numbers<'a>(&'a self, bytes: &'a [u8]) -> Numbers<'a> {
+    pub(crate) fn numbers<'a>(&'a self, bytes: &'a [u8]) -> Numbers<'a> {
         Numbers { layout: &self.layout, bytes, count: self.count }
     }
 }
@@ -67,7 +67,7 @@ enum ResolvedFill {
 }
 
 /// Makes contents, and remembers the latest.
-pub struct InputCache {
+pub(crate) struct InputCache {
     seed: u64,
     max_bytes: u64,
     arrays: LruCache<Array>,
@@ -76,7 +76,7 @@ pub struct InputCache {
 }
 
 impl InputCache {
-    pub fn new(seed: u64, max_bytes: u64) -> Self {
+    pub(crate) fn new(seed: u64, max_bytes: u64) -> Self {
         Self {
             seed,
             max_bytes,
@@ -87,7 +87,7 @@ impl InputCache {
     }
 
     /// Forgets all but about what one configuration needs.
-    pub fn tidy(&mut self, spec: &Spec) {
+    pub(crate) fn tidy(&mut self, spec: &Spec) {
         self.arrays.keep(2 * spec.bindings.len());
         self.packed.keep(2 * spec.bindings.len());
     }
@@ -127,7 +127,7 @@ impl InputCache {
 
     /// A hash of the data that the spec gives a configuration, which no result holds. It does not
     /// depend on the shader, so an edit that stops reading an input leaves it as it was.
-    pub fn key(&mut self, spec: &Spec, scope: &Value) -> u128 {
+    pub(crate) fn key(&mut self, spec: &Spec, scope: &Value) -> u128 {
         let mut describe = |(name, binding): (&String, &Binding)| {
             let data = match self.fill_rule(spec, name, scope).ok()?? {
                 (ResolvedFill::File(path), place) => {
@@ -152,7 +152,7 @@ impl InputCache {
         xxh3_128(inputs.join("\n").as_bytes())
     }
 
-    pub fn contents(
+    pub(crate) fn contents(
         &mut self,
         spec: &Spec,
         name: &str,

@@ -10,9 +10,9 @@ use crate::gpu::{Imports, LoadedList};
 use crate::report::Clock;
 
 /// The bytes of some bindings, by name.
-pub type Outputs = IndexMap<String, Vec<u8>>;
+pub(crate) type Outputs = IndexMap<String, Vec<u8>>;
 
-pub struct LoadedSetup {
+pub(crate) struct LoadedSetup {
     pub setup: Setup,
     loaded: LoadedList,
     /// The buffer of each of the setup's contents, in their order.
@@ -32,7 +32,7 @@ enum Phase {
 }
 
 impl LoadedSetup {
-    pub fn new(setup: Setup, exec: &mut Exec<'_>) -> Result<Self> {
+    pub(crate) fn new(setup: Setup, exec: &mut Exec<'_>) -> Result<Self> {
         let (list, buffers) = dispatch_list(&setup, &setup.kernel);
         let loaded = exec.load(list)?;
         let position = |name| setup.contents.get_index_of::<String>(name);
@@ -46,16 +46,16 @@ impl LoadedSetup {
         Ok(Self { setup, loaded, buffers, uploads, read_backs, phase: Phase::Restored })
     }
 
-    pub fn is_in_place(&self) -> bool {
+    pub(crate) fn is_in_place(&self) -> bool {
         self.setup.kernel.written.iter().any(|name| self.setup.contents[name].initial.is_some())
     }
 
-    pub fn compile_seconds(&self) -> f64 {
+    pub(crate) fn compile_seconds(&self) -> f64 {
         self.loaded.compile_seconds()
     }
 
     /// The memory of the spec's own bindings.
-    pub fn buffer_bytes(&self) -> Result<u64> {
+    pub(crate) fn buffer_bytes(&self) -> Result<u64> {
         self.buffers.iter().map(|&id| Ok(self.loaded.buffer(id)?.size())).sum()
     }
 
@@ -64,14 +64,19 @@ impl LoadedSetup {
         exec.finish()
     }
 
-    pub fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()> {
         exec.reset(&self.loaded)?;
         self.phase = Phase::Reset;
         exec.finish()
     }
 
     /// Times the kernel alone, or on the wall clock, with its transfers.
-    pub fn measure(&mut self, clock: Clock, runs: u32, exec: &mut Exec<'_>) -> Result<Timing> {
+    pub(crate) fn measure(
+        &mut self,
+        clock: Clock,
+        runs: u32,
+        exec: &mut Exec<'_>,
+    ) -> Result<Timing> {
         if self.phase == Phase::HoldsOutput {
             self.restore(exec)?;
         }
@@ -101,7 +106,7 @@ impl LoadedSetup {
         exec.read(&self.loaded, self.buffers[at], self.setup.contents[at].byte_count)
     }
 
-    pub fn read<'n>(
+    pub(crate) fn read<'n>(
         &self,
         names: impl IntoIterator<Item = &'n String>,
         exec: &mut Exec<'_>,
@@ -115,7 +120,7 @@ impl LoadedSetup {
     }
 
     /// Runs the reference on the kernel's own buffers, and returns what it wrote.
-    pub fn run_reference(&mut self, exec: &mut Exec<'_>) -> Result<Outputs> {
+    pub(crate) fn run_reference(&mut self, exec: &mut Exec<'_>) -> Result<Outputs> {
         self.reset(exec)?;
         self.phase = Phase::HoldsOutput;
         let launch = self.setup.reference.as_ref().context("there is no reference")?;

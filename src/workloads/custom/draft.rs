@@ -20,7 +20,7 @@ const GUESS: i64 = 16;
 
 /// The spec beside `shader` that names it, which is drafted now unless it exists. Also tells
 /// whether it is new.
-pub fn spec_for(shader: &Path) -> Result<(PathBuf, bool)> {
+pub(crate) fn spec_for(shader: &Path) -> Result<(PathBuf, bool)> {
     let beside = shader.with_extension("toml");
     let request = SetupRequest::Draft { shader: shader.to_owned() };
     let Some(draft) = Process::start()?.ask::<Option<String>>(&request, &Cancel::default())? else {

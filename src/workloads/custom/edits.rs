@@ -12,13 +12,13 @@ use crate::base::outcome::Cancel;
 use crate::report::{CaseKey, Value};
 
 /// Watches a spec and the files that it names.
-pub struct Edits {
+pub(crate) struct Edits {
     spec: PathBuf,
     watch: Watch,
 }
 
 impl Edits {
-    pub fn new(spec: &Path) -> Self {
+    pub(crate) fn new(spec: &Path) -> Self {
         let request = SetupRequest::Files { spec: spec.to_owned() };
         let named = Process::start().and_then(|mut child| child.ask(&request, &Cancel::default()));
         // A spec that cannot be read is still watched, for the save that mends it.
@@ -27,12 +27,12 @@ impl Edits {
         Self { spec: spec.to_owned(), watch: Watch::new(paths) }
     }
 
-    pub fn files(&self) -> &[PathBuf] {
+    pub(crate) fn files(&self) -> &[PathBuf] {
         self.watch.paths()
     }
 
     /// Waits for the next save, which may have happened already. False once `stop` is requested.
-    pub fn next(&mut self, stop: &Cancel) -> bool {
+    pub(crate) fn next(&mut self, stop: &Cancel) -> bool {
         let saved = self.watch.wait_until_saved(stop);
         if saved {
             *self = Self::new(&self.spec);
@@ -42,7 +42,7 @@ impl Edits {
 }
 
 /// What a spec will do, in a sentence. This reads the spec, and runs nothing.
-pub fn describe(path: &Path, quick: bool) -> Result<String> {
+pub(crate) fn describe(path: &Path, quick: bool) -> Result<String> {
     let request = SetupRequest::Summarise { spec: path.to_owned(), quick, filter: None };
     Ok(Process::start()?.ask::<SpecSummary>(&request, &Cancel::default())?.description)
 }

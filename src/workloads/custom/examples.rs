@@ -8,14 +8,14 @@ use crate::base::files;
 
 static FILES: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/assets/examples");
 
-pub fn names() -> impl Iterator<Item = String> {
+pub(crate) fn names() -> impl Iterator<Item = String> {
     let specs = FILES.files().filter(|file| files::extension(file.path()) == "toml");
     specs.map(|file| files::name(&file.path().with_extension("")))
 }
 
 /// Writes the files that `folder` lacks, since the user may have edited the others. Returns the
 /// specs, in the order of [`names`].
-pub fn write(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn write(folder: &Path) -> Result<Vec<PathBuf>> {
     for file in FILES.files().filter(|file| !folder.join(file.path()).exists()) {
         files::replace(&folder.join(file.path()), file.contents())?;
     }

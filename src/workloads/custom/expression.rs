@@ -13,7 +13,7 @@ use crate::input::{line_at, lines};
 use crate::report::Params;
 
 /// The built-in kernels' template engine, with the arithmetic that sizes need.
-pub fn environment() -> &'static Environment<'static> {
+pub(crate) fn environment() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
         let mut environment = crate::shader::templates().clone();
         environment.set_fuel(Some(limits::MAX_TEMPLATE_STEPS));
@@ -29,12 +29,12 @@ pub fn environment() -> &'static Environment<'static> {
 }
 
 /// The parameters as expressions and templates see them.
-pub fn scope(params: &Params) -> Value {
+pub(crate) fn scope(params: &Params) -> Value {
     Serde(params).into()
 }
 
 /// The names in an expression or template that must be parameters.
-pub fn free_names(used: impl IntoIterator<Item = String>) -> Vec<String> {
+pub(crate) fn free_names(used: impl IntoIterator<Item = String>) -> Vec<String> {
     let is_free = |name: &String| environment().globals().all(|(global, _)| global != name);
     let mut names: Vec<_> = used.into_iter().filter(is_free).collect();
     names.sort();
@@ -42,7 +42,7 @@ pub fn free_names(used: impl IntoIterator<Item = String>) -> Vec<String> {
 }
 
 /// A template error without the engine's own idea of where it is.
-pub fn cause(error: &minijinja::Error) -> String {
+pub(crate) fn cause(error: &minijinja::Error) -> String {
     match error.kind() {
         ErrorKind::OutOfFuel => {
             format!(
@@ -57,46 +57,46 @@ pub fn cause(error: &minijinja::Error) -> String {
 
 /// Where something was written, to blame it for an error.
 #[derive(Clone, Debug)]
-pub struct Location {
+pub(crate) struct Location {
     heading: String,
     quote: String,
 }
 
 impl Location {
     /// `line` counts from 1.
-    pub fn on_line(file: &str, text: &str, line: usize) -> Self {
+    pub(crate) fn on_line(file: &str, text: &str, line: usize) -> Self {
         const LONGEST: usize = 200;
         let source = lines(text).nth(line.saturating_sub(1)).unwrap_or_default();
         let source: String = source.trim().chars().take(LONGEST).collect();
         Self { heading: format!("{file}:{line}"), quote: format!("\n{line:5} | {source}") }
     }
 
-    pub fn at(file: &str, text: &str, byte: usize) -> Self {
+    pub(crate) fn at(file: &str, text: &str, byte: usize) -> Self {
         Self::on_line(file, text, line_at(text, byte))
     }
 
-    pub fn flag(name: &str) -> Self {
+    pub(crate) fn flag(name: &str) -> Self {
         Self { heading: format!("--{name}"), quote: String::new() }
     }
 
-    pub fn of_key(self, key: &str) -> Self {
+    pub(crate) fn of_key(self, key: &str) -> Self {
         Self { heading: format!("{}: {key}", self.heading), ..self }
     }
 
-    pub fn error(&self, message: impl Display) -> anyhow::Error {
+    pub(crate) fn error(&self, message: impl Display) -> anyhow::Error {
         anyhow!("{}: {message}{}", self.heading, self.quote)
     }
 }
 
 /// A number, or a formula of the parameters.
 #[derive(Clone)]
-pub struct Expression {
+pub(crate) struct Expression {
     compiled: std::sync::Arc<minijinja::Expression<'static, 'static>>,
     pub place: Location,
 }
 
 impl Expression {
-    pub fn compile(text: &str, parameters: &[&str], place: Location) -> Result<Self> {
+    pub(crate) fn compile(text: &str, parameters: &[&str], place: Location) -> Result<Self> {
         ensure!(limits::first_too_deep(text).is_none(), place.error(limits::TOO_DEEP));
         let compiled =
             environment().compile_expression_owned(text.to_owned()).map_err(|error| {
@@ -112,7 +112,7 @@ impl Expression {
     }
 
     /// The parameters that it uses.
-    pub fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         free_names(self.compiled.undeclared_variables(false))
     }
 
@@ -132,14 +132,14 @@ impl Expression {
         }
     }
 
-    pub fn holds(&self, scope: &Value) -> Result<bool> {
+    pub(crate) fn holds(&self, scope: &Value) -> Result<bool> {
         let value = self.value(scope)?;
         bool::try_from(value.clone()).map_err(|_| {
             self.evaluation_error(format_args!("{value} is neither true nor false"), scope)
         })
     }
 
-    pub fn number(&self, scope: &Value) -> Result<f64> {
+    pub(crate) fn number(&self, scope: &Value) -> Result<f64> {
         let value = self.value(scope)?;
         let number = bool::try_from(value.clone()).map(f64::from).or(f64::try_from(value.clone()));
         let finite = number.ok().filter(|number| number.is_finite());
@@ -149,7 +149,7 @@ impl Expression {
     }
 
     /// A whole number from 1.
-    pub fn count(&self, scope: &Value) -> Result<u64> {
+    pub(crate) fn count(&self, scope: &Value) -> Result<u64> {
         match self.number(scope)? {
             count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
             count if count > 0.0 => Err(self.evaluation_error(
@@ -163,7 +163,7 @@ impl Expression {
     }
 }
 
-pub struct NoSuchParameter<'a>(pub &'a str, pub &'a [&'a str]);
+pub(crate) struct NoSuchParameter<'a>(pub &'a str, pub &'a [&'a str]);
 
 impl Display for NoSuchParameter<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

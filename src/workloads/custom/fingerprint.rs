@@ -12,12 +12,12 @@ use crate::report::{Element, Fingerprint, Fingerprints};
 
 /// Remembers the latest, since most configurations give the very same bytes.
 #[derive(Default)]
-pub struct Fingerprinter(LruCache<(Fingerprint, Magnitudes)>);
+pub(crate) struct Fingerprinter(LruCache<(Fingerprint, Magnitudes)>);
 
 impl Fingerprinter {
     /// `errors` has each output's relative error from its reference, and `is_independent` says
     /// whether that reference can be trusted.
-    pub fn of(
+    pub(crate) fn of(
         &mut self,
         setup: &Setup,
         key: u128,

@@ -16,7 +16,7 @@ const MAX_FIELDS: usize = 65_536;
 )]
 #[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
-pub enum Number {
+pub(crate) enum Number {
     F16,
     F32,
     F64,
@@ -32,7 +32,7 @@ pub enum Number {
 
 impl Number {
     /// In the order of the variants.
-    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
+    pub(crate) const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
 
     fn of(scalar: naga::Scalar) -> Result<Self> {
         Ok(match (scalar.kind, scalar.width) {
@@ -47,19 +47,19 @@ impl Number {
         })
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 
-    pub fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         [2, 4, 8, 1, 1, 2, 2, 4, 4, 8, 8][self as usize]
     }
 
-    pub fn is_float(self) -> bool {
+    pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 
-    pub fn decode(self, bytes: &[u8]) -> f64 {
+    pub(crate) fn decode(self, bytes: &[u8]) -> f64 {
         match self {
             Self::F16 => read::<f16>(bytes).into(),
             Self::F32 => read::<f32>(bytes).into(),
@@ -94,7 +94,7 @@ impl Number {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Field {
+pub(crate) struct Field {
     /// Such as `.size[1]`.
     pub path: String,
     offset: usize,
@@ -103,7 +103,7 @@ pub struct Field {
 
 /// Some fields, and then perhaps an array.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct BufferLayout {
+pub(crate) struct BufferLayout {
     pub head: Vec<Field>,
     head_bytes: usize,
     /// The fields of each of the array's elements.
@@ -114,12 +114,12 @@ pub struct BufferLayout {
 }
 
 impl BufferLayout {
-    pub fn array_of(number: Number) -> Self {
+    pub(crate) fn array_of(number: Number) -> Self {
         let element = vec![Field { path: String::new(), offset: 0, number }];
         Self { element, stride: number.bytes(), ..Self::default() }
     }
 
-    pub fn of(module: &naga::Module, ty: Handle<naga::Type>) -> Result<Self> {
+    pub(crate) fn of(module: &naga::Module, ty: Handle<naga::Type>) -> Result<Self> {
         let mut layout = Self::default();
         let (mut last, mut path) = (ty, String::new());
         while let TypeInner::Struct { members, .. } = &module.types[last].inner {
@@ -148,20 +148,20 @@ impl BufferLayout {
     }
 
     /// How many numbers it holds, where the shader fixes that.
-    pub fn fixed_count(&self) -> Option<usize> {
+    pub(crate) fn fixed_count(&self) -> Option<usize> {
         let length = self.length.or(self.element.is_empty().then_some(0))?;
         Some(self.head.len() + length * self.element.len())
     }
 
     /// The bytes of `count` numbers, in whole elements.
-    pub fn bytes(&self, count: usize) -> usize {
+    pub(crate) fn bytes(&self, count: usize) -> usize {
         let elements = count.saturating_sub(self.head.len()).div_ceil(self.element.len().max(1));
         let bytes = self.head_bytes.saturating_add(elements.max(1).saturating_mul(self.stride));
         bytes.saturating_add(3) & !3
     }
 
     /// The same for every layout that stores its numbers alike, such as `f32` and `vec4f`.
-    pub fn simplified(self) -> Self {
+    pub(crate) fn simplified(self) -> Self {
         let is_packed = |first: &&Field| {
             self.head.is_empty()
                 && self.stride == self.element.len() * first.number.bytes()
@@ -171,7 +171,7 @@ impl BufferLayout {
         packed.map_or(self, Self::array_of)
     }
 
-    pub fn coarsest_float(&self) -> Option<Number> {
+    pub(crate) fn coarsest_float(&self) -> Option<Number> {
         let numbers = self.head.iter().chain(&self.element).map(|field| field.number);
         numbers.filter(|number| number.is_float()).min_by_key(|number| number.bytes())
     }
@@ -189,7 +189,7 @@ impl BufferLayout {
     }
 
     /// Writes `count` numbers into `bytes`.
-    pub fn pack(
+    pub(crate) fn pack(
         &self,
         bytes: &mut [u8],
         count: usize,
@@ -211,23 +211,23 @@ impl BufferLayout {
 
 /// The numbers in a buffer's bytes.
 #[derive(Clone, Copy)]
-pub struct Numbers<'a> {
+pub(crate) struct Numbers<'a> {
     pub layout: &'a BufferLayout,
     pub bytes: &'a [u8],
     pub count: usize,
 }
 
 impl<'a> Numbers<'a> {
-    pub fn raw(self, index: usize) -> (Number, &'a [u8]) {
+    pub(crate) fn raw(self, index: usize) -> (Number, &'a [u8]) {
         self.layout.get(self.bytes, index)
     }
 
-    pub fn get(self, index: usize) -> (Number, f64) {
+    pub(crate) fn get(self, index: usize) -> (Number, f64) {
         let (number, bytes) = self.raw(index);
         (number, number.decode(bytes))
     }
 
-    pub fn indices(self) -> impl IndexedParallelIterator<Item = usize> {
+    pub(crate) fn indices(self) -> impl IndexedParallelIterator<Item = usize> {
         (0..self.count).into_par_iter().with_min_len(1 << 14)
     }
 }

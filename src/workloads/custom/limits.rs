@@ -7,16 +7,16 @@ use anyhow::Result;
 
 /// Parsers recurse once for each level, and [`STACK_BYTES`] holds this many.
 const MAX_NESTING: usize = 10_000;
-pub const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 /// The steps that one template or expression may take.
-pub const MAX_TEMPLATE_STEPS: u64 = 20_000_000;
+pub(crate) const MAX_TEMPLATE_STEPS: u64 = 20_000_000;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
 
-pub const TOO_DEEP: &str = "this expression has more than 10,000 terms or levels";
+pub(crate) const TOO_DEEP: &str = "this expression has more than 10,000 terms or levels";
 
 /// The first byte at which `code`, which has no comments, nests past the limit. Each operator of a
 /// chain such as a + b + c is one level deeper than the next.
-pub fn first_too_deep(code: &str) -> Option<usize> {
+pub(crate) fn first_too_deep(code: &str) -> Option<usize> {
     // The depth at which each open bracket's contents start.
     let (mut depth, mut brackets) = (0, Vec::new());
     let mut previous = ' ';
@@ -47,12 +47,12 @@ pub fn first_too_deep(code: &str) -> Option<usize> {
 
 /// Collects a template's output, up to the limit.
 #[derive(Default)]
-pub struct Rendered(Vec<u8>);
+pub(crate) struct Rendered(Vec<u8>);
 
 impl Rendered {
-    pub const TOO_LONG: &str = "the template renders to more than the limit of 16 MiB";
+    pub(crate) const TOO_LONG: &str = "the template renders to more than the limit of 16 MiB";
 
-    pub fn into_string(self) -> Result<String> {
+    pub(crate) fn into_string(self) -> Result<String> {
         Ok(String::from_utf8(self.0)?)
     }
 }

@@ -5,7 +5,7 @@ mod contents;
 mod device;
 mod draft;
 pub mod edits;
-pub mod examples;
+pub(crate) mod examples;
 mod expression;
 mod fingerprint;
 mod layout;
@@ -23,9 +23,9 @@ mod verify;
 
 use anyhow::Result;
 pub use child::CHILD_PROGRAM;
-pub use draft::spec_for;
+pub(crate) use draft::spec_for;
 use indexmap::IndexMap;
-pub use serve::serve;
+pub(crate) use serve::serve;
 
 use super::primitives::roofline;
 use crate::analysis::Presenter;
@@ -41,10 +41,10 @@ use crate::report::{
 };
 use crate::shader::Shader;
 
-pub const ID: &str = "custom";
+pub(crate) const ID: &str = "custom";
 const VARIANT: &str = "gpu";
 
-pub struct Custom;
+pub(crate) struct Custom;
 
 static DECLARATION: Declaration = Declaration {
     id: ID,
@@ -122,7 +122,7 @@ impl Presenter for Custom {
 }
 
 /// The timed cases of the last problem that has any, which is usually the largest.
-pub fn ranking<'a>(cases: &Selection<'a>) -> Option<Ranking<'a>> {
+pub(crate) fn ranking<'a>(cases: &Selection<'a>) -> Option<Ranking<'a>> {
     let family = Family::all_of(Some(&DECLARATION), cases).into_iter().next()?;
     let mut problems = IndexMap::<Vec<_>, Vec<_>>::new();
     for &(id, case) in &cases.cases {

@@ -15,7 +15,7 @@ const MAX_SIDE: usize = 2048;
 const MIN_NUMBERS: usize = 16;
 
 #[derive(Serialize, Deserialize)]
-pub struct Image {
+pub(crate) struct Image {
     name: String,
     size: [usize; 2],
     channels: usize,
@@ -29,7 +29,7 @@ pub struct Image {
 
 impl Image {
     /// The last sides of the shape are width and channels; a flat buffer wraps into a square.
-    pub fn of(
+    pub(crate) fn of(
         name: &str,
         contents: &Contents,
         actual: &[u8],
@@ -61,7 +61,7 @@ impl Image {
         Some(Self { name: name.to_owned(), size, channels, step, range, actual, expected })
     }
 
-    pub fn pictures(&self, exec: &mut Exec<'_>) -> Result<Vec<Picture>> {
+    pub(crate) fn pictures(&self, exec: &mut Exec<'_>) -> Result<Vec<Picture>> {
         let mut upload = |text: &String| exec.shared_buffer(&BASE64_STANDARD.decode(text)?);
         let (actual, expected) =
             (upload(&self.actual)?, self.expected.as_ref().map(upload).transpose()?);

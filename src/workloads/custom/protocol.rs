@@ -11,7 +11,7 @@ use super::spec::Text;
 use crate::report::{Clock, Params, Work};
 
 #[derive(Serialize, Deserialize)]
-pub enum SetupRequest {
+pub(crate) enum SetupRequest {
     /// Answered with a `SpecSummary`.
     Summarise { spec: PathBuf, quick: bool, filter: Option<String> },
     /// Answered with every file that any run of the spec may read.
@@ -24,14 +24,14 @@ pub enum SetupRequest {
 
 /// A spec and its shaders as they were at one moment.
 #[derive(Serialize, Deserialize)]
-pub struct Sources {
+pub(crate) struct Sources {
     pub spec: Text,
     pub folder: PathBuf,
     pub shaders: Vec<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum SweepRequest {
+pub(crate) enum SweepRequest {
     /// Finds a configuration's mistakes without using the GPU.
     Check(Params),
     /// Answered with [`Prepared`].
@@ -56,7 +56,7 @@ pub enum SweepRequest {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Prepared {
+pub(crate) struct Prepared {
     pub work: Work,
     pub is_in_place: bool,
     pub kernel_hash: String,
@@ -66,7 +66,7 @@ pub struct Prepared {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Response {
+pub(crate) enum Response {
     Done(Box<RawValue>),
     Skipped(String),
     Failed(String),
@@ -79,7 +79,7 @@ pub enum Response {
 }
 
 impl Response {
-    pub fn send(&self) -> Result<()> {
+    pub(crate) fn send(&self) -> Result<()> {
         // A driver may have left an unfinished line of its own on standard output.
         Ok(writeln!(std::io::stdout(), "\n{}", serde_json::to_string(self)?)?)
     }
@@ -87,7 +87,7 @@ impl Response {
 
 /// Does work on a user's text under the parent's limits on time and memory, which it reports
 /// against `file`.
-pub fn parsing<T>(file: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn parsing<T>(file: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     Response::Parsing(file.to_owned()).send()?;
     let outcome = work();
     Response::Parsed.send()?;

@@ -23,7 +23,7 @@ use crate::report::{Params, Reference};
 const REFERENCES_KEPT: usize = 2;
 
 /// Takes requests on standard input until it closes.
-pub fn serve() -> Result<()> {
+pub(crate) fn serve() -> Result<()> {
     // Ctrl-C reaches the whole process group, and only the parent knows what it means.
     ctrlc::set_handler(|| {})?;
     let (sender, lines) = channel();

@@ -28,7 +28,7 @@ const MAX_CHECKING: Duration = Duration::from_secs(2);
 /// Pictures are large, so only a problem's first right output has one, and its first wrong one.
 const MAX_PICTURED: usize = 16;
 
-pub struct CustomSession {
+pub(crate) struct CustomSession {
     child: Child,
     name: String,
     configurations: Vec<Params>,
@@ -42,7 +42,7 @@ pub struct CustomSession {
 }
 
 impl CustomSession {
-    pub fn open(request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         let job = request.job;
         let path = job.input("spec").context("name the kernel's spec with --spec FILE.toml")?;
         let budget: Option<f64> = job.get("budget")?;

@@ -17,7 +17,7 @@ use crate::report::{Params, Work};
 use crate::shader::{EntryPoint, Shader, Variable, VariableKind};
 use crate::skip;
 
-pub struct Setup {
+pub(crate) struct Setup {
     pub kernel: LaunchSetup,
     pub reference: Option<LaunchSetup>,
     /// By the name of the shader's variable.
@@ -28,7 +28,7 @@ pub struct Setup {
     terms: OnceCell<Option<Terms>>,
 }
 
-pub struct OutputBinding {
+pub(crate) struct OutputBinding {
     pub name: String,
     /// Absent where nothing says what it should hold.
     pub expected: Option<Expected>,
@@ -36,7 +36,7 @@ pub struct OutputBinding {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Expected {
+pub(crate) enum Expected {
     File,
     Reference,
     /// It is an input, and the spec's reference or expected arrays leave it alone.
@@ -44,7 +44,7 @@ pub enum Expected {
 }
 
 /// One of the spec's launches, worked out.
-pub struct LaunchSetup {
+pub(crate) struct LaunchSetup {
     pub shader: Shader,
     pub groups: [u32; 3],
     /// For each of the shader's bindings, its name if the entry point uses it, and its least size.
@@ -54,7 +54,7 @@ pub struct LaunchSetup {
 }
 
 impl LaunchSetup {
-    pub fn uses(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn uses(&self) -> impl Iterator<Item = &String> {
         self.bindings.iter().filter_map(|(name, _)| name.as_ref())
     }
 }
@@ -69,7 +69,7 @@ struct SetupBuilder<'a> {
 
 impl Setup {
     /// `shaders` has the text of each of the spec's launches.
-    pub fn of(
+    pub(crate) fn of(
         spec: &Spec,
         shaders: &[Text],
         params: &Params,
@@ -127,19 +127,19 @@ impl Setup {
         Ok(Self { kernel, reference, contents, outputs, work, terms: OnceCell::new() })
     }
 
-    pub fn terms(&self) -> Option<Terms> {
+    pub(crate) fn terms(&self) -> Option<Terms> {
         let inputs = self.contents.values();
         let inputs = inputs.filter_map(|input| Some(input.numbers(&input.initial.as_ref()?.bytes)));
         *self.terms.get_or_init(|| Terms::of(inputs))
     }
 
-    pub fn input_hash(&self) -> String {
+    pub(crate) fn input_hash(&self) -> String {
         let initial = self.contents.values().filter_map(|contents| contents.initial.as_ref());
         files::hash(initial.map(|initial| &*initial.hash).collect::<String>().as_bytes())
     }
 
     /// Equal for configurations whose reference does the same work on the same data.
-    pub fn reference_key(&self, setup: &LaunchSetup) -> String {
+    pub(crate) fn reference_key(&self, setup: &LaunchSetup) -> String {
         let used = setup.uses().chain(&setup.immediate);
         let data = used.map(|name| &self.contents[name]).map(|contents| {
             (contents.byte_count, contents.initial.as_ref().map(|initial| &initial.hash))

@@ -16,7 +16,7 @@ use crate::report::{Params, Value};
 use crate::shader::{Reflection, Shader};
 
 /// A shader that is known to be valid.
-pub struct UserShader {
+pub(crate) struct UserShader {
     pub shader: Shader,
     pub reflection: Arc<Reflection>,
     /// The parameters that it uses without declaring them.
@@ -34,13 +34,13 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A `const`, `override` or `alias`.
-pub struct Constant<'t> {
+pub(crate) struct Constant<'t> {
     pub is_override: bool,
     pub name: &'t str,
     pub value: Option<&'t str>,
 }
 
-pub fn declarations(source: &str) -> impl Iterator<Item = Constant<'_>> {
+pub(crate) fn declarations(source: &str) -> impl Iterator<Item = Constant<'_>> {
     DECLARATION.captures_iter(source).filter_map(|found| {
         Some(Constant {
             is_override: found.name("keyword")?.as_str() == "override",
@@ -58,13 +58,13 @@ fn without_comments(source: &str) -> String {
 }
 
 /// The identifiers, keywords and numbers of some code.
-pub fn words(code: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 /// The literal's value without its suffix, and the type that it has where the suffix or a point
 /// gives one.
-pub fn literal(text: &str) -> Option<(Value, Option<&'static str>)> {
+pub(crate) fn literal(text: &str) -> Option<(Value, Option<&'static str>)> {
     if let Ok(flag) = text.parse() {
         return Some((Value::Bool(flag), None));
     }
@@ -144,17 +144,17 @@ fn template(text: &Text) -> Result<minijinja::Template<'_, '_>> {
 }
 
 /// The names that the shader's template tags use.
-pub fn template_variables(text: &Text) -> Result<Vec<String>> {
+pub(crate) fn template_variables(text: &Text) -> Result<Vec<String>> {
     Ok(expression::free_names(template(text)?.undeclared_variables(false)))
 }
 
 impl UserShader {
-    pub fn build(text: &Text, params: &Params) -> Result<Self> {
+    pub(crate) fn build(text: &Text, params: &Params) -> Result<Self> {
         parsing(&text.name, || Self::parse(text, params))
     }
 
     /// Those of `params` that can reach the shader. In doubt, one counts as used.
-    pub fn parameters_used(text: &Text, params: &Params) -> HashSet<String> {
+    pub(crate) fn parameters_used(text: &Text, params: &Params) -> HashSet<String> {
         let Ok(variables) = parsing(&text.name, || template_variables(text)) else {
             return params.keys().cloned().collect();
         };
@@ -230,7 +230,7 @@ impl UserShader {
     }
 
     /// Skips a shader that uses an optional feature which the adapter lacks.
-    pub fn ensure_runs_on(&self, gpu: &gpu::Capabilities) -> Result<()> {
+    pub(crate) fn ensure_runs_on(&self, gpu: &gpu::Capabilities) -> Result<()> {
         use naga::valid::Capabilities as Feature;
         for (has, feature, name) in [
             (gpu.tensor_cores, Feature::COOPERATIVE_MATRIX, "cooperative matrices"),

@@ -13,7 +13,7 @@ use crate::base::{files, units};
 use crate::report::{Params, Reference, Value};
 
 #[derive(Serialize, Deserialize)]
-pub struct SpecSummary {
+pub(crate) struct SpecSummary {
     pub name: String,
     pub sources: Sources,
     pub configurations: Vec<Params>,
@@ -26,7 +26,7 @@ pub struct SpecSummary {
 }
 
 impl SpecSummary {
-    pub fn of(path: &Path, quick: bool, filter: Option<&str>) -> Result<Self> {
+    pub(crate) fn of(path: &Path, quick: bool, filter: Option<&str>) -> Result<Self> {
         parsing(&files::name(path), || {
             let spec = Spec::read(path)?;
             let (configurations, shaders) =
@@ -51,7 +51,7 @@ impl SpecSummary {
 }
 
 /// Every file that any run of the spec may read.
-pub fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn files_of(path: &Path) -> Result<Vec<PathBuf>> {
     parsing(&files::name(path), || {
         let spec = Spec::read(path)?;
         let all = [false, true].map(|quick| spec.configurations(quick, None).unwrap_or_default());

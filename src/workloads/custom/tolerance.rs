@@ -19,7 +19,7 @@ const EXPONENTS: usize = 2048;
 
 /// The sizes of a buffer's finite floats, apart from sentinels, which would drown the rest.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Magnitudes {
+pub(crate) struct Magnitudes {
     pub mean: f64,
     /// The median of those that are not zero.
     pub typical: f64,
@@ -37,7 +37,7 @@ impl Magnitudes {
         self.max.min(PEAK_OVER_TYPICAL * self.typical)
     }
 
-    pub fn of(numbers: Numbers<'_>) -> Self {
+    pub(crate) fn of(numbers: Numbers<'_>) -> Self {
         let size = |index| {
             Some(numbers.get(index))
                 .filter(|(number, value)| number.is_float() && value.is_finite())
@@ -71,13 +71,13 @@ impl Magnitudes {
 
 /// The largest input, which bounds how many terms an output can be the sum of.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub(crate) struct Terms {
     count: usize,
     mean: f64,
 }
 
 impl Terms {
-    pub fn of<'a>(inputs: impl Iterator<Item = Numbers<'a>>) -> Option<Self> {
+    pub(crate) fn of<'a>(inputs: impl Iterator<Item = Numbers<'a>>) -> Option<Self> {
         let terms = |numbers: Numbers<'_>| {
             let sample = sample_indices(numbers.count, SAMPLE, 0).into_iter();
             let sizes: Vec<_> =
@@ -99,20 +99,20 @@ impl Terms {
 
 /// A number passes within `atol + rtol * |expected|`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tolerance {
+pub(crate) struct Tolerance {
     pub rtol: f64,
     pub atol: f64,
 }
 
 /// What a spec says of the tolerance.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct SpecTolerance {
+pub(crate) struct SpecTolerance {
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
 }
 
 impl Tolerance {
-    pub fn of(
+    pub(crate) fn of(
         number: Number,
         given: SpecTolerance,
         output: &Magnitudes,
@@ -146,13 +146,13 @@ impl Tolerance {
         }
     }
 
-    pub fn at(self, expected: f64) -> f64 {
+    pub(crate) fn at(self, expected: f64) -> f64 {
         self.atol + self.rtol * expected.abs()
     }
 }
 
 /// Rounds up to `digits` significant ones.
-pub fn round_up(value: f64, digits: usize) -> f64 {
+pub(crate) fn round_up(value: f64, digits: usize) -> f64 {
     let half_step = 0.5 * 10f64.powf(value.log10().floor() + 1.0 - digits as f64);
     format!("{:.*e}", digits - 1, value + half_step * 1.001).parse().unwrap_or(value)
 }

@@ -12,7 +12,7 @@ use crate::engine::Verification;
 use crate::engine::verification::MAX_MISMATCHES;
 use crate::report::{Check, Reference};
 
-pub fn expected<'a>(
+pub(crate) fn expected<'a>(
     setup: &'a Setup,
     reference: Option<&'a Outputs>,
     output: &OutputBinding,
@@ -51,7 +51,7 @@ fn text((number, bytes): (Number, &[u8])) -> String {
 }
 
 /// A reference that leaves gaps would excuse a kernel that writes nothing.
-pub fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
+pub(crate) fn ensure_complete(setup: &Setup, reference: &Outputs) -> Result<()> {
     let is_checked = |name: &String| setup.outputs.iter().any(|output| output.name == *name);
     for (name, bytes) in reference.iter().filter(|(name, _)| is_checked(name)) {
         let contents = &setup.contents[name];
@@ -142,7 +142,7 @@ impl MismatchSummary {
 }
 
 /// The verification, and for each of the setup's outputs its relative error where that is known.
-pub fn verify(
+pub(crate) fn verify(
     setup: &Setup,
     kind: Reference,
     reference: Option<&Outputs>,

@@ -27,12 +27,12 @@ pub fn rounding_bound(n: usize) -> f64 {
 }
 
 /// What sin and cos may add to it, where each value meets `depth` twiddles.
-pub fn sincos_bound(depth: usize) -> f64 {
+pub(crate) fn sincos_bound(depth: usize) -> f64 {
     (1.0 + std::f64::consts::SQRT_2 * SINCOS_ERROR).powi(depth as i32) - 1.0
 }
 
 /// How the error of a good FFT grows: ε·√log₂ n, where ε is the unit roundoff.
-pub fn typical_error(n: f64) -> f64 {
+pub(crate) fn typical_error(n: f64) -> f64 {
     EPSILON / 2.0 * n.log2().sqrt()
 }
 
@@ -170,7 +170,7 @@ impl Errors {
 }
 
 /// The relative L2 error of `returned`, which is `input` transformed there and back.
-pub fn round_trip_error(input: Rows<'_>, returned: &[Complex32]) -> f64 {
+pub(crate) fn round_trip_error(input: Rows<'_>, returned: &[Complex32]) -> f64 {
     let mut original = vec![Complex32::ZERO; returned.len()];
     input.copy_to(&mut original);
     let (mut squared, mut energy) = (0.0, 0.0);
@@ -188,7 +188,7 @@ fn ratio(squared: f64, reference_squared: f64) -> f64 {
 
 /// One row's exact magnitudes and errors, each the largest of `bins_per_point` bins.
 #[derive(Serialize, Deserialize)]
-pub struct Spectrum {
+pub(crate) struct Spectrum {
     pub bins_per_point: usize,
     pub hertz_per_bin: Option<f64>,
     pub magnitudes: Vec<f64>,
@@ -196,9 +196,9 @@ pub struct Spectrum {
 }
 
 impl Spectrum {
-    pub const DETAIL: &str = "spectrum";
+    pub(crate) const DETAIL: &str = "spectrum";
 
-    pub fn new(expected: &[Complex64], actual: &[Complex32], points: usize) -> Self {
+    pub(crate) fn new(expected: &[Complex64], actual: &[Complex32], points: usize) -> Self {
         let bins_per_point = expected.len().div_ceil(points);
         let errors =
             expected.iter().zip(actual).map(|(exact, &own)| (widen(own) - exact).norm_sqr());
@@ -216,16 +216,16 @@ impl Spectrum {
 
 /// How far learned twiddles lie from exact: for each stage, the largest in each run of butterflies.
 #[derive(Serialize, Deserialize)]
-pub struct Deviations {
+pub(crate) struct Deviations {
     pub butterflies_per_cell: usize,
     pub stages: Vec<Vec<f64>>,
 }
 
 impl Deviations {
-    pub const DETAIL: &str = "twiddle_deviations";
+    pub(crate) const DETAIL: &str = "twiddle_deviations";
     const COLUMNS: usize = 64;
 
-    pub fn of(network: &Network<f32>) -> Self {
+    pub(crate) fn of(network: &Network<f32>) -> Self {
         let butterflies_per_cell = (network.n() / 2).div_ceil(Self::COLUMNS);
         let thin = |stage: &Vec<f64>| peaks(stage, butterflies_per_cell).map(short).collect();
         Self { butterflies_per_cell, stages: network.deviations().iter().map(thin).collect() }

@@ -42,14 +42,14 @@ impl Checkpoint {
     }
 
     /// Whether the file begins as a checkpoint does.
-    pub fn is_at(path: &Path) -> bool {
+    pub(crate) fn is_at(path: &Path) -> bool {
         let mut start = Vec::new();
         files::extension(path) == "safetensors"
             && File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).is_ok()
             && String::from_utf8_lossy(&start).contains("twiddle.s")
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         let read = || Self::parse(&input::read_bytes(path)?);
         read().with_context(|| format!("cannot read {}", path.display()))
     }
@@ -107,7 +107,7 @@ impl Checkpoint {
         Ok(safetensors::serialize(tensors.collect::<Result<Vec<_>>>()?, None)?)
     }
 
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
         files::replace(path, &self.to_bytes()?)
     }
 }

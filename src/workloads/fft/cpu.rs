@@ -14,19 +14,19 @@ use crate::base::outcome::Cancel;
 /// Less than this is not worth waking another core for, and Cancel is checked this often.
 const PIECE_POINTS: usize = 1 << 14;
 
-pub enum Algorithm {
+pub(crate) enum Algorithm {
     Rustfft(Arc<dyn Fft<f32>>),
     Butterfly(Network<f32>, FftDirection),
 }
 
-pub struct HostTransform {
+pub(crate) struct HostTransform {
     algorithm: Algorithm,
     /// One for each task, made ahead so that no run allocates.
     scratch: Vec<Vec<Complex32>>,
 }
 
 impl HostTransform {
-    pub fn new(algorithm: Algorithm, input: Rows<'_>) -> Self {
+    pub(crate) fn new(algorithm: Algorithm, input: Rows<'_>) -> Self {
         let length = match &algorithm {
             Algorithm::Rustfft(fft) => {
                 fft.get_inplace_scratch_len().max(fft.get_immutable_scratch_len())
@@ -38,7 +38,7 @@ impl HostTransform {
         Self { algorithm, scratch: vec![vec![Complex32::ZERO; length]; tasks] }
     }
 
-    pub fn run(
+    pub(crate) fn run(
         &mut self,
         input: Rows<'_>,
         output: &mut [Complex32],

@@ -13,7 +13,7 @@ use crate::report::{Better, Case, HOST_SECONDS, Metric, Selection};
 /// The parameters that figures spread along an axis, or choose among.
 const SWEPT: [&str; 4] = ["n", "batch", "direction", "signal"];
 
-pub fn all(cases: &Selection<'_>) -> Vec<Figure> {
+pub(crate) fn all(cases: &Selection<'_>) -> Vec<Figure> {
     let cases = &cases.filter(Case::is_ok);
     let sweep = &length_sweep(cases);
     let has_relative = cases.iter().any(|case| case.metric(RELATIVE_ERROR).is_some());
@@ -39,11 +39,11 @@ pub fn all(cases: &Selection<'_>) -> Vec<Figure> {
     figures.into_iter().flatten().collect()
 }
 
-pub fn length(case: &Case) -> usize {
+pub(crate) fn length(case: &Case) -> usize {
     case.key.size("n").unwrap_or(0)
 }
 
-pub fn batch(case: &Case) -> usize {
+pub(crate) fn batch(case: &Case) -> usize {
     case.key.size("batch").unwrap_or(1)
 }
 
@@ -93,7 +93,7 @@ fn coloured<'a>(cases: &Selection<'a>) -> Vec<(String, ColourRole, Selection<'a>
 }
 
 /// The first signal's cases, with only the largest batch of each length.
-pub fn length_sweep<'a>(cases: &Selection<'a>) -> Selection<'a> {
+pub(crate) fn length_sweep<'a>(cases: &Selection<'a>) -> Selection<'a> {
     let first = cases.iter().next().map(signal);
     let cases = cases.filter(|case| Some(signal(case)) == first && length(case) > 0);
     let mut largest = IndexMap::new();
@@ -311,7 +311,7 @@ fn twiddles(cases: &Selection<'_>) -> Option<Figure> {
 }
 
 /// How far each learned twiddle lies from exact.
-pub fn deviation_map(deviations: &Deviations) -> Option<Figure> {
+pub(crate) fn deviation_map(deviations: &Deviations) -> Option<Figure> {
     let Deviations { butterflies_per_cell, stages } = deviations;
     let labels = |count: usize, step: usize| {
         (0..count).map(|index| index.saturating_mul(step).to_string()).collect()

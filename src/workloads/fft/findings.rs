@@ -8,7 +8,7 @@ use crate::analysis::figure;
 use crate::base::{stats, units};
 use crate::report::{Case, CaseKey, Selection, Status};
 
-pub fn all(cases: &Selection<'_>) -> Vec<String> {
+pub(crate) fn all(cases: &Selection<'_>) -> Vec<String> {
     let ok = &cases.filter(Case::is_ok);
     let clauses = [speed(ok), transfers(ok), error(cases), sincos(cases), learned(cases)];
     clauses.into_iter().flatten().collect()

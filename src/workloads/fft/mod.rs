@@ -17,7 +17,7 @@ mod trial;
 pub mod wav;
 
 use anyhow::Result;
-pub use figures::deviation_map;
+pub(crate) use figures::deviation_map;
 use gpu::{Budget, FftPlan, Twiddles};
 use sweep::{Method, PIVOT_N};
 
@@ -32,9 +32,9 @@ use crate::report::{
 };
 use crate::shader::Shader;
 
-pub struct Fft;
+pub(crate) struct Fft;
 
-pub const ID: &str = "fft";
+pub(crate) const ID: &str = "fft";
 const RELATIVE_ERROR: &str = "relative_error";
 const MAX_ERROR: &str = "max_error";
 const ROUND_TRIP_ERROR: &str = "round_trip_error";

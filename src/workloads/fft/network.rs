@@ -13,17 +13,17 @@ pub struct Network<T> {
     twiddles: Vec<Complex<T>>,
 }
 
-pub fn fits(n: usize) -> bool {
+pub(crate) fn fits(n: usize) -> bool {
     n >= 4 && n.is_power_of_two()
 }
 
 impl<T: FftNum> Network<T> {
-    pub fn new(n: usize, twiddles: Vec<Complex<T>>) -> Self {
+    pub(crate) fn new(n: usize, twiddles: Vec<Complex<T>>) -> Self {
         assert!(fits(n) && twiddles.len() == n / 2 * n.ilog2() as usize);
         Self { n, twiddles }
     }
 
-    pub fn n(&self) -> usize {
+    pub(crate) fn n(&self) -> usize {
         self.n
     }
 
@@ -36,12 +36,12 @@ impl<T: FftNum> Network<T> {
     }
 
     /// Transforms one row in place. The inverse is unnormalised.
-    pub fn apply(&self, row: &mut [Complex<T>], direction: FftDirection) {
+    pub(crate) fn apply(&self, row: &mut [Complex<T>], direction: FftDirection) {
         self.trace(row, direction, |_| {});
     }
 
     /// Like [`Network::apply`], showing each stage's input to `watch`.
-    pub fn trace(
+    pub(crate) fn trace(
         &self,
         row: &mut [Complex<T>],
         direction: FftDirection,
@@ -66,7 +66,7 @@ impl<T: FftNum> Network<T> {
 
 impl Network<f64> {
     /// The network that is the FFT.
-    pub fn exact(n: usize) -> Self {
+    pub(crate) fn exact(n: usize) -> Self {
         let roots: Vec<_> = (0..n / 2).into_par_iter().map(|power| root(power, n)).collect();
         let twiddle = |index: usize| {
             let half = 1 << (index / (n / 2));
@@ -81,7 +81,7 @@ impl Network<f64> {
 
     /// Turns `upstream`, the gradient of a loss at the output, into its gradient at the input, and
     /// adds its gradient at the twiddles to `gradient`. `inputs` is what [`Network::trace`] showed.
-    pub fn backpropagate(
+    pub(crate) fn backpropagate(
         &self,
         inputs: &[Complex64],
         direction: FftDirection,
@@ -106,12 +106,12 @@ impl Network<f64> {
 }
 
 impl Network<f32> {
-    pub fn widened(&self) -> Network<f64> {
+    pub(crate) fn widened(&self) -> Network<f64> {
         Network::new(self.n, self.twiddles.iter().copied().map(widen).collect())
     }
 
     /// How far each twiddle lies from exact, stage by stage.
-    pub fn deviations(&self) -> Vec<Vec<f64>> {
+    pub(crate) fn deviations(&self) -> Vec<Vec<f64>> {
         let exact = Network::exact(self.n);
         let pairs = self.twiddles.iter().zip(exact.twiddles);
         let distances: Vec<_> = pairs.map(|(&own, exact)| (widen(own) - exact).norm()).collect();

@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use num_complex::{Complex32, Complex64};
 
 /// exp(-2πi · power / order), exact on the axes.
-pub fn root(power: usize, order: usize) -> Complex64 {
+pub(crate) fn root(power: usize, order: usize) -> Complex64 {
     let quarters = 4 * (power % order);
     let (sin, cos) = (FRAC_PI_2 * (quarters % order) as f64 / order as f64).sin_cos();
     match quarters / order {
@@ -16,16 +16,16 @@ pub fn root(power: usize, order: usize) -> Complex64 {
     }
 }
 
-pub fn narrow(value: Complex64) -> Complex32 {
+pub(crate) fn narrow(value: Complex64) -> Complex32 {
     Complex32::new(value.re as f32, value.im as f32)
 }
 
-pub fn widen(value: Complex32) -> Complex64 {
+pub(crate) fn widen(value: Complex32) -> Complex64 {
     Complex64::new(value.re.into(), value.im.into())
 }
 
 /// In ascending order, with repeats.
-pub fn prime_factors(mut number: usize) -> Vec<usize> {
+pub(crate) fn prime_factors(mut number: usize) -> Vec<usize> {
     let (mut factors, mut divisor) = (Vec::new(), 2);
     while divisor * divisor <= number {
         if number.is_multiple_of(divisor) {
@@ -39,13 +39,13 @@ pub fn prime_factors(mut number: usize) -> Vec<usize> {
     factors
 }
 
-pub fn is_prime(number: usize) -> bool {
+pub(crate) fn is_prime(number: usize) -> bool {
     prime_factors(number).len() == 1
 }
 
 /// The fewest factors of `number` that all pass `fits`, as even as can be and smallest first.
 /// Every prime factor must pass.
-pub fn even_factors(number: usize, fits: impl Fn(usize) -> bool) -> Vec<usize> {
+pub(crate) fn even_factors(number: usize, fits: impl Fn(usize) -> bool) -> Vec<usize> {
     fn search(number: usize, parts: u32, allowed: &[usize]) -> Option<Vec<usize>> {
         if parts == 0 {
             return (number == 1).then(Vec::new);
@@ -67,7 +67,7 @@ pub fn even_factors(number: usize, fits: impl Fn(usize) -> bool) -> Vec<usize> {
 }
 
 /// The powers 0 to `prime - 2` of a number whose powers reach every non-zero residue.
-pub fn generator_powers(prime: usize) -> Vec<usize> {
+pub(crate) fn generator_powers(prime: usize) -> Vec<usize> {
     let cycle = |base: usize| -> Vec<usize> {
         let next = |power: &usize| Some(power * base % prime).filter(|&power| power != 1);
         std::iter::successors(Some(1), next).collect()

@@ -23,7 +23,7 @@ use crate::skip;
 /// Chains of lengths up to this are small enough to keep for the whole run.
 const MAX_CACHED_N: usize = 1 << 20;
 
-pub struct FftSession {
+pub(crate) struct FftSession {
     sweep: FftSweep,
     seed: u64,
     file: Option<Signal>,
@@ -42,7 +42,7 @@ struct Input {
 }
 
 /// Makes transforms and their references.
-pub struct TransformFactory {
+pub(crate) struct TransformFactory {
     budget: Budget,
     weights: Option<Checkpoint>,
     planner: FftPlanner<f32>,
@@ -51,7 +51,7 @@ pub struct TransformFactory {
 }
 
 impl FftSession {
-    pub fn open(request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         if let Some(path) = request.job.output("output") {
             ensure!(files::extension(path) == "npy", "--output must end in .npy");
         }
@@ -166,7 +166,7 @@ impl TransformFactory {
     }
 
     /// The problem's own twiddles, if they are learned.
-    pub fn learned(&self, problem: &Problem) -> Result<Option<&Network<f32>>> {
+    pub(crate) fn learned(&self, problem: &Problem) -> Result<Option<&Network<f32>>> {
         let weights = self.weights.as_ref().filter(|weights| weights.n() == problem.n);
         let network =
             || Ok(weights.context("this case needs --weights")?.network(problem.direction));
@@ -189,7 +189,7 @@ impl TransformFactory {
         Ok(chain)
     }
 
-    pub fn transform(
+    pub(crate) fn transform(
         &mut self,
         problem: &Problem,
         input: Rows<'_>,
@@ -208,12 +208,12 @@ impl TransformFactory {
         Ok(Transform::Device(DeviceTransform::new(&chain, input, direction, exec)?))
     }
 
-    pub fn true_fft(&mut self, n: usize, direction: FftDirection) -> Reference {
+    pub(crate) fn true_fft(&mut self, n: usize, direction: FftDirection) -> Reference {
         Reference::Fft(self.exact_planner.plan_fft(n, direction))
     }
 
     /// The relative L2 error past which a row is wrong.
-    pub fn bound(&self, problem: &Problem) -> f64 {
+    pub(crate) fn bound(&self, problem: &Problem) -> f64 {
         let depth = match problem.method {
             Method::GpuSincos => FftPlan::new(problem.n, &self.budget).twiddle_depth(),
             _ => 0,

@@ -15,7 +15,7 @@ use crate::base::{files, host};
 use crate::input::{self, Array};
 use crate::workloads::generate;
 
-pub const NOISE: &str = "noise";
+pub(crate) const NOISE: &str = "noise";
 pub const GENERATED: [&str; 5] = [NOISE, "impulse", "tones", "chirp", "wide-range"];
 
 /// Rows of `n` real or complex points.
@@ -39,7 +39,7 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn complex(points: &'a [Complex<f32>], n: usize) -> Self {
+    pub(crate) fn complex(points: &'a [Complex<f32>], n: usize) -> Self {
         Self { values: bytemuck::cast_slice(points), n, real: false }
     }
 
@@ -47,16 +47,16 @@ impl<'a> Rows<'a> {
         if self.real { self.n } else { 2 * self.n }
     }
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.values.len() / self.pitch()
     }
 
-    pub fn slice(&self, rows: Range<usize>) -> Self {
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         Self { values: &self.values[rows.start * self.pitch()..rows.end * self.pitch()], ..*self }
     }
 
     /// Fills `out` with as many points as it holds.
-    pub fn copy_to<T: From<f32>>(&self, out: &mut [Complex<T>]) {
+    pub(crate) fn copy_to<T: From<f32>>(&self, out: &mut [Complex<T>]) {
         if self.real {
             for (out, &value) in out.iter_mut().zip(self.values) {
                 *out = Complex::new(value.into(), 0.0.into());
@@ -157,12 +157,12 @@ impl Signal {
     }
 
     /// The rows that [`Signal::framed`] would give.
-    pub fn frame_count(&self, n: usize) -> usize {
+    pub(crate) fn frame_count(&self, n: usize) -> usize {
         self.rows().count() * self.n.div_ceil(n)
     }
 
     /// Each row cut into rows of `n`, of which the last is padded with zeros.
-    pub fn framed(&self, n: usize) -> Result<Self> {
+    pub(crate) fn framed(&self, n: usize) -> Result<Self> {
         let pitch = self.rows().pitch();
         let framed_pitch = pitch / self.n * self.n.next_multiple_of(n);
         host::require_memory(4.0 * framed_pitch as f64 * self.rows().count() as f64)?;
@@ -174,7 +174,7 @@ impl Signal {
     }
 
     /// Refuses values so large that an f32 spectrum of `n` points could overflow.
-    pub fn check_headroom(&self, n: usize) -> Result<()> {
+    pub(crate) fn check_headroom(&self, n: usize) -> Result<()> {
         let largest = self.values.par_iter().map(|value| value.abs()).reduce(|| 0.0, f32::max);
         ensure!(
             (largest * 4.0 * n as f32).is_finite(),

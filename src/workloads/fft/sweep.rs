@@ -11,18 +11,18 @@ use crate::base::files;
 use crate::engine::Request;
 use crate::report::CaseKey;
 
-pub const MAX_N: usize = 1 << 24;
+pub(crate) const MAX_N: usize = 1 << 24;
 /// Every butterfly has its own twiddle, so the table grows as n log n.
-pub const MAX_BUTTERFLY_N: usize = 1 << 22;
+pub(crate) const MAX_BUTTERFLY_N: usize = 1 << 22;
 const MAX_POINTS: usize = 1 << 31;
 /// The length at which a default run also varies the batch and the signal.
-pub const PIVOT_N: usize = 1024;
+pub(crate) const PIVOT_N: usize = 1024;
 /// The `signal` of a case that runs on the user's file.
 const FILE: &str = "input";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case", const_into_str)]
-pub enum Method {
+pub(crate) enum Method {
     Cpu,
     Gpu,
     GpuSincos,
@@ -31,9 +31,9 @@ pub enum Method {
 }
 
 impl Method {
-    pub const ALL: [Self; 5] = *Self::VARIANTS.as_array().unwrap();
+    pub(crate) const ALL: [Self; 5] = *Self::VARIANTS.as_array().unwrap();
 
-    pub const fn name(self) -> &'static str {
+    pub(crate) const fn name(self) -> &'static str {
         self.into_str()
     }
 
@@ -42,14 +42,14 @@ impl Method {
         Ok(name.parse()?)
     }
 
-    pub fn is_butterfly(self) -> bool {
+    pub(crate) fn is_butterfly(self) -> bool {
         matches!(self, Self::ButterflyCpu | Self::ButterflyGpu)
     }
 }
 
 /// A case's key, read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
+pub(crate) struct Problem {
     pub n: usize,
     pub batch: usize,
     pub direction: FftDirection,
@@ -61,7 +61,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn of(key: &CaseKey) -> Result<Self> {
+    pub(crate) fn of(key: &CaseKey) -> Result<Self> {
         let (n, batch) = (key.size("n")?, key.size("batch")?);
         check_size(n, batch)?;
         Ok(Self {
@@ -75,7 +75,7 @@ impl Problem {
         })
     }
 
-    pub fn key(&self) -> CaseKey {
+    pub(crate) fn key(&self) -> CaseKey {
         let mut key = CaseKey::new(ID, self.method.name())
             .with("n", self.n)
             .with("batch", self.batch)
@@ -90,12 +90,12 @@ impl Problem {
         key
     }
 
-    pub fn points(&self) -> usize {
+    pub(crate) fn points(&self) -> usize {
         self.n * self.batch
     }
 
     /// Whether its output is the DFT, to within rounding.
-    pub fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         !self.learned && self.method != Method::GpuSincos
     }
 }
@@ -127,14 +127,14 @@ struct InputShape {
     one_direction: bool,
 }
 
-pub struct FftSweep {
+pub(crate) struct FftSweep {
     pub problems: Vec<Problem>,
     /// Whether the user left the sizes to the defaults.
     pub is_default: bool,
 }
 
 impl FftSweep {
-    pub fn new(
+    pub(crate) fn new(
         request: &Request<'_>,
         file: Option<&Signal>,
         weights: Option<&Checkpoint>,

@@ -30,7 +30,7 @@ const MIN_UNNAMED_ROWS: usize = 8;
 /// How far a time may lie from an even grid, in steps, since files round their times.
 const MAX_JITTER: f64 = 0.1;
 
-pub struct Channels {
+pub(crate) struct Channels {
     /// A row for each channel.
     pub array: Array,
     pub sample_rate: Option<u32>,
@@ -68,7 +68,7 @@ fn sample_rate(heading: &str, step: f64) -> Option<u32> {
 }
 
 /// Nothing unless the table has a time column.
-pub fn channels(table: &Array, headings: &Headings) -> Result<Option<Channels>> {
+pub(crate) fn channels(table: &Array, headings: &Headings) -> Result<Option<Channels>> {
     let (Values::F64(values), &[rows, width]) = (&table.values, &table.shape[..]) else {
         return Ok(None);
     };

@@ -23,9 +23,9 @@ use crate::report::DEFAULT_SEED;
 use crate::workloads::generate::generator;
 
 /// A checkpoint names every number, so a larger pair would not fit its header.
-pub const MAX_N: usize = 1 << 14;
-pub const MAX_STEPS: usize = 1_000_000;
-pub const MAX_NOISE: f64 = 10.0;
+pub(crate) const MAX_N: usize = 1 << 14;
+pub(crate) const MAX_STEPS: usize = 1_000_000;
+pub(crate) const MAX_NOISE: f64 = 10.0;
 const MAX_BATCH: usize = 1024;
 /// An error this many times its start, or the signal itself, is not coming back.
 const DIVERGED: f64 = 1e3;
@@ -58,7 +58,7 @@ impl Hyperparameters {
         seed: DEFAULT_SEED,
     };
 
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let Self { n, noise, learning_rate, steps, batch, target, .. } = *self;
         ensure!(
             network::fits(n) && n <= MAX_N,
@@ -99,7 +99,7 @@ impl ValidationScore {
         self.spectrum.powi(2) + self.round_trip.unwrap_or(0.0).powi(2)
     }
 
-    pub fn error(&self) -> f64 {
+    pub(crate) fn error(&self) -> f64 {
         self.loss().sqrt()
     }
 }
@@ -267,7 +267,7 @@ pub fn train(
 
 impl Trained {
     /// One sentence on how it went.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let steps = self.history.len() - 1;
         let [start, end] = [0, steps].map(|step| units::quantity(self.history[step].error(), ""));
         let (ending, advice) = match self.ending {
@@ -282,7 +282,7 @@ impl Trained {
 }
 
 /// The loss curve, as the relative error that the loss is the square of.
-pub fn loss_curve(history: &[ValidationScore], target: f64) -> Figure {
+pub(crate) fn loss_curve(history: &[ValidationScore], target: f64) -> Figure {
     let mut chart = Chart::new(
         Axis::new("step", "", Scale::Linear),
         Axis::new("relative error", "", Scale::Log10),

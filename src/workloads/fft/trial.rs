@@ -23,12 +23,12 @@ use crate::shader::Shader;
 const LEADING_POINTS: usize = 1 << 18;
 const LEADING_ROWS: usize = 512;
 
-pub enum Transform {
+pub(crate) enum Transform {
     Host(HostTransform),
     Device(DeviceTransform),
 }
 
-pub struct FftTrial<'s> {
+pub(crate) struct FftTrial<'s> {
     problem: Problem,
     input: Rows<'s>,
     sample_rate: Option<u32>,
@@ -40,7 +40,7 @@ pub struct FftTrial<'s> {
 }
 
 impl<'s> FftTrial<'s> {
-    pub fn new(
+    pub(crate) fn new(
         problem: Problem,
         signal: &'s Signal,
         is_featured: bool,
@@ -118,7 +118,7 @@ impl<'s> FftTrial<'s> {
     }
 }
 
-pub fn error_map_source(n: usize, width: usize) -> Result<String> {
+pub(crate) fn error_map_source(n: usize, width: usize) -> Result<String> {
     Ok(Shader::render("fft/error_map.wgsl", context! { n, width })?.into_source())
 }
 

@@ -10,7 +10,7 @@ use crate::input::{Array, Values};
 /// What a program that wrote to a pipe leaves as the length of its samples.
 const UNKNOWN_LENGTH: usize = 0x7fff_f000;
 
-pub fn recognises(bytes: &[u8]) -> bool {
+pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WAVE")
 }
 

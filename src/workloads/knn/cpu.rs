@@ -30,7 +30,7 @@ const CENTRE_ROWS: usize = 32;
 
 type BlockTopK<'a> = TopK<'a, BLOCK>;
 
-pub struct CpuTrial<'s> {
+pub(crate) struct CpuTrial<'s> {
     problem: Problem<'s>,
     seed: u64,
     /// Unit rows less the centre, padded with zero rows to whole panels and strips.
@@ -164,7 +164,7 @@ impl ScoreTile<'_, '_> {
 }
 
 impl<'s> CpuTrial<'s> {
-    pub fn new(problem: Problem<'s>, seed: u64) -> Self {
+    pub(crate) fn new(problem: Problem<'s>, seed: u64) -> Self {
         let rows = (problem.n() + STRIP).next_multiple_of(PANEL);
         Self {
             problem,

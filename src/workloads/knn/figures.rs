@@ -22,7 +22,7 @@ fn size(case: &Case) -> Option<f64> {
 const IMPORTED: &str = "The times that the other tool reported, from end to end.";
 
 /// None where d or k vary too, which leaves such cases to the explorer.
-pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
+pub(crate) fn figures(cases: &Selection<'_>) -> Vec<Figure> {
     if !crossover::differ_only_in_size(&ROLES, cases) {
         return Vec::new();
     }

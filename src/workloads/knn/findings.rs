@@ -5,7 +5,7 @@ use crate::analysis::crossover;
 use crate::base::units;
 use crate::report::Selection;
 
-pub fn all(cases: &Selection<'_>) -> Vec<String> {
+pub(crate) fn all(cases: &Selection<'_>) -> Vec<String> {
     let pairs = crossover::on_real_gpu(&ROLES, cases);
     let Some(largest) = pairs.last().filter(|_| crossover::differ_only_in_size(&ROLES, cases))
     else {

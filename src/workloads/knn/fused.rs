@@ -37,13 +37,13 @@ fn depth_tiles(d: usize) -> usize {
 
 /// The arithmetic of the filter.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Precision {
+pub(crate) enum Precision {
     F32,
     F16,
 }
 
 impl Precision {
-    pub fn best(gpu: &Capabilities, d: usize) -> Self {
+    pub(crate) fn best(gpu: &Capabilities, d: usize) -> Self {
         // In few dimensions, neighbours are closer together than f16 can tell.
         if gpu.tensor_cores && d > 8 { Self::F16 } else { Self::F32 }
     }
@@ -74,7 +74,7 @@ fn close_distance(d: usize) -> f64 {
 }
 
 /// Normalise, filter, threshold and select. Runtime checks would cost the looped ones much of their speed.
-pub fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 4]> {
+pub(crate) fn shaders(precision: Precision, d: usize, k: usize) -> Result<[Shader; 4]> {
     let packing = if precision == Precision::F16 { "f16" } else { "f32" };
     let depth_tiles = depth_tiles(d);
     let margin = format!("{:e}", precision.margin(d));
@@ -145,13 +145,13 @@ fn column_tiles(columns: &Range<u32>) -> u32 {
 }
 
 /// The contents of the `order` buffer.
-pub fn row_order(n: usize) -> Vec<u32> {
+pub(crate) fn row_order(n: usize) -> Vec<u32> {
     let mut order: Vec<_> = (0..n as u32).collect();
     order.shuffle(&mut generator(0, 0));
     order
 }
 
-pub fn add_to(
+pub(crate) fn add_to(
     list: &mut DispatchList,
     buffers: Buffers,
     order: ResourceId,

@@ -19,22 +19,22 @@ use crate::report::{Job, Work};
 use crate::shader::Shader;
 
 /// The rows in a tile, which is also the unit of slicing.
-pub const TILE: u32 = 128;
+pub(crate) const TILE: u32 = 128;
 /// Lavapipe silently ends a thread's loops after this many iterations in all.
-pub const SOFTWARE_LOOP_ITERATIONS: u32 = 65_535;
+pub(crate) const SOFTWARE_LOOP_ITERATIONS: u32 = 65_535;
 
 /// Slices of whole tiles of rows, with a speed of their own.
-pub fn row_slices(list: &mut DispatchList, problem: &Problem<'_>) -> Slicing {
+pub(crate) fn row_slices(list: &mut DispatchList, problem: &Problem<'_>) -> Slicing {
     Slicing::new(list.estimate(), problem.n() as u32, TILE)
 }
 
 /// The rows of the slice, with the padding of its last tile.
-pub fn padded_rows() -> Word {
+pub(crate) fn padded_rows() -> Word {
     Word::slice_len().next_multiple_of(TILE)
 }
 
 /// A dispatch over the slice's rows and these columns, with the immediates of `knn/common.wgsl`.
-pub fn per_tile(
+pub(crate) fn per_tile(
     pass: PassId,
     problem: &Problem<'_>,
     columns: Range<u32>,
@@ -47,12 +47,12 @@ pub fn per_tile(
 }
 
 /// The same for a kernel that gives each row a workgroup.
-pub fn per_row(pass: PassId, problem: &Problem<'_>, columns: Range<u32>) -> GpuCommand {
+pub(crate) fn per_row(pass: PassId, problem: &Problem<'_>, columns: Range<u32>) -> GpuCommand {
     per_tile(pass, problem, columns, Grid::Linear(Word::slice_len()))
 }
 
 #[derive(Clone, Copy)]
-pub struct Buffers {
+pub(crate) struct Buffers {
     pub points: ResourceId,
     /// The rows at unit length, each padded to whole vec4s.
     pub unit: ResourceId,
@@ -62,7 +62,7 @@ pub struct Buffers {
     pub distances: ResourceId,
 }
 
-pub struct Sections {
+pub(crate) struct Sections {
     /// From `points` to `neighbours` and `distances`.
     pub search: SectionId,
     /// The same without the selection.
@@ -70,12 +70,12 @@ pub struct Sections {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum GpuSearch {
+pub(crate) enum GpuSearch {
     Matrix,
     Fused(Precision),
 }
 
-pub struct GpuTrial<'s> {
+pub(crate) struct GpuTrial<'s> {
     problem: Problem<'s>,
     seed: u64,
     keeps_picture: bool,
@@ -87,7 +87,7 @@ pub struct GpuTrial<'s> {
 }
 
 impl<'s> GpuTrial<'s> {
-    pub fn new(
+    pub(crate) fn new(
         problem: Problem<'s>,
         seed: u64,
         keeps_picture: bool,

@@ -10,7 +10,7 @@ use super::gpu::{
 use crate::gpu::list::{DispatchList, Grid};
 use crate::shader::Shader;
 
-pub fn shaders(d: usize) -> Result<[Shader; 3]> {
+pub(crate) fn shaders(d: usize) -> Result<[Shader; 3]> {
     let matrix = Shader::render("knn/matrix.wgsl", context! { d })?;
     Ok([
         Shader::render("knn/normalise.wgsl", context! { d, packing => "" })?,
@@ -19,7 +19,7 @@ pub fn shaders(d: usize) -> Result<[Shader; 3]> {
     ])
 }
 
-pub fn add_to(
+pub(crate) fn add_to(
     list: &mut DispatchList,
     buffers: Buffers,
     problem: &Problem<'_>,

@@ -30,7 +30,7 @@ use crate::report::{
 };
 use crate::shader::Shader;
 
-pub struct Knn;
+pub(crate) struct Knn;
 
 const ID: &str = "knn";
 const CPU: &str = "cpu";

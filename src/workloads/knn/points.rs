@@ -16,7 +16,7 @@ const COPIES: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "lowercase", const_into_str)]
-pub enum Distribution {
+pub(crate) enum Distribution {
     Uniform,
     Clustered,
     Duplicates,
@@ -25,22 +25,22 @@ pub enum Distribution {
 }
 
 impl Distribution {
-    pub const fn name(self) -> &'static str {
+    pub(crate) const fn name(self) -> &'static str {
         self.into_str()
     }
 }
 
-pub struct Points {
+pub(crate) struct Points {
     pub values: Vec<f32>,
     pub d: usize,
 }
 
 impl Points {
-    pub fn n(&self) -> usize {
+    pub(crate) fn n(&self) -> usize {
         self.values.len() / self.d
     }
 
-    pub fn generate(kind: Distribution, n: usize, d: usize, seed: u64) -> Self {
+    pub(crate) fn generate(kind: Distribution, n: usize, d: usize, seed: u64) -> Self {
         let mut values = uniform(n * d, seed);
         let originals =
             if kind == Distribution::Duplicates { n.div_ceil(COPIES) } else { CLUSTERS };
@@ -74,7 +74,7 @@ impl Points {
         Self { values, d }
     }
 
-    pub fn read(path: &Path, tensor: Option<&str>) -> Result<Self> {
+    pub(crate) fn read(path: &Path, tensor: Option<&str>) -> Result<Self> {
         let array = Array::read(path, tensor)?;
         let name = path.display();
         ensure!(!array.complex, "{name} holds complex numbers, and kNN needs real ones");

@@ -25,7 +25,7 @@ pub struct Neighbours {
 }
 
 impl<'a> Problem<'a> {
-    pub fn n(&self) -> usize {
+    pub(crate) fn n(&self) -> usize {
         self.points.len() / self.d
     }
 

@@ -17,7 +17,7 @@ const MAX_D: usize = 1 << 20;
 const MAX_K: usize = 256;
 const MAX_SIZES: usize = 10_000;
 
-pub struct KnnSession {
+pub(crate) struct KnnSession {
     /// The input file's rows, or the latest that were generated.
     points: Points,
     /// The kind of data to generate, where there is no input file.
@@ -30,7 +30,7 @@ pub struct KnnSession {
 }
 
 impl KnnSession {
-    pub fn open(request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         let (job, options) = (request.job, request.options(&DECLARATION));
         let (k, d) = (options.size("k", 1..=MAX_K)?, options.size("d", 1..=MAX_D)?);
         let tensor = job.get::<String>("tensor")?;

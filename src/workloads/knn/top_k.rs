@@ -9,7 +9,7 @@ use super::distance::{FAR, MIN_DISTANCE, UnitRow, cosine_error};
 
 /// A distance's bits and then an index, so that sorting sends ties to the lower index.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SortKey(u64);
+pub(crate) struct SortKey(u64);
 
 impl SortKey {
     /// Beyond any distance and any threshold.
@@ -21,11 +21,11 @@ impl SortKey {
         Self(u64::from(distance.to_bits()) << 32 | index as u64)
     }
 
-    pub fn distance(self) -> f32 {
+    pub(crate) fn distance(self) -> f32 {
         f32::from_bits((self.0 >> 32) as u32)
     }
 
-    pub fn index(self) -> u32 {
+    pub(crate) fn index(self) -> u32 {
         self.0 as u32
     }
 
@@ -46,7 +46,7 @@ impl SortKey {
 
 /// What estimates are made from, and so how far they can be trusted.
 #[derive(Clone, Copy)]
-pub struct Estimator<'a> {
+pub(crate) struct Estimator<'a> {
     pub rows: &'a [UnitRow<'a>],
     /// Half of each residual's squared length. An estimate is two of these less a dot product.
     pub half_squares: &'a [f32],
@@ -73,7 +73,7 @@ impl Estimator<'_> {
 }
 
 /// The running top k of one block of rows.
-pub struct TopK<'a, const ROWS: usize> {
+pub(crate) struct TopK<'a, const ROWS: usize> {
     /// An estimate above this cannot enter the row's top k. For padding, none can.
     pub thresholds: [f32; ROWS],
     /// A threshold is `growth` times the k-th estimate, plus the row's margin.
@@ -89,7 +89,7 @@ pub struct TopK<'a, const ROWS: usize> {
 }
 
 impl<'a, const ROWS: usize> TopK<'a, ROWS> {
-    pub fn new(estimator: Estimator<'a>, first_row: usize, k: usize) -> Self {
+    pub(crate) fn new(estimator: Estimator<'a>, first_row: usize, k: usize) -> Self {
         let rows = (estimator.rows.len() - first_row).min(ROWS);
         // An estimate is off by at most `error` times its two half squares. If the row's own is h,
         // then by the triangle inequality a neighbour at distance x has at most 2h + 2x. That error
@@ -112,7 +112,7 @@ impl<'a, const ROWS: usize> TopK<'a, ROWS> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, row: usize, estimate: f32, index: usize) {
+    pub(crate) fn push(&mut self, row: usize, estimate: f32, index: usize) {
         let keys = &mut self.estimated[row * self.k..][..self.k];
         let evicted = SortKey::new(estimate, index).insert(keys);
         let farthest = keys[self.k - 1];
@@ -141,7 +141,7 @@ impl<'a, const ROWS: usize> TopK<'a, ROWS> {
     }
 
     /// For each row, its k nearest in order.
-    pub fn finish(mut self) -> Vec<SortKey> {
+    pub(crate) fn finish(mut self) -> Vec<SortKey> {
         let lists = self.estimated.chunks_mut(self.k).zip(self.rescored.chunks(self.k));
         Arch::new().dispatch(
             #[inline(always)]

@@ -177,7 +177,7 @@ pub fn verify(
 }
 
 /// The range that nearly all distances lie in, for the picture's colours.
-pub fn usual_distances(problem: &Problem<'_>, seed: u64) -> (f32, f32) {
+pub(crate) fn usual_distances(problem: &Problem<'_>, seed: u64) -> (f32, f32) {
     let mut random = generator(seed, 0);
     let mut draw = || UnitRow::new(problem.row(random.random_range(0..problem.n())));
     let mut distances: Vec<_> = (0..500).map(|_| draw().distance(draw())).collect();

@@ -7,8 +7,8 @@ use super::{DECLARATION, ID, Op, SINGLE_PASS, TILE_SWEEP_SIDE, peak};
 use crate::engine::Request;
 use crate::report::CaseKey;
 
-pub const MAX_ELEMENTS: usize = 1 << 30;
-pub const MAX_BATCH: usize = 256;
+pub(crate) const MAX_ELEMENTS: usize = 1 << 30;
+pub(crate) const MAX_BATCH: usize = 256;
 
 struct CaseList<'r> {
     request: &'r Request<'r>,
@@ -21,7 +21,7 @@ struct CaseList<'r> {
     cases: Vec<CaseKey>,
 }
 
-pub fn for_request(request: &Request<'_>) -> Result<Vec<CaseKey>> {
+pub(crate) fn for_request(request: &Request<'_>) -> Result<Vec<CaseKey>> {
     let (job, options) = (request.job, request.options(&DECLARATION));
     let mut list = CaseList {
         request,

@@ -13,7 +13,7 @@ use crate::base::stats::quantile;
 use crate::base::units::quantity;
 use crate::report::{Case, Clock, Selection};
 
-pub fn of(cases: &Selection<'_>) -> Vec<Figure> {
+pub(crate) fn of(cases: &Selection<'_>) -> Vec<Figure> {
     let figures = [
         tile_sweep(cases),
         bandwidth(cases),
@@ -28,11 +28,11 @@ pub fn of(cases: &Selection<'_>) -> Vec<Figure> {
     figures.into_iter().flatten().collect()
 }
 
-pub fn of_op<'a>(cases: &Selection<'a>, op: Op) -> Selection<'a> {
+pub(crate) fn of_op<'a>(cases: &Selection<'a>, op: Op) -> Selection<'a> {
     cases.filter(|case| case.is_ok() && Op::of(case) == Some(op))
 }
 
-pub fn is_swept(case: &Case) -> bool {
+pub(crate) fn is_swept(case: &Case) -> bool {
     case.key.params.contains_key(TILE_PARAMETERS[0])
 }
 
@@ -169,7 +169,7 @@ fn transfers(cases: &Selection<'_>) -> Option<Figure> {
     Figure::of_chart("transfers", "Creating, uploading and reading back", caption, chart)
 }
 
-pub fn shape_name(case: &Case) -> Option<String> {
+pub(crate) fn shape_name(case: &Case) -> Option<String> {
     let Shape { m, n, k } = Shape::of_key(&case.key).ok()?;
     Some(if m == n && n == k { format!("{m}³") } else { format!("{m}×{n}×{k}") })
 }

@@ -11,7 +11,7 @@ use crate::analysis::figure::ranking::{Ranking, tied_text};
 use crate::base::units::quantity;
 use crate::report::{Case, Selection};
 
-pub fn of(cases: &Selection<'_>) -> Vec<String> {
+pub(crate) fn of(cases: &Selection<'_>) -> Vec<String> {
     let ceilings = Ceilings::of(cases.report);
     let mut clauses = Vec::new();
     if cases.iter().any(|case| Op::of(case).is_some_and(Op::is_vector)) {

@@ -32,7 +32,7 @@ use crate::report::{
 };
 use crate::shader::Shader;
 
-pub const ID: &str = "primitives";
+pub(crate) const ID: &str = "primitives";
 const SINGLE_PASS: &str = "single-pass";
 /// Recording, submitting and waiting, with the data already on the GPU.
 const SUBMIT_TO_DONE: Span = Span::wall("wall").unbatched();

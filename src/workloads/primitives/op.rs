@@ -39,7 +39,7 @@ impl Op {
         (case.key.workload == super::ID).then(|| case.key.text("op").ok()?.parse().ok())?
     }
 
-    pub fn is_vector(self) -> bool {
+    pub(crate) fn is_vector(self) -> bool {
         matches!(self, Self::Copy | Self::Vadd | Self::Saxpy | Self::Sum | Self::Scan)
     }
 

@@ -14,7 +14,7 @@ use crate::shader::Shader;
 const TIMER_READINGS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Overhead {
+pub(crate) enum Overhead {
     /// Source that no cache has seen, to the end of its first dispatch.
     ColdCompile,
     /// The same for source that the driver has compiled before.
@@ -25,11 +25,11 @@ pub enum Overhead {
     Batch(u32),
 }
 
-pub fn shader(threads: usize, increment: u32) -> Result<Shader> {
+pub(crate) fn shader(threads: usize, increment: u32) -> Result<Shader> {
     Shader::render("primitives/count.wgsl", context! { threads, increment })
 }
 
-pub struct OverheadTrial {
+pub(crate) struct OverheadTrial {
     overhead: Overhead,
     threads: usize,
     /// Its main section is one dispatch.
@@ -42,7 +42,7 @@ pub struct OverheadTrial {
 }
 
 impl OverheadTrial {
-    pub fn new(overhead: Overhead, threads: usize, exec: &mut Exec<'_>) -> Result<Self> {
+    pub(crate) fn new(overhead: Overhead, threads: usize, exec: &mut Exec<'_>) -> Result<Self> {
         let mut list = DispatchList::default();
         let counts = list.scratch::<u32>("counts", threads);
         let pass = list.pass(shader(threads, 1)?, &[counts]);

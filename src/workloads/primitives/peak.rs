@@ -18,11 +18,11 @@ const STEPS: usize = 1024;
 const SCALAR_CHAINS: usize = 16;
 const TENSOR_CHAINS: usize = 8;
 
-pub const MEASURED: [Arithmetic; 4] =
+pub(crate) const MEASURED: [Arithmetic; 4] =
     [Arithmetic::F32, Arithmetic::F16, Arithmetic::F64, Arithmetic::Tensor];
 
 /// Skips the case unless the adapter has this arithmetic.
-pub fn require(arithmetic: Arithmetic, gpu: &Capabilities) -> Result<()> {
+pub(crate) fn require(arithmetic: Arithmetic, gpu: &Capabilities) -> Result<()> {
     match arithmetic {
         Arithmetic::F16 if !gpu.f16 => skip!("this adapter has no f16"),
         Arithmetic::F64 if !gpu.f64 => skip!("this adapter has no f64"),
@@ -34,7 +34,7 @@ pub fn require(arithmetic: Arithmetic, gpu: &Capabilities) -> Result<()> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Peak {
+pub(crate) struct Peak {
     pub arithmetic: Arithmetic,
     groups: usize,
     /// Steps in one iteration of the loop.
@@ -42,7 +42,7 @@ pub struct Peak {
 }
 
 impl Peak {
-    pub fn new(arithmetic: Arithmetic, software: bool) -> Self {
+    pub(crate) fn new(arithmetic: Arithmetic, software: bool) -> Self {
         let groups = match arithmetic {
             _ if software => 16,
             Arithmetic::Tensor => 1 << 12,
@@ -74,7 +74,7 @@ impl Peak {
         self.terms() + if self.on_tensor_cores() { 0 } else { starts }
     }
 
-    pub fn dispatch_list(self) -> Result<DispatchList> {
+    pub(crate) fn dispatch_list(self) -> Result<DispatchList> {
         let mut list = DispatchList::default();
         let output = list.output::<f32>("output", self.outputs());
         let ones = list.input::<f32>("ones", 256 * TENSOR_CHAINS);
@@ -99,7 +99,11 @@ impl Peak {
         Ok(list)
     }
 
-    pub fn trial(self, loaded: LoadedList, exec: &mut Exec<'_>) -> Result<impl Trial + use<>> {
+    pub(crate) fn trial(
+        self,
+        loaded: LoadedList,
+        exec: &mut Exec<'_>,
+    ) -> Result<impl Trial + use<>> {
         match self.on_tensor_cores() {
             true => launch::fill_inputs(&loaded, &[&[f16::ONE; 256 * TENSOR_CHAINS]], exec)?,
             false => launch::fill_inputs(&loaded, &[&[1.0_f32; 4]], exec)?,

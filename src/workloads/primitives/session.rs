@@ -25,7 +25,7 @@ enum Task {
     Matmul(Method, Shape, Data),
 }
 
-pub struct PrimitivesSession {
+pub(crate) struct PrimitivesSession {
     cases: Vec<CaseKey>,
     job: Job,
     seed: u64,
@@ -35,7 +35,7 @@ pub struct PrimitivesSession {
 }
 
 impl PrimitivesSession {
-    pub fn open(request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         Ok(Self {
             cases: cases::for_request(request)?,
             job: request.job.clone(),

@@ -13,7 +13,7 @@ use crate::gpu::list::{DispatchList, ResourceId};
 use crate::report::Work;
 use crate::workloads::generate;
 
-pub struct TransferTrial {
+pub(crate) struct TransferTrial {
     op: Op,
     /// One buffer, and no commands.
     list: Arc<DispatchList>,
@@ -25,7 +25,7 @@ pub struct TransferTrial {
 }
 
 impl TransferTrial {
-    pub fn new(op: Op, bytes: usize, seed: u64, exec: &mut Exec<'_>) -> Result<Self> {
+    pub(crate) fn new(op: Op, bytes: usize, seed: u64, exec: &mut Exec<'_>) -> Result<Self> {
         let count = bytes / 4;
         let mut list = DispatchList::default();
         let buffer = list.output::<f32>("buffer", count);

@@ -26,13 +26,13 @@ const TILE_ROWS: u32 = 3584;
 /// Mirrored by `Survivor` in `kernels/simjoin/dots.wgsl`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Survivor {
+pub(crate) struct Survivor {
     pub rows: [u32; 2],
     pub score: f32,
 }
 
 /// Scores every pair, or with `filter` lists those that may match.
-pub fn dots_shader(filter: bool) -> Result<Shader> {
+pub(crate) fn dots_shader(filter: bool) -> Result<Shader> {
     let context = context! { filter, group => GROUP, spare_roundings => SPARE_ROUNDINGS };
     let shader = Shader::render("simjoin/dots.wgsl", context)?;
     // SAFETY: a thread past the last pair returns. Pairs name rows that exist, whose spans lie inside
@@ -41,7 +41,7 @@ pub fn dots_shader(filter: bool) -> Result<Shader> {
     Ok(unsafe { shader.unchecked() })
 }
 
-pub fn candidates_shader() -> Result<Shader> {
+pub(crate) fn candidates_shader() -> Result<Shader> {
     let context =
         context! { group => PROBE_GROUP, tile => TILE_ROWS, norms_to_weights => NORMS_TO_WEIGHTS };
     let shader = Shader::render("simjoin/candidates.wgsl", context)?;
@@ -53,7 +53,7 @@ pub fn candidates_shader() -> Result<Shader> {
 
 /// Runs a [`dots_shader`] over its first `count` pairs. `cut_off` holds the bits of the least score
 /// that passes the filter, and of the margin for each rounding.
-pub fn dots_command(
+pub(crate) fn dots_command(
     pass: PassId,
     estimate: EstimateId,
     count: Word,
@@ -66,14 +66,14 @@ pub fn dots_command(
 }
 
 /// Rows on the GPU, with f32 weights.
-pub struct DeviceRows {
+pub(crate) struct DeviceRows {
     /// The spans, dimensions and weights, which are a [`dots_shader`]'s first bindings.
     pub buffers: [ResourceId; 3],
     rounded: Vec<f32>,
 }
 
 impl DeviceRows {
-    pub fn new(rows: &UnitRows, weights: ResourceRole, list: &mut DispatchList) -> Self {
+    pub(crate) fn new(rows: &UnitRows, weights: ResourceRole, list: &mut DispatchList) -> Self {
         let buffers = [
             list.input::<[u32; 2]>("spans", rows.spans.len()),
             list.input::<u32>("dims", rows.dims.len()),
@@ -82,7 +82,7 @@ impl DeviceRows {
         Self { buffers, rounded: Vec::new() }
     }
 
-    pub fn upload(
+    pub(crate) fn upload(
         &mut self,
         rows: &UnitRows,
         loaded: &LoadedList,
@@ -98,7 +98,7 @@ impl DeviceRows {
 
 /// Whether candidates would come sooner from the GPU, whose work grows with the tiles of all pairs
 /// where the CPU's grows with the hits. The costs were measured on a data-centre card.
-pub fn gpu_probes_faster(gpu: &Capabilities, index: &Index) -> bool {
+pub(crate) fn gpu_probes_faster(gpu: &Capabilities, index: &Index) -> bool {
     const CPU_SECONDS_PER_HIT: f64 = 8e-9;
     const SECONDS_PER_TILE: f64 = 8e-9;
     const SECONDS_PER_ENTRY_SENT: f64 = 2e-9;
@@ -153,7 +153,7 @@ impl DeviceIndex {
     }
 }
 
-pub struct DeviceJoin {
+pub(crate) struct DeviceJoin {
     /// Whether the filter keeps a margin, so that its survivors can be rescored in f64.
     pub exact: bool,
     rows: DeviceRows,
@@ -169,7 +169,7 @@ pub struct DeviceJoin {
 
 impl DeviceJoin {
     /// Makes buffers that fit these rows and this index. With `probe` the GPU finds the candidates.
-    pub fn new(
+    pub(crate) fn new(
         unit: &UnitRows,
         index: &Index,
         exact: bool,
@@ -205,15 +205,20 @@ impl DeviceJoin {
         })
     }
 
-    pub fn probes(&self) -> bool {
+    pub(crate) fn probes(&self) -> bool {
         self.device_index.is_some()
     }
 
-    pub fn reset(&self, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn reset(&self, exec: &mut Exec<'_>) -> Result<()> {
         exec.reset(&self.loaded)
     }
 
-    pub fn upload(&mut self, rows: &UnitRows, index: &Index, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn upload(
+        &mut self,
+        rows: &UnitRows,
+        index: &Index,
+        exec: &mut Exec<'_>,
+    ) -> Result<()> {
         self.rows.upload(rows, &self.loaded, exec)?;
         if let Some(device_index) = &mut self.device_index {
             device_index.yield_rate = 1.0;
@@ -226,7 +231,7 @@ impl DeviceJoin {
 
     /// Finds the candidates of a batch of rows from `first`, if that is the GPU's job. Returns the
     /// row after the batch, and the number of candidates.
-    pub fn probe(
+    pub(crate) fn probe(
         &mut self,
         index: &Index,
         first: usize,
@@ -260,7 +265,7 @@ impl DeviceJoin {
     }
 
     /// Uploads the CPU's candidates, and returns their number.
-    pub fn send<'c>(
+    pub(crate) fn send<'c>(
         &mut self,
         pieces: impl Iterator<Item = &'c [[u32; 2]]>,
         exec: &mut Exec<'_>,
@@ -272,7 +277,7 @@ impl DeviceJoin {
     }
 
     /// Lists, in no order, those of the first `count` candidates that pass in f32.
-    pub fn filter(
+    pub(crate) fn filter(
         &mut self,
         count: usize,
         min_score: f64,

@@ -25,7 +25,7 @@ const CHECKED_ENTRIES: f64 = 2e7;
 const ENTRY_BYTES: f64 = 8.0;
 
 /// Seeded pairs of different rows, of which there must be two.
-pub fn random_pairs(rows: usize, count: usize, seed: u64) -> Vec<[u32; 2]> {
+pub(crate) fn random_pairs(rows: usize, count: usize, seed: u64) -> Vec<[u32; 2]> {
     let mut pairs = vec![[0; 2]; count];
     pairs.par_chunks_mut(1 << 16).enumerate().for_each(|(block, pairs)| {
         // The generated corpus uses the low streams.
@@ -40,14 +40,14 @@ pub fn random_pairs(rows: usize, count: usize, seed: u64) -> Vec<[u32; 2]> {
 }
 
 /// What every variant works on.
-pub struct DotInput {
+pub(crate) struct DotInput {
     pub pairs: Vec<[u32; 2]>,
     weights: Vec<f32>,
     entries: f64,
 }
 
 impl DotInput {
-    pub fn new(problem: &Problem, count: usize) -> Result<Self> {
+    pub(crate) fn new(problem: &Problem, count: usize) -> Result<Self> {
         let unit = &problem.unit;
         if unit.spans.len() < 2 {
             skip!("a pair needs two rows");
@@ -62,7 +62,7 @@ impl DotInput {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Method {
+pub(crate) enum Method {
     Serial,
     Parallel,
     Resident,
@@ -104,7 +104,7 @@ impl DeviceDots {
     }
 }
 
-pub struct DotTrial<'s> {
+pub(crate) struct DotTrial<'s> {
     problem: &'s Problem,
     input: &'s DotInput,
     method: Method,
@@ -114,7 +114,7 @@ pub struct DotTrial<'s> {
 }
 
 impl<'s> DotTrial<'s> {
-    pub fn new(
+    pub(crate) fn new(
         problem: &'s Problem,
         input: &'s DotInput,
         method: Method,

@@ -11,7 +11,7 @@ use crate::report::{Case, Selection};
 
 type Joins<'a> = [(f64, Selection<'a>)];
 
-pub fn all(cases: &Selection<'_>) -> Vec<Figure> {
+pub(crate) fn all(cases: &Selection<'_>) -> Vec<Figure> {
     let joins = by_threshold(cases);
     let drift = |(t, cases): &(f64, Selection<'_>)| {
         Some((*t, cases.filter(Case::is_ok).iter().find_map(|case| case.detail::<Drift>("drift"))?))

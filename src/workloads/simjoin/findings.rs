@@ -5,7 +5,7 @@ use crate::analysis::crossover::{self, SpeedUp};
 use crate::base::units;
 use crate::report::{Case, CaseKey, Selection};
 
-pub fn all(cases: &Selection<'_>) -> Vec<String> {
+pub(crate) fn all(cases: &Selection<'_>) -> Vec<String> {
     let mut clauses = winners(&by_threshold(cases));
     clauses.extend([parity(cases), rounding(cases), verifying(cases)].into_iter().flatten());
     clauses

@@ -23,14 +23,14 @@ const SLACK: f64 = 1e-5;
 const WEIGHT_SCALE: f64 = (1 << 15) as f64;
 const NORM_SCALE: f32 = 255.0;
 /// Takes a product of two norms to the scale of a product of two weights.
-pub const NORMS_TO_WEIGHTS: u32 = (1_u32 << 30).div_ceil(255 * 255);
+pub(crate) const NORMS_TO_WEIGHTS: u32 = (1_u32 << 30).div_ceil(255 * 255);
 /// Dimensions fall into this many bands by the logarithm of their frequency.
 const BANDS: usize = 14;
 
 /// A fixed-point magnitude, with its dimension in a prefix or its row in a posting list.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct IndexEntry {
+pub(crate) struct IndexEntry {
     id: u32,
     weight: u32,
 }
@@ -38,7 +38,7 @@ pub struct IndexEntry {
 /// How a row's norm is spread over the bands.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub struct NormSketch {
+pub(crate) struct NormSketch {
     /// The norm of the entries in each band and all the more frequent ones.
     norm_from: [u8; BANDS],
     suffix_norm: u8,
@@ -65,7 +65,7 @@ struct Accumulator {
 }
 
 #[derive(Default)]
-pub struct Index {
+pub(crate) struct Index {
     /// Where each row's prefix lies in `prefixes`.
     pub prefix_spans: Vec<[u32; 2]>,
     pub prefixes: Vec<IndexEntry>,
@@ -89,7 +89,7 @@ pub struct Index {
 
 impl Index {
     /// Replaces the index, and reuses its memory.
-    pub fn build(&mut self, corpus: &Corpus, rows: &UnitRows, threshold: f64) {
+    pub(crate) fn build(&mut self, corpus: &Corpus, rows: &UnitRows, threshold: f64) {
         let min_cosine = (threshold - SLACK).max(0.0);
         self.min_bound = (min_cosine * WEIGHT_SCALE * WEIGHT_SCALE) as u32;
         let threads = rayon::current_num_threads();
@@ -214,7 +214,7 @@ impl Index {
 
     /// The longest run of rows from `first` that cannot have more than `max` candidates; at least
     /// one row.
-    pub fn run_from(&self, first: usize, end: usize, max: usize) -> Range<usize> {
+    pub(crate) fn run_from(&self, first: usize, end: usize, max: usize) -> Range<usize> {
         let mut total = 0;
         let fits = self.max_candidates[first..end].iter().take_while(|&&more| {
             total += more as usize;
@@ -224,7 +224,7 @@ impl Index {
     }
 
     /// Adds the candidates of these rows with later ones, in ascending order.
-    pub fn probe(&self, rows: Range<usize>, out: &mut Vec<[u32; 2]>) {
+    pub(crate) fn probe(&self, rows: Range<usize>, out: &mut Vec<[u32; 2]>) {
         let thread = rayon::current_thread_index().unwrap_or(0) % self.accumulators.len();
         let Accumulator { sums, touched } = &mut *self.accumulators[thread].lock();
         sums.resize(self.sketches.len(), 0);

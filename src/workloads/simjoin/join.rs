@@ -14,9 +14,9 @@ use crate::base::units;
 use crate::engine::Exec;
 use crate::skip;
 
-pub const MAX_PAIRS: usize = 50_000_000;
+pub(crate) const MAX_PAIRS: usize = 50_000_000;
 /// The most candidates held at once, unless a single row has more.
-pub const BATCH_CANDIDATES: usize = 1 << 23;
+pub(crate) const BATCH_CANDIDATES: usize = 1 << 23;
 /// A score this far below the threshold still matches, so that identical rows do at 1.
 const TOLERANCE: f64 = 1e-12;
 
@@ -25,7 +25,8 @@ const TASKS_PER_THREAD: usize = 16;
 const MIN_TASK_CANDIDATES: usize = 2048;
 
 /// The stages of a join's time, in order.
-pub const STAGES: [&str; 6] = ["normalise", "index", "upload", "candidates", "filter", "score"];
+pub(crate) const STAGES: [&str; 6] =
+    ["normalise", "index", "upload", "candidates", "filter", "score"];
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Pair {
@@ -35,13 +36,13 @@ pub struct Pair {
 }
 
 /// The least score that matches. Rows with nothing in common never do.
-pub fn min_matching_score(threshold: f64) -> f64 {
+pub(crate) fn min_matching_score(threshold: f64) -> f64 {
     (threshold - TOLERANCE).max(f64::MIN_POSITIVE)
 }
 
 /// A join's output, and the memory that the next one reuses.
 #[derive(Default)]
-pub struct Join {
+pub(crate) struct Join {
     pub rows: UnitRows,
     pub index: Index,
     /// In ascending order of their rows.
@@ -60,7 +61,7 @@ struct ProbeTask {
 }
 
 impl Join {
-    pub fn run(
+    pub(crate) fn run(
         &mut self,
         corpus: &Corpus,
         threshold: f64,
@@ -92,7 +93,12 @@ impl Join {
     }
 
     /// Normalises and indexes the rows.
-    pub fn prepare(&mut self, corpus: &Corpus, threshold: f64, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn prepare(
+        &mut self,
+        corpus: &Corpus,
+        threshold: f64,
+        exec: &mut Exec<'_>,
+    ) -> Result<()> {
         self.pairs.clear();
         self.candidates = 0;
         exec.stage("normalise")?;

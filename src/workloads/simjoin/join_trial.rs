@@ -12,13 +12,13 @@ use crate::report::{Job, Work};
 
 /// The CPU's pairs at one threshold, with brute force's verdict on them. Every variant is held to
 /// them, the CPU's own runs too.
-pub struct Exact {
+pub(crate) struct Exact {
     threshold: f64,
     pairs: Vec<Pair>,
     audit: Audit,
 }
 
-pub struct JoinTrial<'s> {
+pub(crate) struct JoinTrial<'s> {
     problem: &'s Problem,
     exact: &'s mut Option<Exact>,
     threshold: f64,
@@ -27,12 +27,21 @@ pub struct JoinTrial<'s> {
 }
 
 impl<'s> JoinTrial<'s> {
-    pub fn on_cpu(problem: &'s Problem, exact: &'s mut Option<Exact>, threshold: f64) -> Self {
+    pub(crate) fn on_cpu(
+        problem: &'s Problem,
+        exact: &'s mut Option<Exact>,
+        threshold: f64,
+    ) -> Self {
         Self { problem, exact, threshold, join: Join::default(), device: None }
     }
 
     /// Moves the filter to the GPU, and the candidates too if `probe` says so or that is faster.
-    pub fn on_gpu(mut self, exact: bool, probe: Option<bool>, exec: &mut Exec<'_>) -> Result<Self> {
+    pub(crate) fn on_gpu(
+        mut self,
+        exact: bool,
+        probe: Option<bool>,
+        exec: &mut Exec<'_>,
+    ) -> Result<Self> {
         // This index only sizes the buffers; every timed run builds its own.
         self.join.prepare(&self.problem.corpus, self.threshold, exec)?;
         let (Join { rows, index, .. }, gpu) = (&self.join, &exec.gpu()?.capabilities);

@@ -59,7 +59,7 @@ impl PairListing {
         Ok(Self::new(pairs, Some(problem)))
     }
 
-    pub fn is_sample(&self) -> bool {
+    pub(crate) fn is_sample(&self) -> bool {
         self.problem.is_none()
     }
 

@@ -9,7 +9,7 @@ mod index;
 mod join;
 mod join_trial;
 mod listing;
-pub mod pairs;
+pub(crate) mod pairs;
 pub mod parity;
 mod problem;
 pub mod reference;
@@ -39,7 +39,7 @@ const ID: &str = "simjoin";
 const JOIN: &str = "join";
 const VERIFY: &str = "verify";
 
-pub struct Simjoin;
+pub(crate) struct Simjoin;
 
 const ROWS: OptionDefault = ScaledSizes(
     ByScale { gpu: &[200_000], gpu_quick: &[20_000], software: &[50_000], software_quick: &[4000] },
@@ -158,7 +158,7 @@ impl Presenter for Simjoin {
 }
 
 /// The cases of the whole join at each threshold, highest first.
-pub fn by_threshold<'a>(cases: &Selection<'a>) -> Vec<(f64, Selection<'a>)> {
+pub(crate) fn by_threshold<'a>(cases: &Selection<'a>) -> Vec<(f64, Selection<'a>)> {
     let mut thresholds: Vec<_> =
         cases.iter().filter_map(|case| case.key.number("threshold")).collect();
     thresholds.sort_by(|a, b| b.total_cmp(a));

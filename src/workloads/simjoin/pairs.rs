@@ -34,7 +34,7 @@ pub struct PairDetails {
 }
 
 impl PairDetails {
-    pub fn of(pair: Pair, corpus: &Corpus, unit: &UnitRows) -> Self {
+    pub(crate) fn of(pair: Pair, corpus: &Corpus, unit: &UnitRows) -> Self {
         let mut places = Vec::new();
         unit.for_each_shared(pair.rows, |a, b| places.push([a, b]));
         let product = |[a, b]: [usize; 2]| (unit.weights[a] * unit.weights[b]).abs();
@@ -55,13 +55,13 @@ impl PairDetails {
     }
 }
 
-pub fn sort_by_score(pairs: &mut [Pair]) {
+pub(crate) fn sort_by_score(pairs: &mut [Pair]) {
     pairs.par_sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.rows.cmp(&b.rows)));
 }
 
 /// Pairs from all through the list, best first. They carry none of the corpus's text, since people
 /// share results.
-pub fn sample(pairs: &[Pair]) -> Vec<Pair> {
+pub(crate) fn sample(pairs: &[Pair]) -> Vec<Pair> {
     let count = pairs.len().min(PAIRS_KEPT);
     let mut kept: Vec<_> = (0..count).map(|nth| pairs[nth * pairs.len() / count]).collect();
     sort_by_score(&mut kept);
@@ -69,7 +69,7 @@ pub fn sample(pairs: &[Pair]) -> Vec<Pair> {
 }
 
 /// Writes `i,j,score`, with scores that read back to the same bits.
-pub fn write_csv(pairs: &[Pair], path: &Path) -> Result<()> {
+pub(crate) fn write_csv(pairs: &[Pair], path: &Path) -> Result<()> {
     files::replace_with(path, |file| {
         let mut out = BufWriter::new(file);
         writeln!(out, "i,j,score")?;

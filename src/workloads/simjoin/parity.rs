@@ -11,7 +11,7 @@ use crate::report::{Case, Status};
 
 /// f32's spacing just below 1.
 const STEP: f64 = f32::EPSILON as f64 / 2.0;
-pub const BINS_PER_STEP: f64 = 2.0;
+pub(crate) const BINS_PER_STEP: f64 = 2.0;
 const BINS_EACH_SIDE: i64 = 128;
 const NEAR_KEPT: usize = 150;
 
@@ -119,14 +119,14 @@ pub fn check_rounded(
 }
 
 /// A GPU join's verdict beside the CPU's.
-pub struct Badge {
+pub(crate) struct Badge {
     pub verdict: &'static str,
     pub colour_role: ColourRole,
     pub text: String,
 }
 
 impl Badge {
-    pub fn of(case: &Case) -> Self {
+    pub(crate) fn of(case: &Case) -> Self {
         let count = |name| case.metric(name).unwrap_or_default() as u64;
         let (dropped, added) = (count("pairs_dropped"), count("pairs_added"));
         let pairs = units::counted(count("pairs"), "pair");

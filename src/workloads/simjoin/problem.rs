@@ -51,12 +51,12 @@ impl Problem {
         Ok(Self { unit: UnitRows::of(&corpus), corpus, seed, reference: OnceLock::new() })
     }
 
-    pub fn reference(&self) -> &Reference {
+    pub(crate) fn reference(&self) -> &Reference {
         self.reference.get_or_init(|| Reference::of(&self.corpus))
     }
 
     /// Refuses a threshold whose output, estimated from random pairs, is past the limit.
-    pub fn check_output_size(&self, threshold: f64) -> Result<()> {
+    pub(crate) fn check_output_size(&self, threshold: f64) -> Result<()> {
         /// An output at the limit shows as this many matches, which tells its size within 7%.
         const MATCHES_AT_LIMIT: f64 = 200.0;
         const MAX_ENTRIES_VISITED: f64 = 1e8;

@@ -57,7 +57,7 @@ impl Reference {
     }
 
     /// The terms of the pair's dot product.
-    pub fn products(&self, [i, j]: [u32; 2]) -> impl Iterator<Item = f64> {
+    pub(crate) fn products(&self, [i, j]: [u32; 2]) -> impl Iterator<Item = f64> {
         let other = &self.rows[j as usize];
         let product = |&(dim, weight): &(u32, f64)| {
             Some(weight * other[other.binary_search_by_key(&dim, |entry| entry.0).ok()?].1)
@@ -65,7 +65,7 @@ impl Reference {
         self.rows[i as usize].iter().filter_map(product)
     }
 
-    pub fn score(&self, pair: [u32; 2]) -> f64 {
+    pub(crate) fn score(&self, pair: [u32; 2]) -> f64 {
         self.products(pair).sum()
     }
 

@@ -20,26 +20,29 @@ pub struct UnitRows {
 }
 
 /// How many pairs to prefetch at a time.
-pub const PREFETCHED: usize = 32;
+pub(crate) const PREFETCHED: usize = 32;
 
 /// Cuts `values` into consecutive parts of these lengths.
-pub fn split<T>(mut values: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
+pub(crate) fn split<T>(
+    mut values: &mut [T],
+    lengths: impl Iterator<Item = usize>,
+) -> Vec<&mut [T]> {
     lengths.map_while(|length| values.split_off_mut(..length)).collect()
 }
 
-pub fn range([start, end]: [u32; 2]) -> Range<usize> {
+pub(crate) fn range([start, end]: [u32; 2]) -> Range<usize> {
     start as usize..end as usize
 }
 
 impl UnitRows {
-    pub fn of(corpus: &Corpus) -> Self {
+    pub(crate) fn of(corpus: &Corpus) -> Self {
         let mut rows = Self::default();
         rows.fill(corpus);
         rows
     }
 
     /// Replaces the rows, and reuses their memory.
-    pub fn fill(&mut self, corpus: &Corpus) {
+    pub(crate) fn fill(&mut self, corpus: &Corpus) {
         self.spans.resize(corpus.rows(), [0; 2]);
         self.dims.resize(corpus.dims.len(), 0);
         self.weights.resize(corpus.dims.len(), 0.0);
@@ -81,21 +84,21 @@ impl UnitRows {
     }
 
     /// A dimension as the corpus numbers it.
-    pub fn original_dim(&self, dim: u32) -> u32 {
+    pub(crate) fn original_dim(&self, dim: u32) -> u32 {
         self.renumbered.get(dim as usize).copied().unwrap_or(dim)
     }
 
-    pub fn length(&self, row: u32) -> usize {
+    pub(crate) fn length(&self, row: u32) -> usize {
         range(self.spans[row as usize]).len()
     }
 
     /// The cosine of two rows, summed in ascending order of dimension.
-    pub fn score(&self, pair: [u32; 2]) -> f64 {
+    pub(crate) fn score(&self, pair: [u32; 2]) -> f64 {
         self.dot(&self.weights, pair).min(1.0)
     }
 
     /// The dot product of two rows under `weights`, which may be rounded copies of their own.
-    pub fn dot<W>(&self, weights: &[W], pair: [u32; 2]) -> W
+    pub(crate) fn dot<W>(&self, weights: &[W], pair: [u32; 2]) -> W
     where
         W: Copy + Default + Add<Output = W> + Mul<Output = W>,
     {
@@ -106,7 +109,7 @@ impl UnitRows {
 
     /// Starts loading these pairs' rows. Their cache misses then overlap, which they cannot behind
     /// the unpredictable end of each dot product.
-    pub fn prefetch<W: Copy>(&self, weights: &[W], pairs: &[[u32; 2]]) {
+    pub(crate) fn prefetch<W: Copy>(&self, weights: &[W], pairs: &[[u32; 2]]) {
         for &row in pairs.as_flattened() {
             let [start, end] = self.spans[row as usize];
             for at in [start, end.wrapping_sub(1)].map(|at| at as usize) {
@@ -117,7 +120,7 @@ impl UnitRows {
 
     /// Visits the places of the two rows' entries for each dimension that they share.
     #[inline]
-    pub fn for_each_shared(&self, pair: [u32; 2], mut visit: impl FnMut(usize, usize)) {
+    pub(crate) fn for_each_shared(&self, pair: [u32; 2], mut visit: impl FnMut(usize, usize)) {
         let [left, right] = pair.map(|row| range(self.spans[row as usize]));
         let (left_dims, right_dims) = (&self.dims[..left.end], &self.dims[..right.end]);
         let (mut a, mut b) = (left.start, right.start);
@@ -131,7 +134,7 @@ impl UnitRows {
     }
 
     /// The weights rounded to f32, into `out`.
-    pub fn round_weights(&self, out: &mut Vec<f32>) {
+    pub(crate) fn round_weights(&self, out: &mut Vec<f32>) {
         let weights = self.weights.par_iter().with_min_len(1 << 14);
         weights.map(|&weight| weight as f32).collect_into_vec(out);
     }
@@ -141,16 +144,16 @@ impl UnitRows {
     /// With m shared dimensions, each product passes through at most m + 2 roundings, in any order
     /// of summing, and the products' sizes add up to at most 1. `margin` in
     /// `kernels/simjoin/dots.wgsl` mirrors it.
-    pub fn f32_margin(&self, [i, j]: [u32; 2]) -> f64 {
+    pub(crate) fn f32_margin(&self, [i, j]: [u32; 2]) -> f64 {
         (self.length(i).min(self.length(j)) + SPARE_ROUNDINGS) as f64 * ROUNDING
     }
 }
 
 /// The weights' own two roundings, the threshold's, and that of the comparison.
-pub const SPARE_ROUNDINGS: usize = 4;
+pub(crate) const SPARE_ROUNDINGS: usize = 4;
 /// WGSL may round in either direction, so one rounding errs by up to 2^-23. The rest covers their
 /// compounding over the longest row.
-pub const ROUNDING: f64 = 1.15 * f32::EPSILON as f64;
+pub(crate) const ROUNDING: f64 = 1.15 * f32::EPSILON as f64;
 
 /// Sorts a row and adds up its repeats in their given order. Returns its new length.
 fn merge_repeats(dims: &mut [u32], weights: &mut [f64]) -> usize {

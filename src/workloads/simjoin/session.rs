@@ -14,7 +14,7 @@ const MAX_RANDOM_PAIRS: usize = 1_000_000_000;
 const VERIFY_VARIANTS: [&str; 4] = ["cpu-serial", "cpu", "gpu", "gpu-upload"];
 const JOIN_VARIANTS: [&str; 3] = ["cpu", "gpu", "gpu-f32"];
 
-pub struct SimjoinSession {
+pub(crate) struct SimjoinSession {
     job: Job,
     problem: Problem,
     hash: String,
@@ -36,7 +36,7 @@ fn check_threshold(threshold: f64) -> Result<f64> {
 }
 
 impl SimjoinSession {
-    pub fn open(request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         let (job, options) = (request.job, request.options(&DECLARATION));
         let mut thresholds: Vec<f64> = options.list("threshold")?;
         thresholds.iter().try_for_each(|&threshold| check_threshold(threshold).map(drop))?;

@@ -12,7 +12,7 @@ use crate::base::outcome::Cancel;
 /// The output pixels in one of a geometry's `cols`.
 const COLUMN_PIXELS: usize = 128;
 
-pub fn resize(
+pub(crate) fn resize(
     plan: &ResizePlan,
     geometry: Geometry,
     input: &[f32],

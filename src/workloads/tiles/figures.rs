@@ -33,7 +33,7 @@ fn sweeps<'a>(cases: &Selection<'a>) -> [Sweep<'a>; 2] {
     })
 }
 
-pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
+pub(crate) fn figures(cases: &Selection<'_>) -> Vec<Figure> {
     let sweeps = sweeps(cases);
     let mut figures: Vec<_> = sweeps.iter().filter_map(Sweep::overview).collect();
     figures.extend(bandwidth(&sweeps));
@@ -45,7 +45,7 @@ pub fn figures(cases: &Selection<'_>) -> Vec<Figure> {
     figures
 }
 
-pub fn findings(cases: &Selection<'_>) -> Vec<String> {
+pub(crate) fn findings(cases: &Selection<'_>) -> Vec<String> {
     sweeps(cases).iter().flat_map(Sweep::findings).collect()
 }
 

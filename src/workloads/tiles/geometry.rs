@@ -21,7 +21,7 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub const fn in_place(planes: u32, rows: u32, cols: u32) -> Self {
+    pub(crate) const fn in_place(planes: u32, rows: u32, cols: u32) -> Self {
         Self { staged: false, planes, rows, cols }
     }
 
@@ -57,14 +57,14 @@ pub enum Tier {
 }
 
 impl Tier {
-    pub const ALL: [Self; 3] = *<Self as VariantArray>::VARIANTS.as_array().unwrap();
-    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+    pub(crate) const ALL: [Self; 3] = *<Self as VariantArray>::VARIANTS.as_array().unwrap();
+    pub(crate) const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
 
-    pub const fn name(self) -> &'static str {
+    pub(crate) const fn name(self) -> &'static str {
         self.into_str()
     }
 
-    pub fn holds(self, side: Side, geometry: Geometry) -> bool {
+    pub(crate) fn holds(self, side: Side, geometry: Geometry) -> bool {
         let max = match (self, side) {
             (Self::Light, Side::Gpu) => [8, 8, 1, 8],
             (Self::Extensive, Side::Gpu) => [16, 64, 1, 256],
@@ -96,7 +96,7 @@ impl Tier {
         chosen.chain(geometries.into_iter().map(Strategy::Fixed)).collect()
     }
 
-    pub fn smallest_with(side: Side, geometry: Geometry) -> Option<Self> {
+    pub(crate) fn smallest_with(side: Side, geometry: Geometry) -> Option<Self> {
         Self::ALL.into_iter().find(|tier| tier.holds(side, geometry))
     }
 }
@@ -111,14 +111,14 @@ pub enum Goal {
 }
 
 impl Goal {
-    pub const ALL: [Self; 2] = *Self::VARIANTS.as_array().unwrap();
+    pub(crate) const ALL: [Self; 2] = *Self::VARIANTS.as_array().unwrap();
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.into()
     }
 
     /// Its mark on a heatmap.
-    pub fn letter(self) -> char {
+    pub(crate) fn letter(self) -> char {
         match self {
             Self::Throughput => 'T',
             Self::Latency => 'L',
@@ -134,7 +134,7 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    pub fn runs_on(self, side: Side) -> bool {
+    pub(crate) fn runs_on(self, side: Side) -> bool {
         match self {
             Self::Chosen(goal) => side == Side::Gpu || goal == Goal::Throughput,
             Self::Fixed(geometry) => Tier::Full.holds(side, geometry),
@@ -152,7 +152,7 @@ impl Strategy {
             .with("cols", geometry.cols)
     }
 
-    pub fn of_key(key: &CaseKey) -> Result<Self> {
+    pub(crate) fn of_key(key: &CaseKey) -> Result<Self> {
         key.text("strategy")?.parse()
     }
 }

@@ -19,7 +19,7 @@ use crate::shader::Shader;
 const CHECKED_PER_GROUP: u32 = 4096;
 
 /// Output rows that fit one buffer, with the source rows that they read.
-pub struct Piece {
+pub(crate) struct Piece {
     pub rows: Range<usize>,
     pub source_rows: Range<usize>,
     pub input: wgpu::Buffer,
@@ -29,7 +29,7 @@ pub struct Piece {
 }
 
 /// What all the geometries of one problem share on the device.
-pub struct Resident {
+pub(crate) struct Resident {
     across: wgpu::Buffer,
     pub pieces: Vec<Piece>,
 }
@@ -39,7 +39,7 @@ fn values_of(rows: &Range<usize>, row: usize) -> Range<usize> {
 }
 
 impl Resident {
-    pub fn new(plan: &ResizePlan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
+    pub(crate) fn new(plan: &ResizePlan, input: &[f32], exec: &mut Exec<'_>) -> Result<Self> {
         let (from, to) = (plan.problem.from, plan.problem.to);
         let max_values = exec.gpu()?.capabilities.max_buffer_bytes() as usize / 4;
         let widest = to.row().max(4 * kernel::record_size(&plan.down));
@@ -71,7 +71,7 @@ impl Resident {
 }
 
 /// One geometry bound to a problem's buffers, with outputs of its own.
-pub struct DeviceResize<'a> {
+pub(crate) struct DeviceResize<'a> {
     plan: &'a ResizePlan,
     pub resident: &'a mut Resident,
     loaded: LoadedList,
@@ -81,7 +81,7 @@ pub struct DeviceResize<'a> {
 }
 
 impl<'a> DeviceResize<'a> {
-    pub fn new(
+    pub(crate) fn new(
         plan: &'a ResizePlan,
         geometry: Geometry,
         shader: &Shader,
@@ -116,22 +116,22 @@ impl<'a> DeviceResize<'a> {
         Ok(Self { plan, resident, loaded: exec.load_with(list, &imports)?, inputs, outputs })
     }
 
-    pub fn upload(&self, input: &[f32], exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn upload(&self, input: &[f32], exec: &mut Exec<'_>) -> Result<()> {
         let row = self.plan.problem.from.row();
         self.resident.pieces.iter().zip(&self.inputs).try_for_each(|(piece, &id)| {
             exec.upload(&self.loaded, id, &input[values_of(&piece.source_rows, row)])
         })
     }
 
-    pub fn reset(&self, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn reset(&self, exec: &mut Exec<'_>) -> Result<()> {
         exec.reset(&self.loaded)
     }
 
-    pub fn run(&self, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn run(&self, exec: &mut Exec<'_>) -> Result<()> {
         exec.run(&self.loaded)
     }
 
-    pub fn read_into(&self, output: &mut Vec<f32>, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn read_into(&self, output: &mut Vec<f32>, exec: &mut Exec<'_>) -> Result<()> {
         let to = self.plan.problem.to;
         output.resize(to.values(), 0.0);
         self.resident.pieces.iter().zip(&self.outputs).try_for_each(|(piece, &id)| {
@@ -140,12 +140,16 @@ impl<'a> DeviceResize<'a> {
     }
 
     /// The output of the first piece.
-    pub fn leading_output(&self) -> Result<&wgpu::Buffer> {
+    pub(crate) fn leading_output(&self) -> Result<&wgpu::Buffer> {
         self.loaded.buffer(self.outputs[0])
     }
 
     /// The largest difference from the reference over every element; infinite if any is not finite.
-    pub fn largest_error(&mut self, reference: &Reference, exec: &mut Exec<'_>) -> Result<f64> {
+    pub(crate) fn largest_error(
+        &mut self,
+        reference: &Reference,
+        exec: &mut Exec<'_>,
+    ) -> Result<f64> {
         let (mut list, mut imports) = (DispatchList::default(), Imports::default());
         let (largest, shader) = (list.scratch::<f32>("largest", 1), difference_shader()?);
         for (piece, &output) in self.resident.pieces.iter_mut().zip(&self.outputs) {
@@ -166,6 +170,6 @@ impl<'a> DeviceResize<'a> {
     }
 }
 
-pub fn difference_shader() -> Result<Shader> {
+pub(crate) fn difference_shader() -> Result<Shader> {
     Shader::render("tiles/difference.wgsl", context! { per_group => CHECKED_PER_GROUP })
 }

@@ -26,14 +26,14 @@ pub struct Images {
 }
 
 impl Images {
-    pub fn new(shape: ImageShape, values: Vec<f32>) -> Self {
+    pub(crate) fn new(shape: ImageShape, values: Vec<f32>) -> Self {
         let hash = || files::hash(bytemuck::cast_slice(&values));
         let (range, hash) = rayon::join(|| range_of(&values), hash);
         Self { shape, values, range, hash, is_deep: false }
     }
 
     /// Rings that tighten outwards, under a little noise: resizing shows, and no two pixels agree.
-    pub fn generate(shape: ImageShape, seed: u64) -> Self {
+    pub(crate) fn generate(shape: ImageShape, seed: u64) -> Self {
         let square = |at: usize, side: usize| (2.0 * at as f32 / side as f32 - 1.0).powi(2);
         let phases: Vec<_> = (0..shape.row())
             .map(|at| (at / shape.channels, (at % shape.channels) as f32))
@@ -52,7 +52,7 @@ impl Images {
     }
 
     /// Reads a PNG, a JPEG, or a .npy or .npz file, by its content.
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         let read = || Self::parse(&input::read_bytes(path)?);
         read().with_context(|| format!("cannot read {}", path.display()))
     }
@@ -104,12 +104,16 @@ impl Images {
         Ok(Self { is_deep: deep.is_some(), ..Self::new(shape, values) })
     }
 
-    pub fn peak(&self) -> f64 {
+    pub(crate) fn peak(&self) -> f64 {
         self.range[0].abs().max(self.range[1].abs()).into()
     }
 
     /// Fails now if the problem's output could not be saved there. `input` is absent if generated.
-    pub fn check_savable(problem: &Problem, input: Option<&Self>, path: &Path) -> Result<()> {
+    pub(crate) fn check_savable(
+        problem: &Problem,
+        input: Option<&Self>,
+        path: &Path,
+    ) -> Result<()> {
         let ImageShape { images, channels, .. } = problem.to;
         match files::extension(path).as_str() {
             "npy" => return Ok(()),
@@ -150,7 +154,12 @@ impl Images {
     }
 
     /// Saves the result of resizing these images.
-    pub fn save_resized(&self, shape: ImageShape, values: &[f32], path: &Path) -> Result<()> {
+    pub(crate) fn save_resized(
+        &self,
+        shape: ImageShape,
+        values: &[f32],
+        path: &Path,
+    ) -> Result<()> {
         use ExtendedColorType::{L8, L16, La8, La16, Rgb8, Rgb16, Rgba8, Rgba16};
         if files::extension(path) == "npy" {
             return npy::write(path, &shape.sides(), values.iter().copied());

@@ -18,7 +18,7 @@ const STAGING_STEP_BYTES: usize = 2048;
 
 /// How a row is divided among a plane's threads.
 #[derive(Clone, Copy)]
-pub struct Lanes {
+pub(crate) struct Lanes {
     /// The threads in a plane.
     pub count: usize,
     /// The floats in each load and store.
@@ -30,7 +30,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn of(problem: &Problem, subgroup_sizes: (u32, u32), software: bool) -> Self {
+    pub(crate) fn of(problem: &Problem, subgroup_sizes: (u32, u32), software: bool) -> Self {
         let channels = problem.to.channels;
         let vector = 1 << channels.trailing_zeros().min(2);
         // Nothing depends on the real subgroup size, so take the usual one where there is a choice.
@@ -43,7 +43,7 @@ impl Lanes {
     }
 
     /// The tiles across a row.
-    pub fn tiles_across(self, problem: &Problem, cols: u32) -> usize {
+    pub(crate) fn tiles_across(self, problem: &Problem, cols: u32) -> usize {
         (problem.to.width * self.pixel).div_ceil(self.tile_width(cols))
     }
 
@@ -67,12 +67,12 @@ impl Lanes {
 }
 
 /// The `vec4`s that one output's start and weights fill.
-pub fn record_size(taps: &Taps) -> usize {
+pub(crate) fn record_size(taps: &Taps) -> usize {
     (1 + taps.count).div_ceil(4)
 }
 
 /// The records of outputs, from their starts and weights.
-pub fn table<'w>(outputs: impl Iterator<Item = (usize, &'w [f32])>) -> Vec<u32> {
+pub(crate) fn table<'w>(outputs: impl Iterator<Item = (usize, &'w [f32])>) -> Vec<u32> {
     let mut words = Vec::new();
     for (start, weights) in outputs {
         words.push(start as u32);
@@ -83,7 +83,11 @@ pub fn table<'w>(outputs: impl Iterator<Item = (usize, &'w [f32])>) -> Vec<u32> 
 }
 
 /// The shader, or the reason that the adapter cannot run it.
-pub fn shader_within(plan: &ResizePlan, geometry: Geometry, gpu: &Capabilities) -> Result<Shader> {
+pub(crate) fn shader_within(
+    plan: &ResizePlan,
+    geometry: Geometry,
+    gpu: &Capabilities,
+) -> Result<Shader> {
     let (lanes, limits) = (Lanes::of(&plan.problem, gpu.subgroup_sizes, gpu.software), &gpu.limits);
     let threads = lanes.count as u32 * geometry.planes;
     let limit = limits.max_compute_invocations_per_workgroup;
@@ -101,7 +105,12 @@ pub fn shader_within(plan: &ResizePlan, geometry: Geometry, gpu: &Capabilities) 
 }
 
 /// With no `staged_bytes`, the input is read in place.
-pub fn shader(plan: &ResizePlan, lanes: Lanes, planes: u32, staged_bytes: usize) -> Result<Shader> {
+pub(crate) fn shader(
+    plan: &ResizePlan,
+    lanes: Lanes,
+    planes: u32,
+    staged_bytes: usize,
+) -> Result<Shader> {
     let ResizePlan { problem: Problem { from, to, mode, .. }, across, down } = plan;
     // The usual steps from one row's window to the next; any other refills the window.
     let mut advances = vec![from.height / to.height, from.height.div_ceil(to.height)];

@@ -19,7 +19,7 @@ const STANDARD: [([usize; 4], usize); 4] = [
 ];
 
 /// Every case, a problem's together, since they share its buffers.
-pub fn cases(request: &Request<'_>, file: Option<&Images>) -> Result<Vec<CaseKey>> {
+pub(crate) fn cases(request: &Request<'_>, file: Option<&Images>) -> Result<Vec<CaseKey>> {
     let job = request.job;
     let mut cases = IndexSet::new();
     let mut all_problems = Vec::new();

@@ -8,7 +8,7 @@ use super::problem::{ImageShape, Mode, Problem};
 use crate::gpu::picture::{Picture, Shading, image_source};
 
 /// `stored` keeps thumbnails of the output and the difference in the result.
-pub fn of(
+pub(crate) fn of(
     problem: &Problem,
     input: &Images,
     device: &DeviceResize<'_>,

@@ -9,8 +9,8 @@ use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 use crate::base::units;
 use crate::report::{CaseKey, Value, Work};
 
-pub const MAX_SIDE: usize = 1 << 24;
-pub const MAX_VALUES: usize = 1 << 32;
+pub(crate) const MAX_SIDE: usize = 1 << 24;
+pub(crate) const MAX_VALUES: usize = 1 << 32;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, IntoStaticStr, VariantArray, VariantNames,
@@ -34,29 +34,29 @@ fn unknown_mode(name: &str) -> Error {
 impl Mode {
     pub const ALL: [Self; 6] = *<Self as VariantArray>::VARIANTS.as_array().unwrap();
     /// The modes' names, then the word for every mode.
-    pub const CHOICES: [&str; 7] = {
+    pub(crate) const CHOICES: [&str; 7] = {
         let mut choices = ["all"; 7];
         choices.split_at_mut(Self::ALL.len()).0.copy_from_slice(<Self as VariantNames>::VARIANTS);
         choices
     };
 
-    pub const fn name(self) -> &'static str {
+    pub(crate) const fn name(self) -> &'static str {
         self.into_str()
     }
 
     /// Whether it blends by distance, so that align-corners applies.
-    pub fn interpolates(self) -> bool {
+    fn interpolates(self) -> bool {
         matches!(self, Self::Bilinear | Self::Bicubic | Self::Lanczos3)
     }
 
-    pub fn copies(self) -> bool {
+    pub(crate) fn copies(self) -> bool {
         matches!(self, Self::Nearest | Self::NearestExact)
     }
 }
 
 /// Whole numbers written as `2x3`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Sides<const N: usize>(pub [usize; N]);
+pub(crate) struct Sides<const N: usize>(pub [usize; N]);
 
 impl<const N: usize> FromStr for Sides<N> {
     type Err = Error;
@@ -85,7 +85,7 @@ pub struct ImageShape {
 
 impl ImageShape {
     /// Checks the limits.
-    pub fn new(sides @ [images, height, width, channels]: [usize; 4]) -> Result<Self> {
+    pub(crate) fn new(sides @ [images, height, width, channels]: [usize; 4]) -> Result<Self> {
         let name = Sides(sides);
         ensure!(!sides.contains(&0), "every side of {name} must be at least 1");
         let [max_side, max_values] = [MAX_SIDE, MAX_VALUES].map(units::count);
@@ -101,12 +101,12 @@ impl ImageShape {
     }
 
     /// The values in one row.
-    pub fn row(self) -> usize {
+    pub(crate) fn row(self) -> usize {
         self.width * self.channels
     }
 
     /// The rows of all the images together.
-    pub fn rows(self) -> usize {
+    pub(crate) fn rows(self) -> usize {
         self.images * self.height
     }
 
@@ -115,7 +115,7 @@ impl ImageShape {
     }
 
     /// Names the place of the `index`-th value, counting from 0.
-    pub fn place(self, index: usize) -> String {
+    pub(crate) fn place(self, index: usize) -> String {
         let (row, within) = (index / self.row(), index % self.row());
         let (image, y) = (row / self.height, row % self.height);
         let (x, channel) = (within / self.channels, within % self.channels);
@@ -144,7 +144,7 @@ impl Problem {
     }
 
     /// The shapes, without the mode.
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("{} to {}", Sides(self.from.sides()), Sides([self.to.height, self.to.width]))
     }
 
@@ -155,7 +155,7 @@ impl Problem {
         if self.mode.interpolates() { key.with("align_corners", self.align_corners) } else { key }
     }
 
-    pub fn of_key(key: &CaseKey) -> Result<Self> {
+    pub(crate) fn of_key(key: &CaseKey) -> Result<Self> {
         let problem = key.text("problem")?;
         let (from, size) = problem.split_once(" to ").context("the problem names no size")?;
         let aligned = key.params.get("align_corners") == Some(&Value::Bool(true));
@@ -164,7 +164,7 @@ impl Problem {
     }
 
     /// `rows_read` is how many rows of each image some output depends on.
-    pub fn work(&self, rows_read: usize) -> Work {
+    pub(crate) fn work(&self, rows_read: usize) -> Work {
         let read = self.from.images * rows_read * self.from.row();
         let bytes = 4.0 * (read + self.to.values()) as f64;
         Work { bytes, working_set: bytes, ..Work::default() }

@@ -12,7 +12,7 @@ use crate::base::units;
 use crate::report::{Case, Selection, Side};
 
 /// A choice of the selector's, and its case.
-pub struct Choice {
+pub(crate) struct Choice {
     pub goal: Goal,
     pub geometry: Geometry,
     /// The index in the report of its own case.
@@ -20,7 +20,7 @@ pub struct Choice {
 }
 
 /// The entries of one problem on one side.
-pub struct ProblemRanking<'a> {
+pub(crate) struct ProblemRanking<'a> {
     pub problem: Problem,
     /// The problem in words, with its mode where there are several.
     pub label: String,
@@ -35,7 +35,7 @@ pub struct ProblemRanking<'a> {
 
 impl<'a> ProblemRanking<'a> {
     /// One for each problem. The cases are of one variant.
-    pub fn of(cases: &Selection<'a>, side: Side) -> Vec<Self> {
+    pub(crate) fn of(cases: &Selection<'a>, side: Side) -> Vec<Self> {
         let mut groups = IndexMap::<Problem, Vec<_>>::new();
         for &(id, case) in &cases.cases {
             if let (Ok(problem), Ok(strategy)) =
@@ -75,13 +75,13 @@ impl<'a> ProblemRanking<'a> {
         groups.into_iter().map(ranked).collect()
     }
 
-    pub fn best(&self) -> Option<Geometry> {
+    pub(crate) fn best(&self) -> Option<Geometry> {
         let best = self.ranking.best()?.id;
         self.geometries.iter().find(|(_, (id, _))| *id == best).map(|(geometry, _)| *geometry)
     }
 
     /// How far a geometry is behind the best, if it is `ok`.
-    pub fn loss(&self, geometry: Geometry) -> Option<Loss> {
+    pub(crate) fn loss(&self, geometry: Geometry) -> Option<Loss> {
         let &(id, case) = self.geometries.get(&geometry)?;
         let is_best = self.ranking.best()?.id == id;
         Some(Loss {
@@ -90,12 +90,12 @@ impl<'a> ProblemRanking<'a> {
         })
     }
 
-    pub fn choice_loss(&self, goal: Goal) -> Option<Loss> {
+    pub(crate) fn choice_loss(&self, goal: Goal) -> Option<Loss> {
         self.loss(self.choices.iter().find(|choice| choice.goal == goal)?.geometry)
     }
 
     /// The tiers smaller than the one that was swept, each with the loss of its best entry.
-    pub fn smaller_tiers(&self) -> Vec<(Tier, Loss)> {
+    pub(crate) fn smaller_tiers(&self) -> Vec<(Tier, Loss)> {
         let is_chosen = |geometry| self.choices.iter().any(|choice| choice.geometry == geometry);
         let all = || self.geometries.keys().copied();
         let listed = all().filter(|&geometry| !is_chosen(geometry));
@@ -117,7 +117,7 @@ impl<'a> ProblemRanking<'a> {
     }
 
     /// The best, the selector's picks and the smaller tiers, in a sentence.
-    pub fn summary(&self) -> Option<String> {
+    pub(crate) fn summary(&self) -> Option<String> {
         let time = units::quantity(self.ranking.best()?.value, "s");
         let (label, tied) = (&self.label, tied_text(self.ranking.ties().count()));
         let best = format!("{label}: best{} {} ({time}{tied})", self.so_far, self.best()?);
@@ -142,7 +142,7 @@ impl<'a> ProblemRanking<'a> {
 
 /// How far something is behind the best.
 #[derive(Clone, Copy)]
-pub struct Loss {
+pub(crate) struct Loss {
     /// Its time over the best's.
     pub factor: f64,
     /// Whether that is beyond the noise.
@@ -151,7 +151,7 @@ pub struct Loss {
 
 impl Loss {
     /// The greatest, unless one is unknown.
-    pub fn worst(losses: impl Iterator<Item = Option<Self>>) -> Option<Self> {
+    pub(crate) fn worst(losses: impl Iterator<Item = Option<Self>>) -> Option<Self> {
         let worse = |a: Self, b: Self| Self {
             factor: a.factor.max(b.factor),
             is_clear: a.is_clear || b.is_clear,
@@ -173,7 +173,7 @@ fn percentage(factor: f64) -> String {
 }
 
 /// A geometry that is `ok` on every problem.
-pub struct OverallLoss {
+pub(crate) struct OverallLoss {
     pub geometry: Geometry,
     /// The geometric mean of its factors behind each problem's best.
     pub mean: f64,
@@ -183,7 +183,7 @@ pub struct OverallLoss {
 }
 
 /// Best first; empty unless several problems have alternatives.
-pub fn overall_losses(problems: &[ProblemRanking<'_>]) -> Vec<OverallLoss> {
+pub(crate) fn overall_losses(problems: &[ProblemRanking<'_>]) -> Vec<OverallLoss> {
     let [first, _, ..] = problems else { return Vec::new() };
     let rate = |&geometry: &Geometry| {
         let times = |p: &ProblemRanking<'_>| {
@@ -207,7 +207,7 @@ pub fn overall_losses(problems: &[ProblemRanking<'_>]) -> Vec<OverallLoss> {
 }
 
 /// The best geometry overall in words, without and with what it loses.
-pub fn best_overall(problems: &[ProblemRanking<'_>]) -> Option<[String; 2]> {
+pub(crate) fn best_overall(problems: &[ProblemRanking<'_>]) -> Option<[String; 2]> {
     let all = overall_losses(problems);
     let (best, alternatives) = all.split_first()?;
     let is_tied = |alternative: &&OverallLoss| {

@@ -69,7 +69,12 @@ fn sinc(x: f64) -> f64 {
 }
 
 impl Reference {
-    pub fn new(problem: &Problem, input: &[f32], peak: f64, cancel: &Cancel) -> Result<Self> {
+    pub(crate) fn new(
+        problem: &Problem,
+        input: &[f32],
+        peak: f64,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         let Problem { from, to, mode, .. } = *problem;
         let across = contributions(problem, from.width, to.width);
         let down = contributions(problem, from.height, to.height);
@@ -110,7 +115,7 @@ impl Reference {
     }
 
     /// Compares a whole output, and names the first elements that are off.
-    pub fn check(&self, problem: &Problem, output: &[f32]) -> Verification {
+    pub(crate) fn check(&self, problem: &Problem, output: &[f32]) -> Verification {
         // The bits of magnitudes order as they do, with NaN above all.
         let error = |(expected, actual): (&f32, &f32)| (actual - expected).abs().to_bits();
         let blocks = self.values.par_chunks(1 << 14).zip(output.par_chunks(1 << 14));
@@ -128,12 +133,12 @@ impl Reference {
     }
 
     /// NaN is never accepted.
-    pub fn accepts(&self, error: f64) -> bool {
+    pub(crate) fn accepts(&self, error: f64) -> bool {
         error <= self.tolerance
     }
 
     /// The record of a check of every element that found this largest error.
-    pub fn verification(&self, largest: f64) -> Verification {
+    pub(crate) fn verification(&self, largest: f64) -> Verification {
         let mut verification = Verification::new(self.values.len(), self.values.len(), "elements");
         verification.metric("max_error", largest / self.peak.max(f64::MIN_POSITIVE));
         verification

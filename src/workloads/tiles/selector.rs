@@ -8,7 +8,7 @@ use crate::gpu::Capabilities;
 /// Planes that keep a large GPU busy.
 const SATURATING_PLANES: usize = 6000;
 
-pub fn on_gpu(plan: &ResizePlan, goal: Goal, gpu: &Capabilities) -> Geometry {
+pub(crate) fn on_gpu(plan: &ResizePlan, goal: Goal, gpu: &Capabilities) -> Geometry {
     let problem = &plan.problem;
     let lanes = Lanes::of(problem, gpu.subgroup_sizes, gpu.software);
     let planes = 4.min(gpu.limits.max_compute_invocations_per_workgroup / lanes.count as u32);
@@ -29,7 +29,7 @@ pub fn on_gpu(plan: &ResizePlan, goal: Goal, gpu: &Capabilities) -> Geometry {
 /// The least output that repays waking another thread.
 const MIN_VALUES_PER_THREAD: usize = 16_384;
 
-pub fn on_cpu(plan: &ResizePlan, threads: usize) -> Geometry {
+pub(crate) fn on_cpu(plan: &ResizePlan, threads: usize) -> Geometry {
     let to = plan.problem.to;
     let planes = threads.min(to.values() / MIN_VALUES_PER_THREAD).next_power_of_two().min(32);
     // Tall bands reuse more filtered rows, while every thread still gets a few.

@@ -20,7 +20,7 @@ use crate::gpu::Capabilities;
 use crate::report::{CaseKey, Side};
 use crate::shader::Shader;
 
-pub struct TilesSession {
+pub(crate) struct TilesSession {
     cases: Vec<CaseKey>,
     seed: u64,
     adapter: Option<Capabilities>,
@@ -39,7 +39,7 @@ struct LoadedProblem {
 }
 
 impl TilesSession {
-    pub fn open(request: &Request<'_>) -> Result<Self> {
+    pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         let file = request.job.input("input").map(Images::read).transpose()?.map(Rc::new);
         let cases = options::cases(request, file.as_deref())?;
         Ok(Self { cases, seed: request.seed, adapter: request.gpu.cloned(), file, current: None })

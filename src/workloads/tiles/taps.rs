@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::problem::{Mode, Problem};
 
-pub struct Taps {
+pub(crate) struct Taps {
     /// For each output, the first of its `count` neighbouring sources. They never decrease.
     pub starts: Vec<u32>,
     pub count: usize,
@@ -42,7 +42,7 @@ impl Taps {
         taps
     }
 
-    pub fn weights(&self, output: usize) -> &[f32] {
+    pub(crate) fn weights(&self, output: usize) -> &[f32] {
         &self.weights[output * self.count..][..self.count]
     }
 }
@@ -93,39 +93,39 @@ fn filter(problem: &Problem, output: i64, from: i64, to: i64, weights: &mut Vec<
 }
 
 /// A problem with its tables. Rows are counted through the whole batch, as in one tall image.
-pub struct ResizePlan {
+pub(crate) struct ResizePlan {
     pub problem: Problem,
     pub across: Taps,
     pub down: Taps,
 }
 
 impl ResizePlan {
-    pub fn new(problem: Problem) -> Self {
+    pub(crate) fn new(problem: Problem) -> Self {
         let Problem { from, to, .. } = problem;
         let across = Taps::new(&problem, from.width, to.width);
         Self { problem, across, down: Taps::new(&problem, from.height, to.height) }
     }
 
     /// An output row's first source row, and its weights.
-    pub fn row(&self, row: usize) -> (usize, &[f32]) {
+    pub(crate) fn row(&self, row: usize) -> (usize, &[f32]) {
         let Problem { from, to, .. } = self.problem;
         let (image, y) = (row / to.height, row % to.height);
         (image * from.height + self.down.starts[y] as usize, self.down.weights(y))
     }
 
     /// The source rows that these output rows read.
-    pub fn source_rows(&self, rows: Range<usize>) -> Range<usize> {
+    pub(crate) fn source_rows(&self, rows: Range<usize>) -> Range<usize> {
         self.row(rows.start).0..self.row(rows.end - 1).0 + self.down.count
     }
 
     /// The source pixels of a row that these output pixels read.
-    pub fn source_pixels(&self, pixels: Range<usize>) -> Range<usize> {
+    pub(crate) fn source_pixels(&self, pixels: Range<usize>) -> Range<usize> {
         let start = |pixel: usize| self.across.starts[pixel] as usize;
         start(pixels.start)..start(pixels.end - 1) + self.across.count
     }
 
     /// How many rows of each image are read at all.
-    pub fn rows_read(&self) -> usize {
+    pub(crate) fn rows_read(&self) -> usize {
         let Taps { starts, count, .. } = &self.down;
         count
             + starts

@@ -15,9 +15,9 @@ use crate::gpu::picture::Picture;
 use crate::report::{Job, Work};
 
 /// The detail that holds the id of the geometry that the selector chose.
-pub const CHOICE: &str = "geometry";
+pub(crate) const CHOICE: &str = "geometry";
 
-pub struct ResizeTrial<'s> {
+pub(crate) struct ResizeTrial<'s> {
     pub plan: &'s ResizePlan,
     pub input: &'s Images,
     pub reference: &'s OnceCell<Reference>,

@@ -11,12 +11,12 @@ use crate::base::outcome::guarded;
 use crate::base::{files, units};
 use crate::input::picture::{Animation, DAMAGED};
 
-pub const SIDES: [&str; 2] = ["baseline", "candidate"];
+pub(crate) const SIDES: [&str; 2] = ["baseline", "candidate"];
 /// The most pixels in all the frames of an animation.
 const MAX_ANIMATION_PIXELS: u64 = 8 * MAX_PIXELS;
 
 #[derive(Default)]
-pub struct Changes {
+pub(crate) struct Changes {
     /// The images that best show the change; absent for a format that is not decoded.
     pub pair: Option<Pair>,
     /// Over all the frames of an animation.
@@ -36,7 +36,7 @@ fn both<T>([baseline, candidate]: [Result<T>; 2]) -> Result<[T; 2]> {
 }
 
 /// Fails unless an image that only the candidate has can be read.
-pub fn check_added(path: &Path) -> Result<()> {
+pub(crate) fn check_added(path: &Path) -> Result<()> {
     reading(path, 1, || {
         let source = Source::read(path)?;
         source.format.map_or(Ok(()), |_| source.decode().map(drop))
@@ -44,7 +44,7 @@ pub fn check_added(path: &Path) -> Result<()> {
 }
 
 impl Changes {
-    pub fn between(paths: [&Path; 2], tolerance: u8) -> Result<Self> {
+    pub(crate) fn between(paths: [&Path; 2], tolerance: u8) -> Result<Self> {
         let sources =
             both([0, 1].map(|side| reading(paths[side], side, || Source::read(paths[side]))))?;
         let is_identical = sources[0].bytes == sources[1].bytes;
@@ -75,7 +75,7 @@ impl Changes {
         Ok(changes)
     }
 
-    pub fn any(&self) -> bool {
+    pub(crate) fn any(&self) -> bool {
         self.pixels.is_some_and(|count| count > 0) || !self.reasons.is_empty()
     }
 

@@ -19,10 +19,10 @@ const OTHER_EXTENSIONS: [&str; 14] = [
 ];
 
 /// The baseline's file and the candidate's, by their path within the folders.
-pub type Listing = BTreeMap<PathBuf, [Option<PathBuf>; 2]>;
+pub(crate) type Listing = BTreeMap<PathBuf, [Option<PathBuf>; 2]>;
 
 /// A part of a folder that could not be searched.
-pub struct Unlisted {
+pub(crate) struct Unlisted {
     pub name: PathBuf,
     pub why: String,
 }
@@ -33,7 +33,7 @@ fn is_image(path: &Path) -> bool {
 }
 
 /// The images under `folder`, by their paths within it.
-pub fn images_in(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Unlisted>> {
+pub(crate) fn images_in(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Unlisted>> {
     let within = move |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
     let entries = WalkDir::new(folder).follow_links(true).max_depth(MAX_DEPTH).into_iter();
     entries.filter_map(move |entry| match entry {
@@ -64,14 +64,14 @@ pub fn holds_images(path: &Path) -> bool {
 }
 
 /// The accepted snapshot and the failed one, if `path` is the latter.
-pub fn failed_snapshot(path: &Path) -> Option<[PathBuf; 2]> {
+pub(crate) fn failed_snapshot(path: &Path) -> Option<[PathBuf; 2]> {
     let accepted =
         path.with_file_name(format!("{}.png", files::name(path).strip_suffix(FAILED_SNAPSHOT)?));
     Some([accepted, path.to_owned()])
 }
 
 /// Each failed snapshot among a folder's images, beside the accepted one if there is one yet.
-pub fn failed_snapshots(listing: &Listing) -> Listing {
+pub(crate) fn failed_snapshots(listing: &Listing) -> Listing {
     let pair = |(name, [_, failed]): (&PathBuf, &[Option<PathBuf>; 2])| {
         let [accepted, _] = failed_snapshot(name)?;
         let accepted = listing.get(&accepted).and_then(|[path, _]| path.clone());

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 pub(crate) use changes::SIDES;
-pub use listing::{failed_snapshot, holds_images};
+pub(crate) use listing::failed_snapshot;
+pub use listing::holds_images;
 pub use pair::Pair;
 
 use self::changes::Changes;
@@ -57,7 +58,7 @@ impl ImageRow {
     }
 
     /// The two images; of an animation, the first frames that differ by more than `tolerance`.
-    pub fn pair(&self, tolerance: u8) -> Result<Pair> {
+    pub(crate) fn pair(&self, tolerance: u8) -> Result<Pair> {
         let [Some(baseline), Some(candidate)] = &self.paths else {
             anyhow::bail!(self.note.clone().unwrap_or("only one side has this image".to_owned()));
         };

@@ -8,7 +8,7 @@ use crate::base::host;
 use crate::input::picture;
 
 /// The most pixels in one image, and in the two side by side at their largest width and height.
-pub const MAX_PIXELS: u64 = 1 << 27;
+pub(crate) const MAX_PIXELS: u64 = 1 << 27;
 const HIGHLIGHT: Rgba<u8> = Rgba([255, 0, 160, 255]);
 /// One of 255 levels, among the 65,535 in which pixels are compared so that none is rounded.
 const STEP: f64 = 257.0;
@@ -18,7 +18,7 @@ const WHITE: f64 = 255.0 * STEP;
 pub struct Pair(pub [DynamicImage; 2]);
 
 impl Pair {
-    pub fn new(images: [DynamicImage; 2]) -> Result<Self> {
+    pub(crate) fn new(images: [DynamicImage; 2]) -> Result<Self> {
         let pair = Self(images);
         let [width, height] = pair.size().map(|side| side as usize);
         let pixels = picture::check_size(width, height, MAX_PIXELS)?;
@@ -33,7 +33,7 @@ impl Pair {
     }
 
     /// Large enough for both.
-    pub fn size(&self) -> [u32; 2] {
+    pub(crate) fn size(&self) -> [u32; 2] {
         let [a, b] = &self.0;
         [a.width().max(b.width()), a.height().max(b.height())]
     }
@@ -49,7 +49,7 @@ impl Pair {
     }
 
     /// One side's pixel as text, at the pair's depth. Nothing outside that image.
-    pub fn describe(&self, side: usize, x: u32, y: u32) -> Option<String> {
+    pub(crate) fn describe(&self, side: usize, x: u32, y: u32) -> Option<String> {
         Some(match &self.0[side] {
             DynamicImage::ImageRgba16(image) => format!("{:?}", image.get_pixel_checked(x, y)?.0),
             DynamicImage::ImageRgba32F(image) => format!("{:?}", image.get_pixel_checked(x, y)?.0),
@@ -75,7 +75,7 @@ impl Pair {
         image.as_bytes().get(y as usize * pitch..)?.get(..pitch)
     }
 
-    pub fn changed_pixels(&self, tolerance: u8) -> usize {
+    pub(crate) fn changed_pixels(&self, tolerance: u8) -> usize {
         let [width, height] = self.size();
         (0..height)
             .into_par_iter()
@@ -92,7 +92,7 @@ impl Pair {
     }
 
     /// The candidate in faint grey, with the changed pixels lit.
-    pub fn difference(&self, tolerance: u8) -> RgbaImage {
+    pub(crate) fn difference(&self, tolerance: u8) -> RgbaImage {
         let [width, height] = self.size();
         RgbaImage::from_fn(width, height, |x, y| match self.levels(1, x, y) {
             _ if self.is_changed(x, y, tolerance) => HIGHLIGHT,

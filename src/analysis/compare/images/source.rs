@@ -18,22 +18,22 @@ const DECODED: [ImageFormat; 4] =
     [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::OpenExr];
 
 /// What matters beside the pixels, by name.
-pub type Properties = BTreeMap<String, Property>;
+type Properties = BTreeMap<String, Property>;
 
 #[derive(PartialEq)]
-pub enum Property {
+pub(crate) enum Property {
     Value(String),
     Hash(String),
 }
 
-pub struct Source {
+pub(crate) struct Source {
     pub bytes: Vec<u8>,
     /// Absent for a format that is not decoded.
     pub format: Option<ImageFormat>,
 }
 
 impl Source {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         let bytes = input::read_bytes(path)?;
         let (actual, named) = (image::guess_format(&bytes).ok(), ImageFormat::from_path(path).ok());
         if bytes.starts_with(b"version https://git-lfs") {
@@ -45,11 +45,11 @@ impl Source {
         Ok(Self { bytes, format: actual.filter(|format| DECODED.contains(format)) })
     }
 
-    pub fn animation(&self) -> Result<Option<Animation<'_>>> {
+    pub(crate) fn animation(&self) -> Result<Option<Animation<'_>>> {
         self.format.map_or(Ok(None), |format| picture::animation(&self.bytes, format))
     }
 
-    pub fn decode(&self) -> Result<(DynamicImage, Properties)> {
+    pub(crate) fn decode(&self) -> Result<(DynamicImage, Properties)> {
         let format = self.format.context("its format is not decoded")?;
         let mut properties = Properties::new();
         if format == ImageFormat::OpenExr
@@ -140,7 +140,7 @@ fn read_exr(bytes: &[u8], properties: &mut Properties) -> Result<Option<DynamicI
 }
 
 /// Each property that differs, in words.
-pub fn differences([before, after]: [&Properties; 2]) -> Vec<String> {
+pub(crate) fn differences([before, after]: [&Properties; 2]) -> Vec<String> {
     let added = after.keys().filter(|name| !before.contains_key(*name));
     let describe = |name: &String| match (before.get(name), after.get(name)) {
         (old, new) if old == new => None,

@@ -21,7 +21,7 @@ const MAX_LISTED: usize = 30;
 /// Past this many values of `x`, neighbours share a point.
 const MAX_POINTS: usize = 400;
 
-pub fn figures(
+pub(crate) fn figures(
     view: &View,
     family: &Family,
     cases: &Selection<'_>,

@@ -17,7 +17,7 @@ use crate::report::{
 const CASES_SAMPLED: usize = 512;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Dimension {
+pub(crate) struct Dimension {
     pub name: String,
     pub values: Vec<Value>,
 }
@@ -28,7 +28,7 @@ pub struct Family {
     pub variant: Option<String>,
     parameters: Vec<String>,
     /// The parameters that vary, and the variant if it does.
-    pub dimensions: Vec<Dimension>,
+    pub(crate) dimensions: Vec<Dimension>,
     /// The headline first.
     pub metrics: Vec<Metric>,
     pub count: usize,
@@ -120,18 +120,18 @@ impl Family {
         }
     }
 
-    pub fn has(&self, key: &CaseKey) -> bool {
+    pub(crate) fn has(&self, key: &CaseKey) -> bool {
         let is_known = |name: &String| self.parameters.contains(name);
         key.params.len() == self.parameters.len() && key.params.keys().all(is_known)
     }
 
     /// Whether its cases have this parameter, whether or not it varies.
-    pub fn knows(&self, name: &str) -> bool {
+    pub(crate) fn knows(&self, name: &str) -> bool {
         name == VARIANT || self.parameters.iter().any(|known| known == name)
     }
 
     /// A few words that tell it from the others.
-    pub fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match (&self.variant, self.parameters.join(", ")) {
             (Some(variant), parameters) if parameters.is_empty() => variant.clone(),
             (Some(variant), parameters) => format!("{variant} ({parameters})"),
@@ -140,12 +140,12 @@ impl Family {
         }
     }
 
-    pub fn dimension(&self, name: &str) -> Option<&Dimension> {
+    pub(crate) fn dimension(&self, name: &str) -> Option<&Dimension> {
         self.dimensions.iter().find(|dimension| dimension.name == name)
     }
 
     /// A metric by its name or label, in any letter case.
-    pub fn metric(&self, wanted: &str) -> Result<&Metric> {
+    pub(crate) fn metric(&self, wanted: &str) -> Result<&Metric> {
         let matches = |name: &str| name.eq_ignore_ascii_case(wanted);
         let named = self.metrics.iter().find(|metric| matches(&metric.name));
         named.or_else(|| self.metrics.iter().find(|metric| matches(&metric.label))).with_context(

@@ -7,7 +7,8 @@ mod chart;
 mod family;
 mod suggest;
 
-pub use family::{Dimension, Family};
+pub(crate) use family::Dimension;
+pub use family::Family;
 
 use super::heatmap::{Heatmap, Layout};
 use super::slice::setting_text;
@@ -15,7 +16,7 @@ use super::{Figure, overlay};
 use crate::report::{Better, Case, Declaration, Selection};
 
 /// As a chart's `x`, this lists the best cases one by one.
-pub const CASE: &str = "case";
+pub(crate) const CASE: &str = "case";
 /// Families past this many get no figure unless they are asked for.
 const MAX_FAMILIES: usize = 12;
 
@@ -33,7 +34,7 @@ pub struct View {
 }
 
 /// The suggested figures of each family, the largest family first.
-pub fn figures(
+pub(crate) fn figures(
     declaration: Option<&Declaration>,
     cases: &Selection<'_>,
     baseline: Option<&Selection<'_>>,
@@ -99,19 +100,19 @@ impl View {
 
 /// Each of these gives a parameter a place, and takes it from wherever else it was.
 impl View {
-    pub fn set_x(&mut self, name: &str) {
+    pub(crate) fn set_x(&mut self, name: &str) {
         let old = std::mem::replace(&mut self.layout.x, name.to_owned());
         self.swap_into(name, old, |layout| &mut layout.y);
     }
 
-    pub fn set_y(&mut self, name: &str) {
+    pub(crate) fn set_y(&mut self, name: &str) {
         let old = std::mem::replace(&mut self.layout.y, name.to_owned());
         self.swap_into(name, old, |layout| &mut layout.x);
     }
 
     /// Facets that set problems apart are ranked apart. An axis that loses its parameter takes a
     /// free one.
-    pub fn set_facets(&mut self, family: &Family, names: &[&str]) {
+    pub(crate) fn set_facets(&mut self, family: &Family, names: &[&str]) {
         let mut layout = Layout { facets: Vec::new(), problem_facets: 0, ..self.layout.clone() };
         for name in names {
             layout.fixed.retain(|(fixed, _)| fixed != name);

@@ -64,7 +64,7 @@ impl Family {
     }
 
     /// Whether a parameter's values are different problems, rather than alternatives at one.
-    pub fn sets_apart(&self, name: &str) -> bool {
+    pub(crate) fn sets_apart(&self, name: &str) -> bool {
         name == VARIANT || guess::is_device(name) || self.sizes.iter().any(|size| size == name)
     }
 

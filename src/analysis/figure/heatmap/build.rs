@@ -69,7 +69,7 @@ impl Heatmap {
     }
 
     /// The same cells as ratios to the baseline, with its best marked and what keeping that costs.
-    pub fn against(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Self {
+    pub(crate) fn against(&self, cases: &Selection<'_>, baseline: &Selection<'_>) -> Self {
         let baseline = baseline.filter(|case| self.layout.shows(&case.key));
         let before: HashMap<_, _> = baseline.iter().map(|case| (&case.key, case)).collect();
         let entry = |&id: &usize| {

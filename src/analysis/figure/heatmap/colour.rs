@@ -76,12 +76,12 @@ impl ColourBar {
         Self { label, ticks, diverging: ratio, good_first }
     }
 
-    pub fn is_ratio(&self) -> bool {
+    pub(crate) fn is_ratio(&self) -> bool {
         self.diverging
     }
 
     /// Good is bright, or blue in a ratio.
-    pub fn colour(&self, level: f64) -> Rgb {
+    pub(crate) fn colour(&self, level: f64) -> Rgb {
         let goodness = if self.good_first { 1.0 - level } else { level };
         if self.diverging { palette::diverging(goodness) } else { palette::sequential(goodness) }
     }

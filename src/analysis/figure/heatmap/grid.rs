@@ -7,7 +7,7 @@ use crate::report::Metric;
 
 impl Heatmap {
     /// Each axis is a name and its labels; `rows[y][x]` is a cell's value.
-    pub fn of_grid(
+    pub(crate) fn of_grid(
         (x_name, x_labels): (&str, Vec<String>),
         (y_name, y_labels): (&str, Vec<String>),
         metric: Metric,

@@ -21,7 +21,7 @@ enum LegendKey {
 }
 
 /// Draws along the top, and returns the height used.
-pub fn draw(heatmap: &Heatmap, scene: &mut Scene, width: f64, palette: &Palette) -> f64 {
+pub(crate) fn draw(heatmap: &Heatmap, scene: &mut Scene, width: f64, palette: &Palette) -> f64 {
     draw_bar(heatmap, scene, palette);
     let left = BAR_WIDTH + 28.0;
     let (mut x, mut y) = (left, 22.0);

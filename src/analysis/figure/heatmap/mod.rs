@@ -15,11 +15,12 @@ mod symbols;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use colour::ColourBar;
+pub(crate) use colour::ColourBar;
 pub(crate) use scene::{Scene, SceneShape};
 
+pub use super::slice::Reduce;
+pub(crate) use super::slice::StatusCounts;
 use super::slice::value_of;
-pub use super::slice::{Reduce, StatusCounts};
 use crate::base::units;
 use crate::report::{Better, Case, CaseKey, Metric, Value};
 
@@ -85,7 +86,7 @@ impl Layout {
         self
     }
 
-    pub fn metric(mut self, name: &str) -> Self {
+    pub(crate) fn metric(mut self, name: &str) -> Self {
         name.clone_into(&mut self.metric);
         self
     }
@@ -96,12 +97,12 @@ impl Layout {
     }
 
     /// Whether the parameter is an axis or a facet.
-    pub fn places(&self, name: &str) -> bool {
+    pub(crate) fn places(&self, name: &str) -> bool {
         [&self.x, &self.y].into_iter().chain(&self.facets).any(|placed| placed == name)
     }
 
     /// Whether the parameter is accounted for, so that nothing is reduced over it.
-    pub fn uses(&self, name: &str) -> bool {
+    pub(crate) fn uses(&self, name: &str) -> bool {
         let fixed = self.fixed.iter().map(|(fixed, _)| fixed);
         self.places(name) || fixed.chain(&self.aliases).any(|used| used == name)
     }
@@ -117,7 +118,7 @@ impl Layout {
     }
 
     /// Whether the case has the fixed values.
-    pub fn keeps(&self, key: &CaseKey) -> bool {
+    pub(crate) fn keeps(&self, key: &CaseKey) -> bool {
         self.fixed.iter().all(|(name, value)| value_of(key, name).as_deref() == Some(value))
     }
 }
@@ -199,7 +200,7 @@ pub struct HeatmapCell {
 
 impl Heatmap {
     /// The same for its clones and for no other, so that a view can keep its scene.
-    pub fn identity(&self) -> u64 {
+    pub(crate) fn identity(&self) -> u64 {
         self.build_id.0
     }
 
@@ -207,7 +208,7 @@ impl Heatmap {
         self.panels.iter().flat_map(|panel| &panel.cells)
     }
 
-    pub fn value_text(&self, value: f64) -> String {
+    pub(crate) fn value_text(&self, value: f64) -> String {
         units::quantity(value, if self.bar.is_ratio() { "x" } else { &self.metric.unit })
     }
 

@@ -12,7 +12,7 @@ use crate::report::{Case, CaseKey, Metric, Selection};
 const MAX_BASELINE_NOTES: usize = 8;
 
 /// The parameters that vary among the keys and that the layout does not place.
-pub fn reduced_parameters<'k>(
+pub(crate) fn reduced_parameters<'k>(
     keys: impl Iterator<Item = &'k CaseKey>,
     layout: &Layout,
 ) -> Vec<String> {
@@ -22,12 +22,12 @@ pub fn reduced_parameters<'k>(
 }
 
 /// "a = 1, b = 2".
-pub fn settings(key: &CaseKey, names: &[String]) -> String {
+pub(crate) fn settings(key: &CaseKey, names: &[String]) -> String {
     let setting = |name: &String| Some(format!("{name} = {}", value_of(key, name)?));
     names.iter().filter_map(setting).collect::<Vec<_>>().join(", ")
 }
 
-pub fn rule(
+pub(crate) fn rule(
     layout: &Layout,
     metric: &Metric,
     reduced: &[String],
@@ -45,7 +45,7 @@ pub fn rule(
 }
 
 /// "rank 3 of 20, 1.04× the best".
-pub fn rank_text(ranking: &Ranking<'_>, value: f64) -> String {
+pub(crate) fn rank_text(ranking: &Ranking<'_>, value: f64) -> String {
     let [rank, alternatives] = [ranking.rank(value), ranking.order.len()].map(units::count);
     let factor = ranking.factor(value);
     if factor > 1.0 && factor.is_finite() {
@@ -64,7 +64,7 @@ fn geometry(layout: &Layout, reduced: &[String]) -> Vec<String> {
     placed.chain(reduced).cloned().collect()
 }
 
-pub fn best(
+pub(crate) fn best(
     layout: &Layout,
     metric: &Metric,
     reduced: &[String],
@@ -90,7 +90,7 @@ pub fn best(
 }
 
 /// The baseline's best for each problem, as picks, and what keeping each costs now.
-pub fn baseline_bests<'a>(
+pub(crate) fn baseline_bests<'a>(
     layout: &Layout,
     metric: &Metric,
     now: &Selection<'a>,

@@ -8,7 +8,7 @@ use crate::analysis::figure::svg::Anchor;
 use crate::analysis::figure::text::{text_width, truncate, wrap};
 
 pub(super) const SMALL: f64 = 11.0;
-pub(super) const NORMAL: f64 = 12.5;
+const NORMAL: f64 = 12.5;
 const PANEL_GAP: f64 = 18.0;
 const TITLE_HEIGHT: f64 = 20.0;
 const TICKS_HEIGHT: f64 = 20.0;
@@ -17,7 +17,7 @@ const AXIS_NAME: f64 = 22.0;
 const MAX_HEIGHT: f64 = 760.0;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum SceneShape {
+pub(crate) enum SceneShape {
     Rectangle {
         low: Position,
         high: Position,
@@ -51,7 +51,7 @@ pub enum SceneShape {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Scene {
+pub(crate) struct Scene {
     pub shapes: Vec<SceneShape>,
     pub height: f64,
     /// Each panel's top left corner.
@@ -61,14 +61,14 @@ pub struct Scene {
 
 impl Scene {
     /// The corners of a cell of the `panel`-th panel.
-    pub fn corners(&self, panel: usize, cell: &HeatmapCell) -> [Position; 2] {
+    pub(crate) fn corners(&self, panel: usize, cell: &HeatmapCell) -> [Position; 2] {
         let ([left, top], [width, height]) = (self.origins[panel], self.cell_size);
         let low = [left + cell.x as f64 * width, top + cell.y as f64 * height];
         [low, [low[0] + width, low[1] + height]]
     }
 
     /// The cell under a point, with the index of its panel.
-    pub fn cell_at<'h>(
+    pub(crate) fn cell_at<'h>(
         &self,
         heatmap: &'h Heatmap,
         at: Position,

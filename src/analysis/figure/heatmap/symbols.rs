@@ -9,21 +9,21 @@ use crate::analysis::figure::svg::Anchor;
 use crate::analysis::figure::text::text_width;
 
 #[derive(Clone, Copy)]
-pub struct Area {
+pub(crate) struct Area {
     pub low: Position,
     pub high: Position,
 }
 
 impl Area {
-    pub fn around([x, y]: Position, [width, height]: [f64; 2]) -> Self {
+    pub(crate) fn around([x, y]: Position, [width, height]: [f64; 2]) -> Self {
         Self { low: [x - width / 2.0, y - height / 2.0], high: [x + width / 2.0, y + height / 2.0] }
     }
 
-    pub fn width(self) -> f64 {
+    pub(crate) fn width(self) -> f64 {
         self.high[0] - self.low[0]
     }
 
-    pub fn height(self) -> f64 {
+    pub(crate) fn height(self) -> f64 {
         self.high[1] - self.low[1]
     }
 
@@ -31,15 +31,15 @@ impl Area {
         self.width().min(self.height())
     }
 
-    pub fn centre(self) -> Position {
+    pub(crate) fn centre(self) -> Position {
         [0, 1].map(|axis| f64::midpoint(self.low[axis], self.high[axis]))
     }
 
-    pub fn inset(self, by: f64) -> Self {
+    pub(crate) fn inset(self, by: f64) -> Self {
         Self { low: self.low.map(|at| at + by), high: self.high.map(|at| at - by) }
     }
 
-    pub fn filled(self, colour: Rgb) -> SceneShape {
+    pub(crate) fn filled(self, colour: Rgb) -> SceneShape {
         SceneShape::Rectangle { low: self.low, high: self.high, colour }
     }
 
@@ -58,7 +58,7 @@ impl Area {
 
 /// A cell with no value: a dot while pending, a slash if skipped, a cross if failed, and an
 /// exclamation mark on a solid ground if wrong.
-pub fn state(shapes: &mut Vec<SceneShape>, area: Area, state: CellState, palette: &Palette) {
+pub(crate) fn state(shapes: &mut Vec<SceneShape>, area: Area, state: CellState, palette: &Palette) {
     let ([x, y], reach) = (area.centre(), (area.side() * 0.3).min(6.5));
     let stroke = |from: Position, to: Position, colour| SceneShape::Line {
         through: [from, to].map(|[dx, dy]| [x + dx * reach, y + dy * reach]).to_vec(),
@@ -87,7 +87,12 @@ pub fn state(shapes: &mut Vec<SceneShape>, area: Area, state: CellState, palette
 }
 
 /// A tab in the top right corner of a cell in which some cases failed, with their count if it fits.
-pub fn failures(shapes: &mut Vec<SceneShape>, area: Area, count: Option<usize>, palette: &Palette) {
+pub(crate) fn failures(
+    shapes: &mut Vec<SceneShape>,
+    area: Area,
+    count: Option<usize>,
+    palette: &Palette,
+) {
     let [right, top] = [area.high[0], area.low[1]];
     let text = count.map(|count| count.to_string()).unwrap_or_default();
     let width = text_width(&text, 9.0) + 5.0;
@@ -112,7 +117,7 @@ pub fn failures(shapes: &mut Vec<SceneShape>, area: Area, count: Option<usize>, 
 }
 
 /// A heavy frame and a star for the best, and a light frame for its ties.
-pub fn rank(shapes: &mut Vec<SceneShape>, area: Area, rank: Rank, foreground: Rgb) {
+pub(crate) fn rank(shapes: &mut Vec<SceneShape>, area: Area, rank: Rank, foreground: Rgb) {
     match rank {
         Rank::Behind => {}
         Rank::Tied => {
@@ -138,7 +143,7 @@ fn star(shapes: &mut Vec<SceneShape>, [x, y]: Position) {
 }
 
 /// A badge for each pick, from the top left corner.
-pub fn letters(shapes: &mut Vec<SceneShape>, area: Area, letters: &str, palette: &Palette) {
+pub(crate) fn letters(shapes: &mut Vec<SceneShape>, area: Area, letters: &str, palette: &Palette) {
     for (index, letter) in letters.chars().enumerate() {
         let at = [area.low[0] + 4.0 + 13.0 * index as f64, area.low[1] + 3.5];
         let badge = Area::around(at, [11.0; 2]);

@@ -22,13 +22,13 @@ const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// A text file as it was at one moment, so that saving it during a run changes nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Text {
+pub(crate) struct Text {
     pub name: String,
     pub content: String,
 }
 
 impl Text {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         let read = || {
             let content = input::decode(&input::read_so_far(path, MAX_TEXT_BYTES)?.0).into_owned();
             input::ensure_text(&content)?;
@@ -39,7 +39,7 @@ impl Text {
     }
 }
 
-pub struct Spec {
+pub(crate) struct Spec {
     pub name: String,
     pub text: Text,
     pub folder: PathBuf,
@@ -54,7 +54,7 @@ pub struct Spec {
     pub timeout_seconds: f64,
 }
 
-pub struct Parameter {
+pub(crate) struct Parameter {
     pub name: String,
     /// Whether its values are different problems, rather than rivals at one.
     pub is_size: bool,
@@ -88,13 +88,13 @@ impl Parameter {
         Self { name: name.to_owned(), is_size, place, values, quick_values, redacted }
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &Value> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
         self.values.iter().chain(self.quick_values.iter().flatten())
     }
 }
 
 /// One entry point, and how much of it to dispatch.
-pub struct Launch {
+pub(crate) struct Launch {
     pub shader: PathBuf,
     pub place: Location,
     /// Absent where the shader has only one.
@@ -106,7 +106,7 @@ pub struct Launch {
     pub fixed: Params,
 }
 
-pub struct Binding {
+pub(crate) struct Binding {
     pub place: Location,
     /// Overrides the shader's own type.
     pub number: Option<Number>,
@@ -122,12 +122,12 @@ pub struct Binding {
 
 impl Binding {
     /// Whether it starts with one value throughout, as a counter or a sum does.
-    pub fn is_constant(&self) -> bool {
+    pub(crate) fn is_constant(&self) -> bool {
         matches!(self.fill, Some(Fill::Constant(_)))
     }
 }
 
-pub enum Fill {
+pub(crate) enum Fill {
     /// Between the two ends, if they are given.
     Random(Vec<Expression>),
     Index,
@@ -137,7 +137,7 @@ pub enum Fill {
 }
 
 /// An array's file, whose name is a template of the parameters.
-pub struct DataFile {
+pub(crate) struct DataFile {
     name: String,
     pub place: Location,
 }
@@ -150,14 +150,14 @@ impl DataFile {
             .unwrap_or_default()
     }
 
-    pub fn path(&self, spec: &Spec, scope: &minijinja::Value) -> Result<PathBuf> {
+    pub(crate) fn path(&self, spec: &Spec, scope: &minijinja::Value) -> Result<PathBuf> {
         let name = expression::environment().render_str(&self.name, scope.clone());
         Ok(spec.folder.join(name.map_err(|error| self.place.error(expression::cause(&error)))?))
     }
 }
 
 impl Spec {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         ensure!(
             files::extension(path) != "wgsl",
             "{0} is a shader, not a spec; draft one with: kernelscope shader draft {0}",
@@ -166,12 +166,12 @@ impl Spec {
         Self::parse(Text::read(path)?, files::folder_of(path)?)
     }
 
-    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+    pub(crate) fn launches(&self) -> impl Iterator<Item = &Launch> {
         std::iter::once(&self.kernel).chain(&self.reference)
     }
 
     /// The text of each launch's shader.
-    pub fn read_shaders(&self) -> Result<Vec<Text>> {
+    pub(crate) fn read_shaders(&self) -> Result<Vec<Text>> {
         let read = |launch: &Launch| {
             Text::read(&launch.shader)
                 .map_err(|error| launch.place.error(format_args!("{error:#}")))
@@ -179,19 +179,19 @@ impl Spec {
         self.launches().map(read).collect()
     }
 
-    pub fn names(&self) -> Vec<&str> {
+    pub(crate) fn names(&self) -> Vec<&str> {
         self.axes.iter().map(|axis| axis.name.as_str()).collect()
     }
 
-    pub fn sizes(&self) -> Vec<String> {
+    pub(crate) fn sizes(&self) -> Vec<String> {
         self.axes.iter().filter(|axis| axis.is_size).map(|axis| axis.name.clone()).collect()
     }
 
-    pub fn is_verified(&self) -> bool {
+    pub(crate) fn is_verified(&self) -> bool {
         self.reference.is_some() || self.bindings.values().any(|known| known.expected.is_some())
     }
 
-    pub fn reference_kind(&self) -> Reference {
+    pub(crate) fn reference_kind(&self) -> Reference {
         fn entry(launch: &Launch) -> &str {
             launch.entry.as_ref().map_or("main", |(name, _)| name)
         }
@@ -209,7 +209,7 @@ impl Spec {
 
     /// The parameters that shape the kernel's dispatch or data, and those that the spec only
     /// mentions elsewhere.
-    pub fn names_in_use(&self) -> (HashSet<String>, HashSet<String>) {
+    pub(crate) fn names_in_use(&self) -> (HashSet<String>, HashSet<String>) {
         let (mut shaping, mut other) = (Vec::from_iter(&self.kernel.extent), Vec::new());
         let mut in_files = Vec::new();
         for binding in self.bindings.values() {
@@ -232,7 +232,7 @@ impl Spec {
     }
 
     /// The values that a case's parameters stand for. The kernel's name is not among them.
-    pub fn resolve(&self, params: &Params) -> Params {
+    pub(crate) fn resolve(&self, params: &Params) -> Params {
         let real = |axis: &Parameter| {
             let value = params.get(&axis.name)?;
             Some((axis.name.clone(), axis.redacted.get(value).unwrap_or(value).clone()))
@@ -241,7 +241,7 @@ impl Spec {
     }
 
     /// Every combination that meets the constraints and `filter`, the last axis changing fastest.
-    pub fn configurations(&self, quick: bool, filter: Option<&str>) -> Result<Vec<Params>> {
+    pub(crate) fn configurations(&self, quick: bool, filter: Option<&str>) -> Result<Vec<Params>> {
         let compile = |text| Expression::compile(text, &self.names(), Location::flag("where"));
         let filter = filter.map(compile).transpose()?;
         let values: Vec<_> = (self.axes.iter())
@@ -288,7 +288,7 @@ impl Spec {
     }
 
     /// The shaders and arrays that these configurations read.
-    pub fn files(&self, configurations: &[Params]) -> Result<IndexSet<PathBuf>> {
+    pub(crate) fn files(&self, configurations: &[Params]) -> Result<IndexSet<PathBuf>> {
         let mut paths: IndexSet<_> = self.launches().map(|launch| launch.shader.clone()).collect();
         for binding in self.bindings.values() {
             let source = if let Some(Fill::File(file)) = &binding.fill { Some(file) } else { None };

@@ -70,7 +70,7 @@ struct RawBinding {
 
 impl Spec {
     /// `folder` is where the files that it names are looked for.
-    pub fn parse(text: Text, folder: PathBuf) -> Result<Self> {
+    pub(crate) fn parse(text: Text, folder: PathBuf) -> Result<Self> {
         let written: RawSpec = toml::from_str(&text.content).map_err(|error| {
             let at = error.span().unwrap_or_default().start;
             Location::at(&text.name, &text.content, at).error(error.message())

@@ -24,7 +24,7 @@ pub struct Budget {
 
 impl Budget {
     /// Within the least that WebGPU promises, and quick to compile.
-    pub const PORTABLE: Self = Self {
+    pub(crate) const PORTABLE: Self = Self {
         workgroup_bytes: 16 << 10,
         threads: 256,
         radix: 8,

@@ -17,7 +17,7 @@ fn kernels(n: usize) -> impl ExactSizeIterator<Item = (usize, usize)> {
     (0..stages).step_by(STAGES_PER_KERNEL).map(move |at| (at, STAGES_PER_KERNEL.min(stages - at)))
 }
 
-pub fn shaders(n: usize, real: bool) -> Result<Vec<Shader>> {
+pub(crate) fn shaders(n: usize, real: bool) -> Result<Vec<Shader>> {
     let shader = |(index, (first, stages)): (usize, (usize, usize))| {
         let position = Serde(ChainPosition::of(index, kernels(n).len(), real));
         let (bits, half) = (n.ilog2(), 1_usize << first);
@@ -29,7 +29,7 @@ pub fn shaders(n: usize, real: bool) -> Result<Vec<Shader>> {
     kernels(n).enumerate().map(shader).collect()
 }
 
-pub fn chain(network: &Network<f32>, real: bool) -> Result<KernelChain> {
+pub(crate) fn chain(network: &Network<f32>, real: bool) -> Result<KernelChain> {
     let n = network.n();
     let kernel = |((first, stages), shader): ((usize, usize), Shader)| FftKernel {
         shader,

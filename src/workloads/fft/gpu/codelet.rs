@@ -8,7 +8,7 @@ use crate::workloads::fft::numbers::{prime_factors, root};
 
 /// A prime radix needs only its roots. Any other is DFTs down `columns`, then along `rows`.
 #[derive(Serialize)]
-pub struct Codelet {
+pub(crate) struct Codelet {
     radix: usize,
     /// Each root of unity, as WGSL literals.
     roots: Vec<[String; 2]>,
@@ -21,7 +21,7 @@ pub struct Codelet {
 }
 
 /// The codelets of these radices, and of those that they call.
-pub fn codelets(radices: impl IntoIterator<Item = usize>) -> Vec<Codelet> {
+pub(crate) fn codelets(radices: impl IntoIterator<Item = usize>) -> Vec<Codelet> {
     let (mut wanted, mut made) = (Vec::from_iter(radices), BTreeMap::new());
     while let Some(radix) = wanted.pop() {
         let codelet = made.entry(radix).or_insert_with(|| Codelet::new(radix));

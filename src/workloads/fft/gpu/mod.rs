@@ -1,7 +1,7 @@
 //! Transforms on the GPU: a chain of kernels, run over rows that may span several buffers.
 
 mod budget;
-pub mod butterfly;
+pub(crate) mod butterfly;
 mod codelet;
 mod pass;
 mod plan;
@@ -129,7 +129,7 @@ impl DeviceTransform {
         Ok(transform)
     }
 
-    pub fn upload(&self, input: Rows<'_>, exec: &mut Exec<'_>) -> Result<()> {
+    pub(crate) fn upload(&self, input: Rows<'_>, exec: &mut Exec<'_>) -> Result<()> {
         self.blocks.iter().try_for_each(|block| {
             exec.upload(&self.loaded, block.input, input.slice(block.rows.clone()).values)
         })
@@ -154,7 +154,7 @@ impl DeviceTransform {
     }
 
     /// The buffer that holds the leading rows of the output.
-    pub fn leading_output(&self) -> Result<&wgpu::Buffer> {
+    pub(crate) fn leading_output(&self) -> Result<&wgpu::Buffer> {
         self.loaded.buffer(self.blocks[0].output)
     }
 }

@@ -11,7 +11,7 @@ const WARP: usize = 32;
 const SECTOR_POINTS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PassKind {
+pub(crate) enum PassKind {
     Plain,
     /// The whole of Rader's algorithm.
     PrimeConvolution,
@@ -26,7 +26,7 @@ pub enum PassKind {
 /// Mirrored by `kernels/fft/pass.wgsl`. A row of `size` points is `columns` interleaved lanes of
 /// `length` points each.
 #[derive(Debug, Serialize)]
-pub struct FftPass {
+pub(crate) struct FftPass {
     length: usize,
     pub columns: usize,
     /// The lanes of one workgroup.
@@ -79,7 +79,7 @@ struct TileLayout {
 
 impl FftPass {
     /// `span` is the product of the lengths of the transform's earlier passes.
-    pub fn new(
+    pub(crate) fn new(
         n: usize,
         size: usize,
         length: usize,
@@ -134,11 +134,11 @@ impl FftPass {
         pass
     }
 
-    pub fn radices(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn radices(&self) -> impl Iterator<Item = usize> {
         self.stages.iter().map(|stage| stage.radix)
     }
 
-    pub fn twiddle_depth(&self) -> usize {
+    pub(crate) fn twiddle_depth(&self) -> usize {
         let within = self.stages.iter().filter(|stage| stage.roots.is_some()).count();
         within + self.entry_roots.map_or(0, |factors| factors.len())
     }

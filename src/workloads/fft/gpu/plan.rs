@@ -50,7 +50,7 @@ impl FftPlan {
     }
 
     /// The most twiddles that any value is multiplied by on its way through.
-    pub fn twiddle_depth(&self) -> usize {
+    pub(crate) fn twiddle_depth(&self) -> usize {
         self.passes.iter().map(FftPass::twiddle_depth).sum()
     }
 

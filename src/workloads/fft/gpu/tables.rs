@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::workloads::fft::numbers::{generator_powers, narrow, root};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Constants {
+pub(crate) enum Constants {
     /// The root of unity of this `order` to the power row · `step` · column.
     Roots {
         rows: usize,
@@ -41,7 +41,7 @@ pub enum Constants {
 /// A table laid out in rows, of which a thread reads one column. Rows are interleaved in pairs,
 /// so that one load serves two.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct TableGrid {
+pub(crate) struct TableGrid {
     /// In pairs.
     offset: usize,
     columns: usize,
@@ -52,13 +52,13 @@ pub struct TableGrid {
 
 /// Tables end to end, in one buffer.
 #[derive(Debug, Default)]
-pub struct Tables {
+pub(crate) struct Tables {
     grids: Vec<(Constants, TableGrid)>,
     pairs: usize,
 }
 
 impl Tables {
-    pub fn add(&mut self, table: Constants, columns: usize) -> TableGrid {
+    pub(crate) fn add(&mut self, table: Constants, columns: usize) -> TableGrid {
         let (length, step, order) = match table {
             Constants::Roots { rows, step, order } => (rows * columns, step, order),
             Constants::Chirp { n } => (n, 0, 0),
@@ -74,7 +74,7 @@ impl Tables {
         grid
     }
 
-    pub fn values(&self) -> Vec<Complex32> {
+    pub(crate) fn values(&self) -> Vec<Complex32> {
         let mut pairs = vec![[Complex32::ZERO; 2]; self.pairs];
         for &(table, TableGrid { offset, columns, .. }) in &self.grids {
             for (row, values) in table.values(columns).chunks(columns).enumerate() {

@@ -9,7 +9,7 @@ use crate::gpu::list::{DispatchList, GpuCommand, ResourceId};
 use crate::shader::Shader;
 use crate::workloads::primitives::launch;
 
-pub fn dispatch_list(
+pub(crate) fn dispatch_list(
     method: Method,
     shape: Shape,
     tile: Option<Tile>,

@@ -7,13 +7,13 @@ mod tile;
 mod verify;
 
 use anyhow::Result;
-pub use gpu::dispatch_list;
+pub(crate) use gpu::dispatch_list;
 use half::f16;
-pub use problem::{Data, Inputs, Shape};
+pub(crate) use problem::{Data, Inputs, Shape};
 use rayon::prelude::*;
-pub use selector::TargetAdapter;
-pub use tile::{PARAMETERS as TILE_PARAMETERS, Tile};
-pub use verify::check;
+pub(crate) use selector::TargetAdapter;
+pub(crate) use tile::{PARAMETERS as TILE_PARAMETERS, Tile};
+pub(crate) use verify::check;
 
 use super::launch;
 use crate::analysis::ceiling::Arithmetic;
@@ -25,7 +25,7 @@ use crate::report::Work;
 const CPU_SLICE: usize = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub(crate) enum Method {
     Tuned,
     Baseline,
     /// f16 inputs and f32 sums, on cooperative matrices.
@@ -36,17 +36,18 @@ pub enum Method {
 }
 
 impl Method {
-    pub const ALL: [Self; 5] = [Self::Tuned, Self::Baseline, Self::F16, Self::F16x3, Self::Cpu];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Tuned, Self::Baseline, Self::F16, Self::F16x3, Self::Cpu];
 
-    pub const fn variant(self) -> &'static str {
+    pub(crate) const fn variant(self) -> &'static str {
         ["gpu", "baseline", "gpu-f16", "gpu-f16x3", "cpu"][self as usize]
     }
 
-    pub fn of_variant(variant: &str) -> Option<Self> {
+    pub(crate) fn of_variant(variant: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|method| method.variant() == variant)
     }
 
-    pub fn arithmetic(self) -> Arithmetic {
+    pub(crate) fn arithmetic(self) -> Arithmetic {
         match self {
             Self::F16 => Arithmetic::Tensor,
             Self::F16x3 => Arithmetic::TensorX3,
@@ -64,7 +65,7 @@ enum MatmulOutput {
     Gpu(LoadedList),
 }
 
-pub struct MatmulTrial<'s> {
+pub(crate) struct MatmulTrial<'s> {
     method: Method,
     inputs: &'s Inputs,
     seed: u64,
@@ -73,7 +74,7 @@ pub struct MatmulTrial<'s> {
 
 impl<'s> MatmulTrial<'s> {
     /// On the GPU if there is a loaded list, else on the CPU.
-    pub fn new(
+    pub(crate) fn new(
         method: Method,
         loaded: Option<LoadedList>,
         inputs: &'s Inputs,

@@ -16,18 +16,18 @@ const MAX_ELEMENTS: usize = 1 << 30;
 
 /// C is m x n, A is m x k, and B is k x n; all are row-major.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
+pub(crate) struct Shape {
     pub m: usize,
     pub n: usize,
     pub k: usize,
 }
 
 impl Shape {
-    pub fn square(side: usize) -> Self {
+    pub(crate) fn square(side: usize) -> Self {
         Self { m: side, n: side, k: side }
     }
 
-    pub fn of_key(key: &CaseKey) -> Result<Self> {
+    pub(crate) fn of_key(key: &CaseKey) -> Result<Self> {
         Self { m: key.size("m")?, n: key.size("n")?, k: key.size("k")? }.checked()
     }
 
@@ -42,7 +42,7 @@ impl Shape {
         Ok(self)
     }
 
-    pub fn work(self, input_bytes: usize) -> Work {
+    pub(crate) fn work(self, input_bytes: usize) -> Work {
         let Self { m, n, k } = self;
         let bytes = (input_bytes * (m * k + k * n) + 4 * m * n) as f64;
         Work { flops: 2.0 * (m * n) as f64 * k as f64, bytes, items: 0.0, working_set: bytes }
@@ -67,7 +67,7 @@ impl FromStr for Shape {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "lowercase", const_into_str)]
-pub enum Data {
+pub(crate) enum Data {
     /// From -1 to 1.
     Uniform,
     /// Rows of A and columns of B scaled by up to 2^±30, and each element by down to 2^-16.
@@ -77,17 +77,17 @@ pub enum Data {
 }
 
 impl Data {
-    pub const fn name(self) -> &'static str {
+    pub(crate) const fn name(self) -> &'static str {
         self.into_str()
     }
 
-    pub fn of_key(key: &CaseKey) -> Result<Self> {
+    pub(crate) fn of_key(key: &CaseKey) -> Result<Self> {
         let Ok(name) = key.text("data") else { return Ok(Self::Uniform) };
         name.parse().ok().with_context(|| format!("there is no matmul data \"{name}\""))
     }
 }
 
-pub struct Inputs {
+pub(crate) struct Inputs {
     pub shape: Shape,
     pub data: Data,
     pub a: Vec<f32>,
@@ -95,7 +95,7 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn generate(shape: Shape, data: Data, seed: u64) -> Result<Self> {
+    pub(crate) fn generate(shape: Shape, data: Data, seed: u64) -> Result<Self> {
         let Shape { m, n, k } = shape;
         host::require_memory(2.0 * shape.work(4).bytes)?;
         let (mut a, mut b) =

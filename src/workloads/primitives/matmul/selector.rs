@@ -41,7 +41,7 @@ const TENSOR_TILES: &[(Tile, f64)] = &[
 
 /// What the choice knows about the adapter.
 #[derive(Clone, Copy)]
-pub struct TargetAdapter {
+pub(crate) struct TargetAdapter {
     pub software: bool,
     pub workgroup_bytes: usize,
 }

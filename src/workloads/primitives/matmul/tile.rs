@@ -6,10 +6,10 @@ use super::{Method, Shape};
 use crate::report::CaseKey;
 
 /// The parameters under which a case of the tile sweep carries its tile.
-pub const PARAMETERS: [&str; 5] = ["tile_m", "tile_n", "tile_k", "part_m", "part_n"];
+pub(crate) const PARAMETERS: [&str; 5] = ["tile_m", "tile_n", "tile_k", "part_m", "part_n"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tile {
+pub(crate) struct Tile {
     /// The outputs of a workgroup.
     pub m: usize,
     pub n: usize,
@@ -21,12 +21,12 @@ pub struct Tile {
 }
 
 impl Tile {
-    pub const fn new([m, n, k]: [usize; 3], [part_m, part_n]: [usize; 2]) -> Self {
+    pub(crate) const fn new([m, n, k]: [usize; 3], [part_m, part_n]: [usize; 2]) -> Self {
         Self { m, n, k, part_m, part_n }
     }
 
     /// The tile that the case names, if it is one of the sweep.
-    pub fn of_key(key: &CaseKey, method: Method) -> Result<Option<Self>> {
+    pub(crate) fn of_key(key: &CaseKey, method: Method) -> Result<Option<Self>> {
         if !key.params.contains_key(PARAMETERS[0]) {
             return Ok(None);
         }
@@ -37,23 +37,23 @@ impl Tile {
         Ok(Some(tile))
     }
 
-    pub fn add_to(self, key: CaseKey) -> CaseKey {
+    pub(crate) fn add_to(self, key: CaseKey) -> CaseKey {
         let values = [self.m, self.n, self.k, self.part_m, self.part_n];
         PARAMETERS.iter().zip(values).fold(key, |key, (name, value)| key.with(name, value))
     }
 
-    pub fn threads(self, method: Method) -> usize {
+    pub(crate) fn threads(self, method: Method) -> usize {
         self.m / self.part_m
             * (self.n / self.part_n)
             * if method.on_tensor_cores() { 32 } else { 1 }
     }
 
-    pub fn count(self, shape: Shape) -> usize {
+    pub(crate) fn count(self, shape: Shape) -> usize {
         shape.m.div_ceil(self.m) * shape.n.div_ceil(self.n)
     }
 
     /// Bytes of workgroup memory for one step of A and B, less a little padding.
-    pub fn step_bytes(self, method: Method) -> usize {
+    pub(crate) fn step_bytes(self, method: Method) -> usize {
         self.k * (self.m + self.n) * if method.on_tensor_cores() { 2 } else { 4 }
     }
 
@@ -70,7 +70,7 @@ impl Tile {
     }
 
     /// The tiles of the sweep.
-    pub fn sweep(method: Method, full: bool) -> Vec<Self> {
+    pub(crate) fn sweep(method: Method, full: bool) -> Vec<Self> {
         let (sides, depths, parts): (&[usize], &[usize], &[[usize; 2]]) = match (method, full) {
             (Method::Tuned, false) => (&[32, 64, 128], &[16], &[[4, 4], [8, 8]]),
             (Method::Tuned, true) => {

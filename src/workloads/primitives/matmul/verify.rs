@@ -46,7 +46,7 @@ fn sample(Shape { m, n, k }: Shape, [a, b]: [&[f32]; 2], seed: u64) -> Vec<(usiz
 
 /// Checks `c` against the product of `inputs`. Where those were rounded from `originals`, the error
 /// that is reported includes that rounding.
-pub fn check(
+pub(crate) fn check(
     shape: Shape,
     inputs: [&[f32]; 2],
     originals: Option<[&[f32]; 2]>,

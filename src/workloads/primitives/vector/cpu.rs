@@ -9,7 +9,7 @@ use crate::workloads::primitives::Op;
 const BLOCK: usize = 1 << 16;
 const LANES: usize = 32;
 
-pub fn run(op: Op, [x, y]: [&[f32]; 2], output: &mut [f32]) {
+pub(crate) fn run(op: Op, [x, y]: [&[f32]; 2], output: &mut [f32]) {
     match op {
         Op::Vadd => combine(x, y, output, |x, y| x + y),
         Op::Saxpy => combine(x, y, output, |x, y| ALPHA * x + y),

@@ -11,7 +11,7 @@ use crate::workloads::primitives::{Op, launch};
 
 /// How sums and scans are done.
 #[derive(Clone, Copy)]
-pub struct Scheme {
+pub(crate) struct Scheme {
     /// Vectors of four that each of a workgroup's 256 threads reads.
     pub reads: usize,
     /// Whether a scan's workgroups wait for each other, and so read the input only once.
@@ -19,7 +19,7 @@ pub struct Scheme {
 }
 
 impl Scheme {
-    pub fn best_on(gpu: &Capabilities) -> Self {
+    pub(crate) fn best_on(gpu: &Capabilities) -> Self {
         // No API promises that a started workgroup keeps running while another waits for it, so
         // only desktop GPUs are trusted with that.
         let desktop = ["NVIDIA", "AMD"].iter().any(|maker| gpu.name.contains(maker));
@@ -90,7 +90,7 @@ impl VectorPasses {
     }
 }
 
-pub fn dispatch_list(problem: Problem, scheme: Scheme) -> Result<DispatchList> {
+pub(crate) fn dispatch_list(problem: Problem, scheme: Scheme) -> Result<DispatchList> {
     let Problem { op, n, batch } = problem;
     let mut list = DispatchList::default();
     let mut buffers = vec![list.output::<f32>("output", problem.outputs())];

@@ -5,7 +5,7 @@ mod gpu;
 mod verify;
 
 use anyhow::Result;
-pub use gpu::{Scheme, dispatch_list};
+pub(crate) use gpu::{Scheme, dispatch_list};
 
 use super::{Op, SUBMIT_TO_DONE, launch};
 use crate::base::host;
@@ -18,7 +18,7 @@ use crate::workloads::generate;
 const ALPHA: f32 = 2.5;
 
 #[derive(Clone, Copy)]
-pub struct Problem {
+pub(crate) struct Problem {
     pub op: Op,
     pub n: usize,
     /// How many times one run repeats the operation.
@@ -34,7 +34,7 @@ impl Problem {
         if self.op == Op::Sum { 1 } else { self.n }
     }
 
-    pub fn work(self) -> Work {
+    pub(crate) fn work(self) -> Work {
         let flops_per_element = match self.op {
             Op::Copy => 0.0,
             Op::Saxpy => 2.0,
@@ -53,7 +53,7 @@ impl Problem {
 
 /// The two seeded vectors. Every size is a prefix of the longest so far.
 #[derive(Default)]
-pub struct Inputs([Vec<f32>; 2]);
+pub(crate) struct Inputs([Vec<f32>; 2]);
 
 impl Inputs {
     fn of(&mut self, problem: Problem, seed: u64) -> Result<[&[f32]; 2]> {
@@ -73,7 +73,7 @@ enum VectorOutput {
     Gpu(LoadedList),
 }
 
-pub struct VectorTrial<'s> {
+pub(crate) struct VectorTrial<'s> {
     problem: Problem,
     inputs: [&'s [f32]; 2],
     output: VectorOutput,
@@ -81,7 +81,7 @@ pub struct VectorTrial<'s> {
 
 impl<'s> VectorTrial<'s> {
     /// On the GPU if there is a loaded list, else on the CPU.
-    pub fn new(
+    pub(crate) fn new(
         problem: Problem,
         loaded: Option<LoadedList>,
         inputs: &'s mut Inputs,

@@ -9,7 +9,7 @@ use crate::workloads::primitives::{F32_ROUNDING, Op};
 /// Roundings allowed to a sum, in units of its largest partial sum.
 const SUM_ROUNDINGS: f64 = 32.0;
 
-pub fn check(op: Op, [x, y]: [&[f32]; 2], output: &[f32]) -> Verification {
+pub(crate) fn check(op: Op, [x, y]: [&[f32]; 2], output: &[f32]) -> Verification {
     let mut verification = Verification::new(output.len(), output.len(), "elements");
     let mut expect = |i: usize, expected, tolerance| {
         verification.expect_close(

@@ -7,11 +7,11 @@ use crate::base::units;
 use crate::input::npz::{self, NpzContents, Sparse};
 use crate::input::{Array, npy};
 
-pub fn recognises(bytes: &[u8]) -> bool {
+pub(crate) fn recognises(bytes: &[u8]) -> bool {
     bytes.starts_with(npy::MAGIC) || bytes.starts_with(npz::MAGIC)
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Corpus> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Corpus> {
     if bytes.starts_with(npy::MAGIC) {
         return of_dense(npy::parse(bytes)?);
     }

@@ -5,14 +5,14 @@ use anyhow::{Context, Result, ensure};
 use super::{Corpus, require_room};
 use crate::base::units;
 
-pub const MAGIC: &[u8] = b"1NIOJMIS";
+pub(crate) const MAGIC: &[u8] = b"1NIOJMIS";
 const HEADER_BYTES: usize = 16;
 
 fn word(bytes: &[u8]) -> u32 {
     u32::from_le(bytemuck::pod_read_unaligned(&bytes[..4]))
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Corpus> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Corpus> {
     ensure!(
         bytes.starts_with(MAGIC) || MAGIC.starts_with(bytes),
         "it has the wrong magic number: a binary corpus begins with \"1NIOJMIS\""

@@ -70,7 +70,7 @@ fn tokenise(text: &str) -> TokenBlock {
     block
 }
 
-pub fn parse(text: &str) -> Result<Corpus> {
+pub(crate) fn parse(text: &str) -> Result<Corpus> {
     // Blank lines are empty rows, so that rows keep their line numbers; those at the end are none.
     let text = text.trim_end();
     require_room(input::line_at(text, text.len()), text.len() / BYTES_PER_WORD)?;

@@ -8,7 +8,7 @@ use crate::input;
 
 const BANNER: &str = "%%matrixmarket";
 
-pub fn recognises(text: &str) -> bool {
+pub(crate) fn recognises(text: &str) -> bool {
     text.trim_start().get(..BANNER.len()).is_some_and(|start| start.eq_ignore_ascii_case(BANNER))
 }
 
@@ -72,7 +72,7 @@ impl MarketHeader {
     }
 }
 
-pub fn parse(text: &str) -> Result<Corpus> {
+pub(crate) fn parse(text: &str) -> Result<Corpus> {
     let mut lines = input::lines(text).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
     let kind = MarketHeader::of(lines.next().unwrap_or_default().0)?;
     let mut lines = lines.filter(|(line, _): &(_, usize)| !line.starts_with('%'));

@@ -12,15 +12,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
-pub use zipf::Zipf;
+pub(crate) use zipf::Zipf;
 
 use crate::base::{files, host, units};
 use crate::input;
 
-pub const MAX_ROWS: usize = 50_000_000;
-pub const MAX_ENTRIES: usize = 1 << 30;
+pub(crate) const MAX_ROWS: usize = 50_000_000;
+const MAX_ENTRIES: usize = 1 << 30;
 /// The f32 error bound holds up to here.
-pub const MAX_ROW_ENTRIES: usize = 1_000_000;
+const MAX_ROW_ENTRIES: usize = 1_000_000;
 /// A whole row of such weights still adds up without overflow.
 const MAX_WEIGHT: f64 = 1e300;
 /// What a run holds for each entry and each row: the corpus, the join's copies and the reference.
@@ -29,7 +29,7 @@ const BYTES_PER_ROW: f64 = 150.0;
 /// Empty rows may take no room in a file, so only so many are believed.
 const MAX_EMPTY_ROWS: usize = 1 << 20;
 
-pub const FORMATS: &[&str] = &["binary", "mtx", "svmlight", "text"];
+pub(crate) const FORMATS: &[&str] = &["binary", "mtx", "svmlight", "text"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Corpus {
@@ -98,7 +98,7 @@ impl Corpus {
     }
 
     /// Takes the rows' labels from a file with one on each line.
-    pub fn read_labels(&mut self, path: &Path) -> Result<()> {
+    pub(crate) fn read_labels(&mut self, path: &Path) -> Result<()> {
         let text =
             input::read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut labels: Vec<_> = input::lines(&text).map(|line| line.trim().to_owned()).collect();
@@ -114,7 +114,7 @@ impl Corpus {
         Ok(())
     }
 
-    pub fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f64)>) -> Result<()> {
+    pub(crate) fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f64)>) -> Result<()> {
         let (row, start) = (self.rows(), self.dims.len());
         for (dim, weight) in entries {
             ensure!(
@@ -143,17 +143,17 @@ impl Corpus {
     }
 
     /// Empty where there is none.
-    pub fn label(&self, row: u32) -> &str {
+    pub(crate) fn label(&self, row: u32) -> &str {
         self.labels.get(row as usize).map_or("", String::as_str)
     }
 
     /// The number of pairs i < j.
-    pub fn all_pairs(&self) -> f64 {
+    pub(crate) fn all_pairs(&self) -> f64 {
         self.rows() as f64 * (self.rows() as f64 - 1.0) / 2.0
     }
 
     /// Where these rows' entries lie.
-    pub fn entries_of(&self, rows: Range<usize>) -> Range<usize> {
+    pub(crate) fn entries_of(&self, rows: Range<usize>) -> Range<usize> {
         self.starts[rows.start] as usize..self.starts[rows.end] as usize
     }
 
@@ -162,7 +162,7 @@ impl Corpus {
     }
 
     /// Runs of rows with about equally many entries, for threads to share.
-    pub fn blocks(&self) -> Vec<Range<usize>> {
+    pub(crate) fn blocks(&self) -> Vec<Range<usize>> {
         const MIN_BLOCK_ENTRIES: usize = 4096;
         let entries = self.dims.len();
         let count = (entries / MIN_BLOCK_ENTRIES).clamp(1, 4 * rayon::current_num_threads());
@@ -174,11 +174,11 @@ impl Corpus {
     }
 
     /// Fails unless a whole run on this corpus fits the memory.
-    pub fn require_memory(&self) -> Result<()> {
+    pub(crate) fn require_memory(&self) -> Result<()> {
         require_room(self.rows(), self.dims.len())
     }
 
-    pub fn hash(&self) -> String {
+    pub(crate) fn hash(&self) -> String {
         let parts = [&self.starts, &self.dims].map(|part| files::hash(bytemuck::cast_slice(part)));
         files::hash((parts.concat() + &files::hash(bytemuck::cast_slice(&self.weights))).as_bytes())
     }

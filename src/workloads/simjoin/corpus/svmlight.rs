@@ -14,7 +14,7 @@ fn rows(text: &str) -> impl Iterator<Item = (&str, &str, usize)> {
 }
 
 /// Whether most of the first words are entries. A damaged row is then an error, not a document.
-pub fn recognises(text: &str) -> bool {
+pub(crate) fn recognises(text: &str) -> bool {
     const SAMPLE_WORDS: usize = 200;
     let is_entry = |word: &&str| {
         word.split_once(':')
@@ -25,7 +25,7 @@ pub fn recognises(text: &str) -> bool {
     entries.len() > others.len()
 }
 
-pub fn parse(text: &str) -> Result<Corpus> {
+pub(crate) fn parse(text: &str) -> Result<Corpus> {
     require_room(0, text.bytes().filter(|byte| *byte == b':').count())?;
     let (mut corpus, mut entries) = (Corpus::default(), Vec::new());
     for (data, comment, number) in rows(text) {

@@ -13,7 +13,7 @@ const PLANTED: f64 = 0.1;
 /// The most of a copy that is replaced.
 const MAX_CHANGED: f64 = 0.5;
 
-pub struct Zipf {
+pub(crate) struct Zipf {
     pub rows: usize,
     pub mean_length: usize,
     pub vocabulary: usize,
@@ -21,7 +21,7 @@ pub struct Zipf {
 }
 
 impl Zipf {
-    pub fn generate(&self) -> Result<Corpus> {
+    pub(crate) fn generate(&self) -> Result<Corpus> {
         const ROWS_AT_ONCE: usize = 1 << 14;
         require_room(self.rows, self.rows.saturating_mul(self.mean_length))?;
         let mut corpus = Corpus::default();
