@@ -19,14 +19,17 @@ fn pictures_and_spectra_of_a_user_s_data_travel_only_on_request() {
     photo.save(sandbox.path("photo.png")).unwrap();
     sandbox.write("rows.csv", "1,2\n3,4\n5,1\n");
     sandbox.write("signal.csv", "1\n2\n4\n-1\n0\n3\n1\n1\n");
-    for (workload, in_file, on_page) in [
-        ("tiles --input photo.png", "png_base64", "data:image"),
-        ("knn --input rows.csv", "png_base64", "data:image"),
-        ("fft --input signal.csv", "magnitudes", "exact spectrum"),
-        ("custom --spec kernel.toml", "png_base64", "data:image"),
+    for (workload, figure, in_file, on_page) in [
+        ("tiles --input photo.png", "output", "png_base64", "data:image"),
+        ("knn --input rows.csv", "distance-matrix", "png_base64", "data:image"),
+        ("fft --input signal.csv", "spectrum", "magnitudes", "exact spectrum"),
+        ("custom --spec kernel.toml", "contents-of-output", "png_base64", "data:image"),
     ] {
         let run = format!("run {workload} --variant gpu --quick --runs 1");
-        let figures = |name: &str| sandbox.expect(0, &format!("plot {name} --list")).0;
+        let can_plot = |name: &str| {
+            let (list, _) = sandbox.expect(0, &format!("plot {name} --list"));
+            list.lines().any(|line| line.split(' ').next() == Some(figure))
+        };
         sandbox.expect(0, &format!("{run} --out plain"));
         sandbox.expect(0, &format!("{run} --out packed --embed"));
         sandbox.expect(0, "rerun packed --out again");
@@ -39,11 +42,10 @@ fn pictures_and_spectra_of_a_user_s_data_travel_only_on_request() {
             [false, true, true]
         );
 
-        assert_eq!(figures("plain"), figures("packed"));
+        assert!(can_plot("plain"), "{workload}");
         sandbox.expect(0, "run --resume again --embed");
         std::fs::remove_dir_all(sandbox.path("home")).unwrap();
-        assert_ne!(figures("plain"), figures("packed"));
-        assert_eq!(figures("again"), figures("packed"));
+        assert_eq!(["plain", "packed", "again"].map(can_plot), [false, true, true], "{workload}");
     }
     sandbox.expect(0, "run knn --batch-sizes 8 --variant gpu --quick --out generated");
     assert!(sandbox.read("generated").contains("png_base64"));
