@@ -47,6 +47,8 @@ shape = "4 * threads"
 fill = "random"
 [bindings.sums]
 shape = "threads"
+# More steps give other sums, and `changed` would stand in for the verdict on the time.
+check = false
 """
 
 

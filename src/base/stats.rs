@@ -19,7 +19,7 @@ impl Summary {
         if sorted.is_empty() {
             return None;
         }
-        sorted.sort_by(f64::total_cmp);
+        sorted.sort_unstable_by(f64::total_cmp);
         let median = quantile(&sorted, 0.5);
         // The number of samples below the true median is binomial, whatever their distribution.
         let reach = (0.98 / (sorted.len() as f64).sqrt()).min(0.5);
@@ -47,10 +47,29 @@ pub fn quantile(sorted: &[f64], share: f64) -> f64 {
 }
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> Option<f64> {
-    Some(Summary::of(samples)?.median)
+    let mut samples = Vec::from_iter(samples);
+    let (middle, is_even) = (samples.len().checked_sub(1)? / 2, samples.len().is_multiple_of(2));
+    let (_, &mut below, rest) = samples.select_nth_unstable_by(middle, f64::total_cmp);
+    let above = rest.iter().copied().min_by(f64::total_cmp).filter(|_| is_even);
+    Some(above.map_or(below, |above| quantile(&[below, above], 0.5)))
 }
 
 /// The larger of two errors, where NaN is the largest of all. `f64::max` would drop it.
 pub(crate) fn worst(a: f64, b: f64) -> f64 {
     if a.is_nan() || a > b { a } else { b }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_median_alone_is_the_summary_s() {
+        let samples = [5.0, 0.1, 9.5, 2.0, 2.0, 7.25, 0.3];
+        for count in 0..=samples.len() {
+            let some = || samples[..count].iter().copied();
+            assert_eq!(median(some()), Summary::of(some()).map(|summary| summary.median));
+        }
+        assert_eq!(median([4.0, 1.0, 2.0, 8.0]), Some(3.0));
+    }
 }

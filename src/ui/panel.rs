@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use eframe::egui::{self, RichText, Ui};
+use rayon::prelude::*;
 
 use super::derived::Derived;
 use super::figures::{Drawable, Gallery};
@@ -184,8 +185,8 @@ fn sentence(findings: &str, cases: &Selection<'_>) -> String {
     let first = findings.split([' ', ':', ',']).next().unwrap_or_default();
     let names_it =
         |key: &CaseKey| key.variant == first || key.params.keys().any(|name| name == first);
-    let opens_with_name =
-        !first.chars().all(char::is_alphabetic) || cases.iter().any(|case| names_it(&case.key));
+    let opens_with_name = !first.chars().all(char::is_alphabetic)
+        || cases.cases.par_iter().any(|(_, case)| names_it(&case.key));
     let mut sentence = format!("{findings}.");
     sentence.get_mut(..usize::from(!opens_with_name)).map(str::make_ascii_uppercase);
     sentence

@@ -262,3 +262,12 @@ fn rates_stand_beside_the_times() {
     let text = compare(moving(1.0), moving(4.0)).document(String::new()).to_text();
     assert!(text.contains("8 GB/s") && text.contains("2 GB/s"), "{text}");
 }
+
+#[test]
+fn a_slowdown_is_still_named_where_something_worse_decides_the_verdict() {
+    let mut baseline = report([noisy(0, 1.0, [0.002; 2], 1)]);
+    baseline.cases[0].check = Some(Default::default());
+    let comparison = compare(baseline, report([noisy(0, 2.0, [0.002; 2], 2)]));
+    assert_eq!(comparison.rows[0].verdict, Verdict::Wrong);
+    assert_eq!(comparison.rows[0].notes.last().unwrap(), "slower too");
+}

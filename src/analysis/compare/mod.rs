@@ -92,7 +92,9 @@ impl Comparison {
             };
             let time = ratio.map(|(ratio, noise)| test.classify(ratio, noise));
             let verdict = time.map_or(Verdict::Unclear, |(verdict, _)| verdict);
-            assessments.push(Assessment { verdict, failure: Failure::of(verdict), note: None });
+            let is_outranked = verdict == Verdict::Slower && !assessments.is_empty();
+            let note = is_outranked.then(|| "slower too".to_owned());
+            assessments.push(Assessment { verdict, failure: Failure::of(verdict), note });
             let Assessment { verdict, failure, .. } = assessments[0];
             let notes = assessments.into_iter().filter_map(|assessment| assessment.note);
             let notes = notes.chain(old.zip(new).into_iter().flat_map(what_differs)).collect();
@@ -124,8 +126,8 @@ impl Comparison {
     }
 
     /// Both sides of each row that has both.
-    fn pairs(&self) -> impl Iterator<Item = (&CaseComparison, &Case, &Case)> {
-        self.rows.iter().filter_map(|row| {
+    fn pairs(&self) -> impl ParallelIterator<Item = (&CaseComparison, &Case, &Case)> {
+        self.rows.par_iter().filter_map(|row| {
             let [old, new] = self.cases(row);
             Some((row, old?, new?))
         })

@@ -1,5 +1,7 @@
 //! The sentences that go with a comparison.
 
+use rayon::prelude::*;
+
 use super::context::{self, differ};
 use super::{CaseComparison, Comparison, Overall, Verdict, correctness};
 use crate::base::units;
