@@ -4,6 +4,6 @@ pub(crate) mod colormap;
 pub mod files;
 pub(crate) mod host;
 pub mod outcome;
-pub(crate) mod random;
+pub mod random;
 pub mod stats;
 pub mod units;

@@ -227,14 +227,18 @@ impl<'a> Selection<'a> {
         self.iter().filter(|case| case.status == status).count()
     }
 
+    /// Whether the run has yet to reach some of these cases' workload.
+    pub(crate) fn has_pending(&self) -> bool {
+        let workload = self.iter().next().map(|case| &case.key.workload);
+        self.report.pending().iter().any(|key| Some(&key.workload) == workload)
+    }
+
     /// The outcomes in words: "all 22 cases correct", or "1 wrong, 2 skipped, 19 correct".
     pub fn outcomes_text(&self) -> String {
         let correct = self.iter().filter(|case| case.is_correct()).count();
-        let has_workload =
-            |key: &&CaseKey| self.iter().take(1).any(|case| case.key.workload == key.workload);
         match self.cases.len() {
             0 => return "no cases yet".to_owned(),
-            total if correct == total && self.report.pending().iter().any(has_workload) => {
+            total if correct == total && self.has_pending() => {
                 return format!("{} correct so far", units::count(total));
             }
             1 if correct == 1 => return "1 case, correct".to_owned(),

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rayon::prelude::*;
 
-pub use crate::base::random::generator;
+use crate::base::random::generator;
 
 const BLOCK: usize = 1 << 16;
 

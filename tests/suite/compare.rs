@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use kernelscope::analysis::compare::{Comparison, DEFAULT_THRESHOLD, Outcome, Verdict};
+use kernelscope::base::random::generator;
 use kernelscope::report::{
     Better, Case, CaseKey, Metric, Probes, Report, Reported, Round, Status, file,
 };
-use kernelscope::workloads::generate::generator;
 use rand::RngExt;
 use serde_json::{Value, json};
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use kernelscope::analysis::figure::{self, Body};
 use kernelscope::app::PRESENTERS;
 use kernelscope::base::outcome::Cancel;
+use kernelscope::base::random::generator;
 use kernelscope::engine::{Exec, Plan as RunPlan, Verification};
 use kernelscope::input::{Array, npy};
 use kernelscope::report::{Case, CaseKey, Report, Round, Status};
@@ -15,7 +16,6 @@ use kernelscope::workloads::fft::gpu::{Budget, DeviceTransform, FftPlan, Twiddle
 use kernelscope::workloads::fft::signal::{GENERATED, Signal};
 use kernelscope::workloads::fft::training::{self, Ending, Hyperparameters, Model};
 use kernelscope::workloads::fft::wav;
-use kernelscope::workloads::generate;
 use num_complex::{Complex32, Complex64};
 use rand::RngExt;
 use rustfft::FftDirection::{self, Forward, Inverse};
@@ -104,7 +104,7 @@ fn wav_bytes(channels: u16, bits: u16, samples: &[i32]) -> Vec<u8> {
 /// Every cut of the file, then seeded damage to a few of its first `reach` bytes.
 fn damaged(bytes: &[u8], reach: usize) -> impl Iterator<Item = Vec<u8>> {
     let corrupt = move |seed| {
-        let (mut random, mut bytes) = (generate::generator(7, seed), bytes.to_vec());
+        let (mut random, mut bytes) = (generator(7, seed), bytes.to_vec());
         for _ in 0..random.random_range(1..4) {
             let choices = [0, 1, 0x7f, 0xff, b'9', random.random()];
             bytes[random.random_range(0..reach)] = choices[random.random_range(0..choices.len())];
@@ -124,7 +124,7 @@ fn each_algorithm_is_right_in_one_pass_and_in_several() {
 
 #[test]
 fn seeded_odd_sizes_are_right() {
-    let mut random = generate::generator(5, 0);
+    let mut random = generator(5, 0);
     for _ in 0..4 {
         let (n, batch) = (random.random_range(1..300) * 2 + 1, random.random_range(1..40));
         let direction = if random.random() { Forward } else { Inverse };
@@ -136,7 +136,7 @@ fn seeded_odd_sizes_are_right() {
 fn plans_for_any_length_stay_within_the_adapter() {
     let mut capabilities = gpu().capabilities.clone();
     capabilities.software = false;
-    let mut random = generate::generator(6, 0);
+    let mut random = generator(6, 0);
     for (bytes, threads) in [(16 << 10, 256), (32 << 10, 1024), (48 << 10, 1024)] {
         capabilities.limits.max_compute_workgroup_storage_size = bytes;
         capabilities.limits.max_compute_invocations_per_workgroup = threads;

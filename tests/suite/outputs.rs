@@ -171,7 +171,7 @@ fn a_long_sum_is_correct_in_f32_and_the_tolerance_that_a_mismatch_names_passes()
         [bindings.y]\nexpected = 'y.npy'\n";
     let step = format!("s + x[i * {LENGTH} + k]");
     let sandbox = with_kernel(&sum(&step), spec);
-    let mut random = kernelscope::workloads::generate::generator(1, 0);
+    let mut random = kernelscope::base::random::generator(1, 0);
     let x: Vec<f32> =
         (0..40 * LENGTH).map(|_| rand::RngExt::random_range(&mut random, -1.0..1.0)).collect();
     let sums = x.chunks(LENGTH).map(|row| row.iter().copied().map(f64::from).sum::<f64>());

@@ -3,8 +3,8 @@
 use kernelscope::analysis::ceiling::{Arithmetic, Ceilings, Limit};
 use kernelscope::analysis::figure::{self, Body};
 use kernelscope::app::PRESENTERS;
+use kernelscope::base::random::generator;
 use kernelscope::report::{Case, CaseKey, Ceiling, Probes, Report, Round, Status, Work};
-use kernelscope::workloads::generate;
 use kernelscope::workloads::primitives::{Op, roofline};
 use rand::RngExt;
 
@@ -35,7 +35,7 @@ fn a_quick_run_measures_and_draws_everything() {
 
 #[test]
 fn vectors_of_odd_lengths_are_right_and_counted_honestly() {
-    let mut random = generate::generator(3, 0);
+    let mut random = generator(3, 0);
     let lengths =
         [1, 4097, 16385, random.random_range(2..1000), random.random_range(70_000..99_000)];
     for n in lengths {
@@ -71,7 +71,7 @@ fn the_single_pass_scan_carries_across_runs_of_blocks() {
 const LARGE_SHAPES: &str = "1x4096x4096,4099x7x1025,1023x777x1531,2048,2561x3001x40";
 
 fn odd_thin_and_deep_shapes() -> String {
-    let mut random = generate::generator(5, 0);
+    let mut random = generator(5, 0);
     let mut seeded = || [(); 3].map(|()| random.random_range(1..150).to_string()).join("x");
     format!("1,2x3x70001,131x1x9,{},{}", seeded(), seeded())
 }

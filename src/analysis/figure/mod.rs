@@ -114,12 +114,6 @@ pub(crate) fn is_imported(cases: &Selection<'_>) -> bool {
     cases.report.header.imported_from.is_some()
 }
 
-/// Whether the run has yet to reach some of these cases' workload.
-pub(crate) fn has_pending(cases: &Selection<'_>) -> bool {
-    let workload = cases.iter().next().map(|case| &case.key.workload);
-    cases.report.pending().iter().any(|key| Some(&key.workload) == workload)
-}
-
 /// Every figure of a report. With several workloads, a name starts with its workload's.
 pub fn of_report(
     presenters: Presenters<'_>,

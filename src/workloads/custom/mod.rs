@@ -156,6 +156,6 @@ fn fastest(cases: &Selection<'_>) -> Option<String> {
     }
     let lead = units::quantity(ranking.factor(worst.value), "x");
     let ties = if ties == 0 { String::new() } else { format!(", tied with {ties} more") };
-    let so_far = if cases.report.pending().is_empty() { "" } else { " so far" };
+    let so_far = if cases.has_pending() { " so far" } else { "" };
     Some(format!("{settings} is fastest{so_far}{ties}: {speed}, {lead} the slowest's speed"))
 }

@@ -163,8 +163,8 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
+    use crate::base::random::generator;
     use crate::workloads::custom::layout::BufferLayout;
-    use crate::workloads::generate::generator;
 
     fn with_numbers<T>(values: &[f32], work: impl FnOnce(Numbers<'_>) -> T) -> T {
         let layout = BufferLayout::array_of(Number::F32);

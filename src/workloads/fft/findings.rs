@@ -4,7 +4,6 @@ use super::figures::{batch, length, length_sweep};
 use super::sweep::Method;
 use super::{NETWORK_ERROR, RELATIVE_ERROR, ROLES};
 use crate::analysis::crossover::{self, SpeedUp};
-use crate::analysis::figure;
 use crate::base::{stats, units};
 use crate::report::{Case, CaseKey, Selection, Status};
 
@@ -56,7 +55,7 @@ fn error(cases: &Selection<'_>) -> Option<String> {
         |name: &&str| cases.variant(name).iter().any(|case| case.status != Status::Skipped);
     let variant = [Method::Gpu, Method::Cpu].map(Method::name).into_iter().find(has_run)?;
     let error = upper_bound(&cases.variant(variant), |case| case.metric(RELATIVE_ERROR))?;
-    let so_far = if figure::has_pending(cases) { " so far" } else { "" };
+    let so_far = if cases.has_pending() { " so far" } else { "" };
     Some(format!("{variant} error at most {}{so_far}", units::quantity(error, "")))
 }
 

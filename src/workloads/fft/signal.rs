@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::numbers::{narrow, root};
 use super::{time_column, wav};
+use crate::base::random::generator;
 use crate::base::{files, host};
 use crate::input::{self, Array};
 use crate::workloads::generate;
@@ -98,7 +99,7 @@ impl Signal {
             _ => bail!("there is no signal \"{name}\"; there are {}", GENERATED.join(", ")),
         };
         values.par_chunks_mut(n * parts).enumerate().for_each(|(row, values)| {
-            let draws = generate::generator(!seed, row as u64).random();
+            let draws = generator(!seed, row as u64).random();
             values.par_chunks_mut(parts).with_min_len(4096).enumerate().for_each(|(at, point)| {
                 let noise = Complex64::new(point[0].into(), point[parts - 1].into());
                 let value = narrow(shape(draws, n, at, noise));

@@ -18,9 +18,9 @@ use crate::analysis::figure::{
     Axis, Body, Chart, ColourRole, Figure, Guide, Point, Scale, Series, Style,
 };
 use crate::base::outcome::Cancel;
+use crate::base::random::generator;
 use crate::base::units;
 use crate::report::DEFAULT_SEED;
-use crate::workloads::generate::generator;
 
 /// A checkpoint names every number, so a larger pair would not fit its header.
 pub(crate) const MAX_N: usize = 1 << 14;

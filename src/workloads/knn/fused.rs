@@ -18,10 +18,10 @@ use super::distance::{ROUNDING, cosine_error};
 use super::gpu::{
     Buffers, SOFTWARE_LOOP_ITERATIONS, Sections, TILE, per_row, per_tile, row_slices,
 };
+use crate::base::random::generator;
 use crate::gpu::Capabilities;
 use crate::gpu::list::{DispatchList, Grid, ResourceId, Word};
 use crate::shader::Shader;
-use crate::workloads::generate::generator;
 
 /// The threads that work on one row.
 const ROW_THREADS: usize = 32;

@@ -7,8 +7,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
+use crate::base::random::generator;
 use crate::input::{Array, Values};
-use crate::workloads::generate::{generator, uniform};
+use crate::workloads::generate::uniform;
 
 const CLUSTERS: usize = 64;
 /// On average, how many rows of `duplicates` are alike.

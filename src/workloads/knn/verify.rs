@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::distance::{UnitRow, error_scale, tolerance};
 use super::{Neighbours, Problem};
 use crate::base::outcome::Cancel;
+use crate::base::random::generator;
 use crate::base::stats::{quantile, worst};
 use crate::engine::{Verification, sample_indices};
-use crate::workloads::generate::generator;
 
 /// Multiply-adds that each thread may spend on the search for missed neighbours.
 const MAX_OPS_PER_THREAD: usize = 1 << 28;

@@ -6,7 +6,6 @@ use super::Op;
 use super::figures::{is_swept, of_op, shape_name};
 use super::matmul::{Method, TILE_PARAMETERS, Tile};
 use crate::analysis::ceiling::{Arithmetic, Ceilings};
-use crate::analysis::figure;
 use crate::analysis::figure::ranking::{Ranking, tied_text};
 use crate::base::units::quantity;
 use crate::report::{Case, Selection};
@@ -73,7 +72,7 @@ fn best_tile(matmuls: &Selection<'_>) -> Option<String> {
         "for {} at {} the best tile{} is {m}×{n}×{k} in parts of {part_m}×{part_n}{}{}",
         last.variant,
         shape_name(best.case)?,
-        if figure::has_pending(matmuls) { " so far" } else { "" },
+        if matmuls.has_pending() { " so far" } else { "" },
         tied_text(ranking.ties().count()),
         share.unwrap_or_default()
     ))

@@ -8,13 +8,13 @@ use super::device::{DeviceRows, dots_command, dots_shader};
 use super::problem::Problem;
 use super::rows::{PREFETCHED, UnitRows};
 use crate::base::outcome::Cancel;
+use crate::base::random::generator;
 use crate::base::{host, stats};
 use crate::engine::{Exec, Span, Trial, Verification, sample_indices};
 use crate::gpu::LoadedList;
 use crate::gpu::list::{DispatchList, ResourceId, ResourceRole, SectionId, Word};
 use crate::report::Work;
 use crate::skip;
-use crate::workloads::generate::generator;
 
 /// Pairs in one buffer, which every adapter can bind.
 const PAIRS_PER_BUFFER: usize = 1 << 23;

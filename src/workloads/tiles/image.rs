@@ -8,9 +8,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::problem::{ImageShape, Mode, Problem};
+use crate::base::random::generator;
 use crate::base::{files, host, units};
 use crate::input::{self, Array, npy, npz, picture};
-use crate::workloads::generate;
 
 /// A 16,384 by 16,384 picture.
 const MAX_PIXELS: u64 = 1 << 28;
@@ -43,7 +43,7 @@ impl Images {
         values.par_chunks_mut(shape.row()).enumerate().for_each(|(row, values)| {
             let phase =
                 18.0 * square(row % shape.height, shape.height) + (row / shape.height) as f32;
-            let ((sin, cos), mut random) = (phase.sin_cos(), generate::generator(seed, row as u64));
+            let ((sin, cos), mut random) = (phase.sin_cos(), generator(seed, row as u64));
             for (value, (sin_x, cos_x)) in values.iter_mut().zip(&phases) {
                 *value = 0.45 + 0.4 * (sin * cos_x + cos * sin_x) + 0.1 * random.random::<f32>();
             }

@@ -5,7 +5,6 @@ use indexmap::IndexMap;
 use super::geometry::{Geometry, Goal, Strategy, Tier};
 use super::problem::Problem;
 use super::trial::CHOICE;
-use crate::analysis::figure;
 use crate::analysis::figure::ranking::{Ranking, is_tie, tied_text};
 use crate::analysis::noise::{Noise, Scope, Time};
 use crate::base::units;
@@ -44,7 +43,7 @@ impl<'a> ProblemRanking<'a> {
                 groups.entry(problem).or_default().push((id, case, strategy));
             }
         }
-        let so_far = if figure::has_pending(cases) { " so far" } else { "" };
+        let so_far = if cases.has_pending() { " so far" } else { "" };
         let modes_vary = groups.keys().any(|problem| problem.mode != groups.keys()[0].mode);
         let ranked = |(problem, entries): (Problem, Vec<(usize, &'a Case, Strategy)>)| {
             let (mut choices, mut geometries) = (Vec::new(), IndexMap::new());

@@ -3,7 +3,6 @@
 use indexmap::IndexMap;
 
 use super::{Layout, Pick, StatusCounts};
-use crate::analysis::figure::has_pending;
 use crate::analysis::figure::ranking::{MAX_TIE_GAP, Ranking};
 use crate::analysis::figure::slice::{Steps, measured, value_of, varying};
 use crate::base::units;
@@ -117,7 +116,7 @@ pub(crate) fn baseline_bests<'a>(
         let verdict = match (kept, kept.and_then(|case| measured(case, metric))) {
             (None, _) => "was not measured this time".to_owned(),
             (Some(case), None) => format!("is now {}", case.status.name()),
-            (_, Some(value)) if ranking.rank(value) == 1 => match has_pending(now) {
+            (_, Some(value)) if ranking.rank(value) == 1 => match now.has_pending() {
                 true => "is the best so far".to_owned(),
                 false => "is still the best".to_owned(),
             },

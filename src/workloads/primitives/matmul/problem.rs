@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::base::host;
+use crate::base::random::generator;
 use crate::report::{CaseKey, Work};
 use crate::workloads::generate;
 
@@ -100,7 +101,7 @@ impl Inputs {
         host::require_memory(2.0 * shape.work(4).bytes)?;
         let (mut a, mut b) =
             (generate::uniform(m * k, seed), generate::uniform(k * n, seed.wrapping_add(1)));
-        let mut random = generate::generator(seed, u64::MAX);
+        let mut random = generator(seed, u64::MAX);
         let mut powers = |count: usize, reach: i32| -> Vec<f32> {
             (0..count).map(|_| 2_f32.powi(random.random_range(-reach..=reach))).collect()
         };

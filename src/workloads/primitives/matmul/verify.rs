@@ -4,9 +4,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::Shape;
+use crate::base::random::generator;
 use crate::base::stats::worst;
 use crate::engine::{Verification, sample_indices};
-use crate::workloads::generate;
 use crate::workloads::primitives::F32_ROUNDING;
 
 /// Rows, and columns, in the sample.
@@ -92,7 +92,7 @@ fn check_rows(
     let largest =
         b.par_chunks(n * rows_per_task).map(|rows| rows.chunks(n).fold(vec![0.0; n], larger));
     let largest = largest.reduce_with(|left, right| larger(left, &right)).unwrap_or_default();
-    let mut random = generate::generator(seed, 0);
+    let mut random = generator(seed, 0);
     let weight = |&max_abs: &f32| {
         exact(if random.random() { 1.0 } else { -1.0 } / max_abs.max(f32::MIN_POSITIVE))
     };

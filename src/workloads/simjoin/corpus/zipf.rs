@@ -6,7 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
 use super::{Corpus, require_room};
-use crate::workloads::generate::generator;
+use crate::base::random::generator;
 
 /// The share of rows that copy an earlier one.
 const PLANTED: f64 = 0.1;
