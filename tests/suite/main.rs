@@ -14,6 +14,7 @@ mod headlines;
 mod heatmap;
 mod images;
 mod import;
+mod import_damage;
 mod inputs;
 mod knn;
 mod layers;
