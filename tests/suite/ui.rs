@@ -123,6 +123,26 @@ fn run_plots_saves_and_opens_again() {
 }
 
 #[test]
+fn an_absent_image_fails_until_it_is_allowed() {
+    let sandbox = Sandbox::new();
+    let picture = image::RgbImage::from_fn(64, 48, |x, y| [x as u8 * 4, y as u8 * 5, 90].into());
+    for name in ["old/a.png", "old/b.png", "new/a.png"] {
+        let path = sandbox.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        picture.save(path).unwrap();
+    }
+    let mut window = Window::open(&sandbox);
+    for folder in ["old", "new"] {
+        window.send(Command::Open(sandbox.path(folder)));
+    }
+    window.expect("1 missing");
+    window.expect("Failed: 1 image missing.");
+    window.click("Allow missing");
+    window.expect("1 missing");
+    window.expect("Passed: no regression was found.");
+}
+
+#[test]
 fn a_dropped_input_runs_and_a_bad_one_says_why() {
     let sandbox = Sandbox::new();
     let mut window = Window::open(&sandbox);

@@ -10,7 +10,7 @@ use super::viewer::Viewer;
 use crate::analysis::compare::Document;
 use crate::analysis::compare::images::{self, ImageComparison};
 use crate::analysis::table::Table;
-use crate::app::compare;
+use crate::app::compare::{self, CompareOptions};
 use crate::ui::derived::Derived;
 use crate::ui::table::TableView;
 use crate::ui::widgets::{self, gap, text_field};
@@ -28,7 +28,8 @@ pub(crate) struct ImagesTab {
     paths: Arc<Mutex<[String; 2]>>,
     /// Counts the times that the user asked for the files to be read again.
     generation: u32,
-    summary: Derived<([PathBuf; 2], u32), Result<ImagesSummary, String>>,
+    allow_missing: bool,
+    summary: Derived<([PathBuf; 2], u32, bool), Result<ImagesSummary, String>>,
     table: TableView,
     selected: usize,
     viewer: Viewer,
@@ -77,6 +78,8 @@ impl ImagesTab {
                 }
             });
         }
+        ui.checkbox(&mut self.allow_missing, "Allow missing")
+            .on_hover_text("Pass even if the candidate lacks images that the baseline has");
     }
 
     pub(crate) fn show(&mut self, ui: &mut Ui, handle: &AppHandle) {
@@ -87,9 +90,11 @@ impl ImagesTab {
             let advice = "Drop them here one after the other. One folder of egui_kittest snapshots shows its failures.";
             return widgets::empty_state(ui, "Two images, or two folders", advice);
         }
-        let summary = self.summary.get(handle, (paths.clone(), self.generation), || {
+        let options = CompareOptions { allow_missing: self.allow_missing, ..Default::default() };
+        let key = (paths.clone(), self.generation, self.allow_missing);
+        let summary = self.summary.get(handle, key, || {
             move || {
-                let compared = compare::images([&paths[0], &paths[1]], Default::default());
+                let compared = compare::images([&paths[0], &paths[1]], options);
                 let (comparison, document) = compared.map_err(|error| format!("{error:#}"))?;
                 let table = Arc::new(document.table.clone().without_empty_columns());
                 Ok(ImagesSummary {
