@@ -32,6 +32,11 @@ impl Home {
         self.join("store").ok().map(Store::at)
     }
 
+    /// Where the results of users' commands are kept.
+    pub(super) fn command_cache(&self) -> Option<PathBuf> {
+        self.join("commands").ok().filter(|folder| std::fs::create_dir_all(folder).is_ok())
+    }
+
     pub(super) fn new_result_path(&self, spec: &RunSpec) -> Result<PathBuf> {
         let name = if let [job] = &spec.jobs[..] { &job.workload } else { SUITE };
         Ok(saved_runs::new_path(&self.join("runs")?, name))

@@ -3,6 +3,7 @@
 
 mod command_line;
 pub mod compare;
+mod export;
 mod home;
 mod pending_outputs;
 pub mod recorded;
@@ -12,6 +13,7 @@ pub(crate) mod saved_runs;
 mod store;
 
 pub(crate) use command_line::command_line;
+pub(crate) use export::Export;
 pub use home::Home;
 pub use registry::declaration;
 pub use registry::{PRESENTERS, WORKLOADS};

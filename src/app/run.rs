@@ -34,6 +34,7 @@ impl Run {
         if plan.out.is_none() {
             plan.out = Some(home.new_result_path(&plan.spec)?);
         }
+        plan.commands.cache = home.command_cache();
         Ok(Self { plan, csv: None, home: home.clone() })
     }
 

@@ -1,8 +1,7 @@
 //! What belongs to results but must not travel with them, kept in the data folder.
 
-use std::fs::File;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,8 +33,7 @@ impl Store {
     pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         let path = self.path(key);
         let value = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-        let entry = File::options().write(true).open(path);
-        entry.and_then(|entry| entry.set_modified(SystemTime::now())).ok();
+        files::mark_used(&path);
         Some(value)
     }
 
@@ -61,30 +59,14 @@ impl Store {
 
     /// Removes the least recently used entries until the store is within its limit.
     pub(crate) fn trim(&self) {
-        self.trim_to(MAX_BYTES);
-    }
-
-    fn trim_to(&self, max_bytes: u64) {
-        let describe = |entry: std::fs::DirEntry| {
-            let metadata = entry.metadata().ok()?;
-            Some((metadata.modified().ok()?, metadata.len(), entry.path()))
-        };
-        let entries = self.0.read_dir().into_iter().flatten().flatten();
-        let mut entries: Vec<_> = entries.filter_map(describe).collect();
-        entries.sort();
-        let mut kept = 0;
-        for (_, bytes, path) in entries.into_iter().rev() {
-            kept += bytes;
-            if kept > max_bytes {
-                std::fs::remove_file(path).ok();
-            }
-        }
+        files::trim(&self.0, MAX_BYTES, Duration::ZERO);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::fs::File;
+    use std::time::SystemTime;
 
     use super::*;
 
@@ -98,7 +80,7 @@ mod tests {
             entry.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
         }
         assert_eq!(store.get("a"), Some(1234));
-        store.trim_to(8);
+        files::trim(home.path(), 8, Duration::ZERO);
         assert_eq!(["a", "b", "../c"].map(|key| store.get(key)), [Some(1234), None, Some(1234)]);
     }
 }

@@ -3,11 +3,11 @@
 //! A [`Workload`] opens a [`Session`] for one run; the session lists its cases, and makes a fresh
 //! [`Trial`] for each round of each case.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Verification;
+use super::{CommandPolicy, Verification};
 use crate::base::outcome::Cancel;
 use crate::engine::{Exec, Timing};
 use crate::gpu::Capabilities;
@@ -21,6 +21,11 @@ pub trait Workload: Declared {
 
     /// Each template in each of its forms, for validation with no GPU.
     fn shaders(&self) -> Result<Vec<Shader>>;
+
+    /// What an input must keep for a result to be repeated or continued on it.
+    fn hash_input(&self, path: &Path) -> Result<String> {
+        crate::base::files::hash_file(path)
+    }
 }
 
 pub struct Request<'a> {
@@ -30,6 +35,7 @@ pub struct Request<'a> {
     /// Absent when only CPU variants were asked for.
     pub gpu: Option<&'a Capabilities>,
     pub cancel: &'a Cancel,
+    pub commands: &'a CommandPolicy,
 }
 
 impl Request<'_> {
@@ -122,6 +128,8 @@ pub struct Span {
     pub clock: Clock,
     /// Whether several short runs may share one sample.
     pub batchable: bool,
+    /// Whether its stages are recorded in place of its own time.
+    pub by_stage: bool,
 }
 
 impl Span {
@@ -133,11 +141,16 @@ impl Span {
     pub(crate) const CPU: Self = Self::wall("cpu");
 
     pub(crate) const fn device(name: &'static str) -> Self {
-        Self { name, clock: Clock::Device, batchable: true }
+        Self { name, clock: Clock::Device, batchable: true, by_stage: false }
     }
 
     pub(crate) const fn wall(name: &'static str) -> Self {
-        Self { name, clock: Clock::Wall, batchable: true }
+        Self { name, clock: Clock::Wall, batchable: true, by_stage: false }
+    }
+
+    pub(crate) const fn by_stage(mut self) -> Self {
+        self.by_stage = true;
+        self
     }
 
     pub(crate) const fn unbatched(mut self) -> Self {

@@ -114,10 +114,10 @@ impl<'g> Exec<'g> {
         self.input_hash = Some(hash);
     }
 
-    /// Counts a kernel as the case's, though another process may have compiled it.
-    pub(crate) fn count_kernel(&mut self, hash: String, compile_seconds: f64) {
+    /// Counts kernels as the case's, though another process may have compiled them.
+    pub(crate) fn count_kernels(&mut self, hashes: &[String], compile_seconds: f64) {
         self.compile_seconds += compile_seconds;
-        self.kernel_hashes.insert(hash);
+        self.kernel_hashes.extend(hashes.iter().cloned());
     }
 
     /// Counts GPU memory as the case's, though another process may hold it.

@@ -1,5 +1,6 @@
 //! Turns a spec into a report. Only the engine warms up, samples, submits, cancels and saves.
 
+mod commands;
 mod contract;
 mod environment;
 mod estimator;
@@ -17,11 +18,13 @@ mod wake;
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub use commands::{CommandPolicy, UserCommand};
 pub(crate) use contract::{Cost, Order};
 pub use contract::{Request, Session, Span, Trial, Workload};
 pub use exec::Exec;
 pub(crate) use exec::Timing;
 pub use plan::Plan;
+pub(crate) use plan::hash_inputs;
 pub use run::run;
 pub(crate) use sampling::{DEFAULT_ROUNDS, DEFAULT_WARMUP_RUNS, QUICK_ROUNDS};
 pub use verification::Verification;

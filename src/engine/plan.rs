@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::files::{self, Guard};
-use crate::engine::Workload;
+use crate::engine::{CommandPolicy, Workload};
 use crate::report::{CaseKey, Job, Report, RunSpec, Side};
 
 /// The workloads that a spec can name.
@@ -25,6 +25,7 @@ pub struct Plan {
     pub also_written: Vec<PathBuf>,
     /// Files that the caller has read, which no output may replace.
     pub also_read: Vec<PathBuf>,
+    pub commands: CommandPolicy,
     /// Where the spec's workloads are looked up.
     workloads: Registry,
 }
@@ -39,6 +40,7 @@ impl Plan {
             out,
             also_written: Vec::new(),
             also_read: Vec::new(),
+            commands: CommandPolicy::default(),
             workloads,
         }
     }
@@ -87,7 +89,8 @@ impl Plan {
             let declaration = self.workload(&job.workload)?.declaration();
             needed |= job.variants.is_empty();
             for variant in &job.variants {
-                needed |= declaration.variant(variant)?.side == Side::Gpu;
+                needed |= declaration.has_users_kernels
+                    || declaration.variant(variant)?.side == Side::Gpu;
             }
         }
         Ok(needed)
@@ -99,7 +102,13 @@ impl Plan {
         ensure!(self.spec.runs != Some(0), "--runs must be at least 1");
         ensure!(self.spec.rounds != Some(0), "--rounds must be at least 1");
         self.guard_outputs(&[])?;
-        self.spec.jobs.iter_mut().try_for_each(hash_inputs)
+        let workloads = self.spec.jobs.iter().map(|job| self.workload(&job.workload));
+        let workloads = workloads.collect::<Result<Vec<_>>>()?;
+        self.spec
+            .jobs
+            .iter_mut()
+            .zip(workloads)
+            .try_for_each(|(job, workload)| hash_inputs(job, workload))
     }
 
     /// `indirect_inputs` are files that the spec's inputs name in turn.
@@ -123,7 +132,8 @@ fn main_input(job: &Job) -> Option<String> {
     job.inputs.keys().min_by_key(|name| *name != "input").cloned()
 }
 
-fn hash_inputs(job: &mut Job) -> Result<()> {
+/// Records the hash of each input, and refuses one that has changed.
+pub(crate) fn hash_inputs(job: &mut Job, workload: &dyn Workload) -> Result<()> {
     let main = main_input(job);
     for (name, input) in &mut job.inputs {
         let path = input.path.display();
@@ -131,8 +141,12 @@ fn hash_inputs(job: &mut Job) -> Result<()> {
             let flag = if main.as_ref() == Some(name) { "input" } else { name };
             bail!("the input file {path} is gone; if it has moved, name it with --{flag}");
         }
-        let hash = files::hash_file(&input.path)?;
-        if input.hash.as_ref().is_some_and(|earlier| *earlier != hash) {
+        let hash = workload.hash_input(&input.path)?;
+        // Format version 1 has the hash of the file's bytes, whatever the workload.
+        let is_same = |earlier: &String| {
+            *earlier == hash || files::hash_file(&input.path).is_ok_and(|bytes| bytes == *earlier)
+        };
+        if input.hash.as_ref().is_some_and(|earlier| !is_same(earlier)) {
             bail!("the input file {path} has changed since this result was recorded");
         }
         input.hash = Some(hash);

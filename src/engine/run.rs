@@ -32,7 +32,14 @@ pub fn run(
     let mut sessions = Vec::new();
     for job in &spec.jobs {
         let gpu = gpu.map(|gpu| &gpu.capabilities);
-        let request = Request { job, seed: spec.seed, quick: spec.quick, gpu, cancel };
+        let request = Request {
+            job,
+            seed: spec.seed,
+            quick: spec.quick,
+            gpu,
+            cancel,
+            commands: &plan.commands,
+        };
         let session = guarded(|| plan.workload(&job.workload)?.open(&request))?;
         plan.guard_outputs(&session.files_read())?;
         session.check_resumption(&report)?;

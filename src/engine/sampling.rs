@@ -139,7 +139,7 @@ impl SamplingPolicy {
             {
                 let timing = next.take().map_or_else(|| subject.time(span, batch), Ok)?;
                 samples.push(timing.seconds);
-                if headline {
+                if headline || span.by_stage {
                     ensure!(
                         timing.clock == headline_clock,
                         "the adapter's timestamps stopped working during the case"
@@ -151,7 +151,7 @@ impl SamplingPolicy {
             }
             if headline {
                 (round.samples, round.batch) = (samples, (batch > 1).then_some(batch));
-            } else {
+            } else if !span.by_stage {
                 round.spans.insert(span.name.to_owned(), samples);
             }
         }

@@ -28,7 +28,8 @@ impl Search {
 
     fn rivals<'c>(&self, key: &CaseKey, done: &'c [Case]) -> impl Iterator<Item = &'c Case> {
         let is_rival = move |case: &&Case| {
-            self.sizes.iter().all(|size| key.params.get(size) == case.key.params.get(size))
+            key.variant == case.key.variant
+                && self.sizes.iter().all(|size| key.params.get(size) == case.key.params.get(size))
         };
         done.iter().filter(is_rival)
     }
@@ -63,6 +64,9 @@ impl Search {
         let best_neighbour = |(_, leader): &(f64, &CaseKey)| {
             let neighbours = waiting.iter().enumerate().filter_map(|(index, key)| {
                 let pairs = key.params.iter().zip(leader.params.values());
+                let pairs = Some(pairs).filter(|_| {
+                    key.variant == leader.variant && key.params.keys().eq(leader.params.keys())
+                })?;
                 let mut changes = pairs.filter(|((_, new), old)| new != old).map(|(new, _)| new);
                 let change = changes.next().filter(|(name, _)| !self.sizes.contains(name))?;
                 changes.next().is_none().then(|| (index, expected_seconds(change)))

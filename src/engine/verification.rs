@@ -46,6 +46,11 @@ impl Verification {
         self.wrong.get_or_insert_with(|| reason.to_string());
     }
 
+    /// Says under what circumstances the case was wrong.
+    pub(crate) fn explain(&mut self, circumstances: &str) {
+        self.wrong.iter_mut().for_each(|reason| *reason = format!("{circumstances}: {reason}"));
+    }
+
     /// Marks the case `wrong` because of one element, and keeps the first few such.
     pub(crate) fn mismatch(
         &mut self,

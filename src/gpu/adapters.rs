@@ -58,18 +58,37 @@ pub(crate) fn choose_adapter(
     })
 }
 
-/// The one device request of the window and the command line: all that the adapter offers.
-pub(crate) fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+/// Every feature that a compute shader, or a resource that one binds, can use.
+fn requested_features(adapter: &wgpu::Adapter) -> Features {
     let optional = Features::TIMESTAMP_QUERY
         | Features::SUBGROUP
         | Features::SUBGROUP_BARRIER
         | Features::SHADER_F16
         | Features::SHADER_F64
+        | Features::SHADER_I16
         | Features::SHADER_INT64
-        | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        | Features::SHADER_FLOAT32_ATOMIC
+        | Features::SHADER_INT64_ATOMIC_MIN_MAX
+        | Features::SHADER_INT64_ATOMIC_ALL_OPS
+        | Features::MEMORY_DECORATION_COHERENT
+        | Features::MEMORY_DECORATION_VOLATILE
+        | Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+        | Features::PASSTHROUGH_SHADERS
+        | Features::TEXTURE_ATOMIC
+        | Features::TEXTURE_INT64_ATOMIC
+        | Features::TEXTURE_FORMAT_16BIT_NORM
+        | Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES
+        | Features::FLOAT32_FILTERABLE
+        | Features::BGRA8UNORM_STORAGE
+        | Features::ADDRESS_MODE_CLAMP_TO_BORDER;
+    Features::IMMEDIATES | (adapter.features() & optional)
+}
+
+/// The one device request of the window and the command line: all that the adapter offers.
+pub(crate) fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
     wgpu::DeviceDescriptor {
         label: Some("kernelscope"),
-        required_features: Features::IMMEDIATES | (adapter.features() & optional),
+        required_features: requested_features(adapter),
         required_limits: adapter.limits(),
         // SAFETY: this admits only cooperative matrices, whose loads and stores are not bounds
         // checked. The built-in kernels pad their buffers to whole tiles, and users' shaders run
@@ -95,11 +114,15 @@ pub struct Capabilities {
     pub f64: bool,
     /// 16x16x16 cooperative matrices of f16 with f32 accumulators, in subgroups of exactly 32.
     pub tensor_cores: bool,
+    pub(crate) matrix_shapes: Vec<wgpu::CooperativeMatrixProperties>,
+    pub(crate) shader_features: wgpu::naga::valid::Capabilities,
+    /// Whether SPIR-V can go to the driver as it is.
+    pub(crate) takes_spirv: bool,
 }
 
 impl Capabilities {
     pub(crate) fn of(adapter: &wgpu::Adapter) -> Self {
-        let (info, features) = (adapter.get_info(), adapter.features());
+        let (info, features) = (adapter.get_info(), requested_features(adapter));
         let subgroup_sizes = (info.subgroup_min_size, info.subgroup_max_size);
         let has_shape = adapter.cooperative_matrix_properties().iter().any(|shape| {
             (shape.m_size, shape.n_size, shape.k_size) == (16, 16, 16)
@@ -120,6 +143,13 @@ impl Capabilities {
             f16: features.contains(Features::SHADER_F16),
             f64: features.contains(Features::SHADER_F64),
             tensor_cores: has_shape && features.contains(needed) && subgroup_sizes == (32, 32),
+            matrix_shapes: adapter.cooperative_matrix_properties(),
+            shader_features: wgpu_naga_bridge::features_to_naga_capabilities(
+                features,
+                adapter.get_downlevel_capabilities().flags,
+            ),
+            takes_spirv: info.backend == wgpu::Backend::Vulkan
+                && features.contains(Features::PASSTHROUGH_SHADERS),
             name: info.name,
         }
     }

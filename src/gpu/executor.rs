@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::list::{GpuCommand, Grid, ResourceId, ResourceRole, Scope, SectionId};
+use super::loaded::{Allocation, DeviceBuffer};
 use super::slicing::SliceQueue;
 use super::submitter::Submitter;
 use super::{Gpu, LoadedList};
@@ -115,10 +116,15 @@ impl<'g> Executor<'g> {
         bytes: &[u8],
     ) -> Result<()> {
         self.cancel.check()?;
-        self.submitter.upload(loaded.buffer(id)?, bytes)
+        match loaded.allocation(id) {
+            Allocation::Texture(texture) => {
+                self.submitter.upload_texture(texture.view.texture(), bytes)
+            }
+            _ => self.submitter.upload(loaded.buffer(id)?, bytes),
+        }
     }
 
-    /// Uploads a buffer's first contents, to which an in-place one is later restored.
+    /// Uploads a resource's first contents, to which an in-place one is later restored.
     pub(crate) fn initialise(
         &mut self,
         loaded: &LoadedList,
@@ -126,9 +132,16 @@ impl<'g> Executor<'g> {
         bytes: &[u8],
     ) -> Result<()> {
         self.upload(loaded, id, bytes)?;
-        let target = loaded.device_buffer(id)?;
-        if let Some(backup) = &target.backup {
-            self.copy(&target.buffer, backup);
+        match loaded.allocation(id) {
+            Allocation::Buffer(DeviceBuffer { buffer, backup: Some(backup), .. }) => {
+                self.copy(buffer, backup)
+            }
+            Allocation::Texture(texture)
+                if loaded.list().with_role(ResourceRole::InPlace).any(|known| known == id) =>
+            {
+                texture.back_up(&mut self.submitter)?
+            }
+            _ => {}
         }
         self.finish()
     }
@@ -137,21 +150,27 @@ impl<'g> Executor<'g> {
     pub(crate) fn poison(&mut self, loaded: &LoadedList) -> Result<()> {
         let roles = [ResourceRole::Output, ResourceRole::Intermediate];
         let mut written = roles.into_iter().flat_map(|role| loaded.list().with_role(role));
-        written.try_for_each(|id| self.fill(loaded, id, POISON))
+        written.try_for_each(|id| match loaded.allocation(id) {
+            Allocation::Texture(texture) => texture.poison(&mut self.submitter),
+            _ => self.fill(loaded, id, POISON),
+        })
     }
 
-    /// Gives the in-place buffers their first contents again.
+    /// Gives the in-place resources their first contents again.
     pub(crate) fn restore(&mut self, loaded: &LoadedList) -> Result<()> {
         for id in loaded.list().with_role(ResourceRole::InPlace) {
-            let target = loaded.device_buffer(id)?;
-            if let Some(backup) = &target.backup {
-                self.copy(backup, &target.buffer);
+            match loaded.allocation(id) {
+                Allocation::Buffer(DeviceBuffer { buffer, backup: Some(backup), .. }) => {
+                    self.copy(backup, buffer)
+                }
+                Allocation::Texture(texture) => texture.restore(&mut self.submitter),
+                _ => {}
             }
         }
         Ok(())
     }
 
-    /// Runs what is pending, then fills `out` from the start of a buffer.
+    /// Runs what is pending, then fills `out` from the start of a buffer, or with a whole texture.
     pub(crate) fn read(
         &mut self,
         loaded: &LoadedList,
@@ -160,11 +179,12 @@ impl<'g> Executor<'g> {
     ) -> Result<()> {
         self.cancel.check()?;
         self.pending_seconds = 0.0;
-        self.submitter.read(loaded.buffer(id)?, out)
-    }
-
-    pub(super) fn read_texture(&mut self, view: &wgpu::TextureView) -> Result<Vec<u8>> {
-        self.submitter.read_texture(view.texture())
+        match loaded.allocation(id) {
+            Allocation::Texture(texture) => {
+                self.submitter.read_texture(texture.view.texture(), out)
+            }
+            _ => self.submitter.read(loaded.buffer(id)?, out),
+        }
     }
 
     /// Runs what is pending and waits for it.

@@ -1,13 +1,11 @@
 //! Compiled pipelines, and their bindings.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use wgpu::naga::{ImageClass, ImageDimension, StorageAccess, StorageFormat};
 
 use super::Gpu;
-use crate::shader::{EntryPoint, Shader, Variable, VariableKind};
+use crate::shader::{Checks, EntryPoint, Reflection, Shader, TextureClass, VariableKind};
 use crate::skip;
 
 #[derive(Clone)]
@@ -35,31 +33,21 @@ impl Bound {
 
 impl Kernel {
     /// Compiles afresh; [`Gpu::kernel`] adds the cache.
-    pub(super) fn compile(gpu: &Gpu, shader: &Shader) -> Result<Self> {
+    pub(super) fn compile(
+        gpu: &Gpu,
+        shader: &Shader,
+        formats: &[wgpu::TextureFormat],
+    ) -> Result<Self> {
         let (reflection, entry_point) = (shader.reflect()?, shader.entry_point());
         let entry = reflection.entry_point(entry_point);
         let entry =
             entry.with_context(|| format!("{} has no entry point {entry_point}", shader.name))?;
         check_limits(&gpu.capabilities.limits, entry)?;
         let immediate_size = entry.immediate_bytes;
-        let entries = (0..).zip(reflection.bindings()).map(layout_entry);
-        let entries = entries.collect::<Result<Vec<_>>>()?;
-        let module = Arc::unwrap_or_clone(reflection).into_single_group();
-
+        let entries = layout_entries(gpu, &reflection, formats)?;
+        let module = create_module(gpu, shader, &reflection, entry)?;
         let (device, label) = (&gpu.device, Some(shader.name.as_str()));
-        let checks = match shader.has_runtime_checks() {
-            true => wgpu::ShaderRuntimeChecks::checked(),
-            false => wgpu::ShaderRuntimeChecks::unchecked(),
-        };
         gpu.scoped(|| {
-            let source = wgpu::ShaderSource::Naga(Cow::Owned(module));
-            // SAFETY: only `Shader::unchecked` turns the checks off, and its caller says why.
-            let module = unsafe {
-                device.create_shader_module_trusted(
-                    wgpu::ShaderModuleDescriptor { label, source },
-                    checks,
-                )
-            };
             let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
                 label,
                 entries: &entries,
@@ -75,7 +63,7 @@ impl Kernel {
                 entry_point: Some(entry_point),
                 compilation_options: wgpu::PipelineCompilationOptions {
                     constants: &[],
-                    zero_initialize_workgroup_memory: shader.has_runtime_checks(),
+                    zero_initialize_workgroup_memory: shader.checks() != Checks::None,
                 },
                 cache: None,
             });
@@ -119,24 +107,83 @@ fn check_limits(limits: &wgpu::Limits, entry: &EntryPoint) -> Result<()> {
     Ok(())
 }
 
-fn layout_entry((binding, variable): (u32, &Variable)) -> Result<wgpu::BindGroupLayoutEntry> {
-    let buffer =
-        |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
-    let ty = match variable.kind {
-        VariableKind::Uniform => buffer(wgpu::BufferBindingType::Uniform),
-        VariableKind::Storage { read_only } => {
-            buffer(wgpu::BufferBindingType::Storage { read_only })
-        }
-        VariableKind::Texture {
-            dimension: ImageDimension::D2,
-            class: ImageClass::Storage { format: StorageFormat::Rgba8Unorm, access },
-        } if access == StorageAccess::STORE => wgpu::BindingType::StorageTexture {
-            access: wgpu::StorageTextureAccess::WriteOnly,
-            format: wgpu::TextureFormat::Rgba8Unorm,
-            view_dimension: wgpu::TextureViewDimension::D2,
-        },
-        _ => bail!("{} is neither a buffer nor a write-only 2-D rgba8unorm texture", variable.name),
+fn create_module(
+    gpu: &Gpu,
+    shader: &Shader,
+    reflection: &Reflection,
+    entry: &EntryPoint,
+) -> Result<wgpu::ShaderModule> {
+    let label = Some(shader.name.as_str());
+    if let Some(words) = reflection.spirv().filter(|_| gpu.capabilities.takes_spirv) {
+        let (name, workgroup_size) = (entry.name.as_str().into(), entry.workgroup_size.into());
+        let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+            label,
+            entry_points: vec![wgpu::PassthroughShaderEntryPoint { name, workgroup_size }].into(),
+            spirv: Some(words.into()),
+            ..Default::default()
+        };
+        // SAFETY: only users' shaders are SPIR-V, and they run in a child process that holds
+        // nothing but their own data.
+        return gpu.scoped(|| unsafe { gpu.device.create_shader_module_passthrough(descriptor) });
+    }
+    let source = wgpu::ShaderSource::Naga(Cow::Owned(reflection.module_in_one_group()?));
+    let checks = match shader.checks() {
+        Checks::All => wgpu::ShaderRuntimeChecks::checked(),
+        Checks::OnlyZeroing | Checks::None => wgpu::ShaderRuntimeChecks::unchecked(),
     };
-    let visibility = wgpu::ShaderStages::COMPUTE;
-    Ok(wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None })
+    let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+    // SAFETY: only an unsafe method of `Shader` turns the checks off, and its caller says why.
+    gpu.scoped(|| unsafe { gpu.device.create_shader_module_trusted(descriptor, checks) })
+}
+
+/// `formats` has the format of each texture that is bound, in order.
+fn layout_entries(
+    gpu: &Gpu,
+    reflection: &Reflection,
+    formats: &[wgpu::TextureFormat],
+) -> Result<Vec<wgpu::BindGroupLayoutEntry>> {
+    use wgpu::{BindingType, BufferBindingType, SamplerBindingType, TextureSampleType};
+    let buffer = |ty| BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+    let sample_type =
+        |format: &wgpu::TextureFormat| format.sample_type(None, Some(gpu.device.features()));
+    let unfilterable = Some(TextureSampleType::Float { filterable: false });
+    let can_filter = formats.iter().all(|format| sample_type(format) != unfilterable);
+    let mut formats = formats.iter();
+    let mut entries = Vec::new();
+    for (binding, variable) in (0..).zip(reflection.bindings()) {
+        let name = &variable.name;
+        let ty = match variable.kind {
+            VariableKind::Uniform => buffer(BufferBindingType::Uniform),
+            VariableKind::Storage { read_only } => buffer(BufferBindingType::Storage { read_only }),
+            VariableKind::Texture { dimension: view_dimension, class } => {
+                let format = *formats.next().with_context(|| format!("{name} is a texture"))?;
+                let sampled = |sample_type| BindingType::Texture {
+                    sample_type,
+                    view_dimension,
+                    multisampled: false,
+                };
+                match class {
+                    TextureClass::Storage { access, .. } => {
+                        BindingType::StorageTexture { access, format, view_dimension }
+                    }
+                    TextureClass::Sampled(TextureSampleType::Float { .. }) => {
+                        let filterable = sample_type(&format) != unfilterable;
+                        sampled(TextureSampleType::Float { filterable })
+                    }
+                    TextureClass::Sampled(other) => sampled(other),
+                }
+            }
+            VariableKind::Sampler { compares } => {
+                BindingType::Sampler(match (compares, can_filter) {
+                    (true, _) => SamplerBindingType::Comparison,
+                    (false, true) => SamplerBindingType::Filtering,
+                    (false, false) => SamplerBindingType::NonFiltering,
+                })
+            }
+            VariableKind::Immediate | VariableKind::Opaque => bail!("{name} cannot be bound"),
+        };
+        let visibility = wgpu::ShaderStages::COMPUTE;
+        entries.push(wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None });
+    }
+    Ok(entries)
 }

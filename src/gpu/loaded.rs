@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 use super::kernel::{Bound, Kernel};
 use super::list::{DispatchList, Extent, PassId, Resource, ResourceId, ResourceRole};
 use super::slicing::SpeedEstimate;
+use super::texture::DeviceTexture;
 use super::{Gpu, fill_shader};
 use crate::shader::Shader;
 
@@ -64,9 +65,10 @@ impl DeviceBuffer {
     }
 }
 
-enum Allocation {
+pub(super) enum Allocation {
     Buffer(DeviceBuffer),
-    Texture(wgpu::TextureView),
+    Texture(DeviceTexture),
+    Sampler(wgpu::Sampler),
 }
 
 impl Allocation {
@@ -81,9 +83,8 @@ impl Allocation {
                     fill: OnceCell::new(),
                 })
             }
-            Extent::Texture { size, format } => {
-                Self::Texture(gpu.texture(&resource.name, size, format)?)
-            }
+            Extent::Texture(texture) => Self::Texture(DeviceTexture::new(gpu, texture)?),
+            Extent::Sampler(sampler) => Self::Sampler(gpu.sampler(sampler)?),
         })
     }
 
@@ -93,7 +94,8 @@ impl Allocation {
                 let size = NonZeroU64::new(*visible_bytes);
                 wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: 0, size })
             }
-            Self::Texture(view) => wgpu::BindingResource::TextureView(view),
+            Self::Texture(texture) => wgpu::BindingResource::TextureView(&texture.view),
+            Self::Sampler(sampler) => wgpu::BindingResource::Sampler(sampler),
         }
     }
 }
@@ -114,7 +116,12 @@ impl LoadedList {
         let (mut passes, mut compile_seconds) = (Vec::new(), 0.0);
         for pass in list.passes() {
             let start = Instant::now();
-            let kernel = gpu.kernel(&pass.shader)?;
+            let format = |&id: &ResourceId| match list.extent(id) {
+                Extent::Texture(texture) => Some(texture.format),
+                _ => None,
+            };
+            let formats: Vec<_> = pass.resources.iter().filter_map(format).collect();
+            let kernel = gpu.kernel_for(&pass.shader, &formats)?;
             compile_seconds += start.elapsed().as_secs_f64();
             passes.push(kernel.bind(gpu, bindings(&allocations, &pass.resources))?);
         }
@@ -125,7 +132,7 @@ impl LoadedList {
     /// Gives a pass a kernel that is compiled now, whatever the cache holds.
     pub(crate) fn recompile(&mut self, gpu: &Gpu, pass: PassId, shader: &Shader) -> Result<()> {
         let resources = bindings(&self.allocations, &self.list.passes()[pass.0].resources);
-        self.passes[pass.0] = Kernel::compile(gpu, shader)?.bind(gpu, resources)?;
+        self.passes[pass.0] = Kernel::compile(gpu, shader, &[])?.bind(gpu, resources)?;
         Ok(())
     }
 
@@ -142,17 +149,21 @@ impl LoadedList {
         Ok(&self.device_buffer(id)?.buffer)
     }
 
+    pub(super) fn allocation(&self, id: ResourceId) -> &Allocation {
+        &self.allocations[id.0]
+    }
+
     pub(super) fn device_buffer(&self, id: ResourceId) -> Result<&DeviceBuffer> {
         match &self.allocations[id.0] {
             Allocation::Buffer(buffer) => Ok(buffer),
-            Allocation::Texture(_) => bail!("{} is not a buffer", self.list.name(id)),
+            _ => bail!("{} is not a buffer", self.list.name(id)),
         }
     }
 
     pub(super) fn texture(&self, id: ResourceId) -> Result<&wgpu::TextureView> {
         match &self.allocations[id.0] {
-            Allocation::Texture(view) => Ok(view),
-            Allocation::Buffer(_) => bail!("{} is not a texture", self.list.name(id)),
+            Allocation::Texture(texture) => Ok(&texture.view),
+            _ => bail!("{} is not a texture", self.list.name(id)),
         }
     }
 }

@@ -9,6 +9,7 @@ mod loaded;
 pub mod picture;
 mod slicing;
 mod submitter;
+mod texture;
 mod timer;
 
 use std::collections::HashMap;
@@ -32,6 +33,7 @@ pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub capabilities: Capabilities,
+    adapter: wgpu::Adapter,
     gate: Arc<Gate>,
     lost: Arc<OnceLock<String>>,
     timestamps_work: AtomicBool,
@@ -67,6 +69,7 @@ impl Gpu {
         Self {
             timestamps_work: (has_timer && !capabilities.software).into(),
             capabilities,
+            adapter: adapter.clone(),
             device,
             queue,
             gate,
@@ -145,34 +148,18 @@ impl Gpu {
         self.scoped(|| self.device.create_buffer(&descriptor))
     }
 
-    /// A zeroed texture that kernels can write and the window can show.
-    fn texture(
-        &self,
-        label: &str,
-        [width, height]: [u32; 2],
-        format: wgpu::TextureFormat,
-    ) -> Result<wgpu::TextureView> {
-        use wgpu::TextureUsages as Use;
-        let descriptor = wgpu::TextureDescriptor {
-            label: Some(label),
-            size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-            mip_level_count: 1,
-            sample_count: 1,
-            dimension: wgpu::TextureDimension::D2,
-            format,
-            usage: Use::STORAGE_BINDING | Use::TEXTURE_BINDING | Use::COPY_SRC,
-            view_formats: &[],
-        };
-        self.scoped(|| self.device.create_texture(&descriptor).create_view(&Default::default()))
-    }
-
     /// The compiled shader, from the cache if it is there. Any thread may call this.
     pub(crate) fn kernel(&self, shader: &Shader) -> Result<Kernel> {
-        let key = shader.hash();
+        self.kernel_for(shader, &[])
+    }
+
+    /// A pipeline's layout also depends on the formats of the textures that it binds, in order.
+    fn kernel_for(&self, shader: &Shader, formats: &[wgpu::TextureFormat]) -> Result<Kernel> {
+        let key = format!("{} {formats:?}", shader.hash());
         if let Some(kernel) = self.kernels.lock().get(&key) {
             return Ok(kernel.clone());
         }
-        let kernel = Kernel::compile(self, shader)?;
+        let kernel = Kernel::compile(self, shader, formats)?;
         self.kernels.lock().insert(key, kernel.clone());
         Ok(kernel)
     }

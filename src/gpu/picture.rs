@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use minijinja::context;
 
 use super::list::{
-    DispatchList, Extent, GpuCommand, Grid, ResourceId, ResourceRole, SectionId, Word,
+    DispatchList, Extent, GpuCommand, Grid, ResourceId, ResourceRole, SectionId, Texture, Word,
 };
 use super::{Executor, Gpu, Imports, LoadedList};
 use crate::shader::Shader;
@@ -76,6 +76,7 @@ pub struct Canvas {
     pub view: wgpu::TextureView,
     /// Its arguments are the words of a [`Viewport`].
     list: LoadedList,
+    texture: ResourceId,
     /// The value under the canvas's first pixel.
     first_value: ResourceId,
 }
@@ -86,7 +87,13 @@ impl Picture {
         let import = |buffer| imports.add(&mut list, "values", ResourceRole::Input, buffer);
         let mut resources: Vec<_> = self.buffers.iter().map(import).collect();
         let first_value = list.output::<[f32; 4]>("first_value", 1);
-        let extent = Extent::Texture { size, format: FORMAT };
+        let extent = Extent::Texture(Texture {
+            size: [size[0], size[1], 1],
+            dimension: wgpu::TextureViewDimension::D2,
+            format: FORMAT,
+            is_storage: true,
+            poison: 0,
+        });
         let texture = list.resource(&self.title, ResourceRole::Output, extent);
         resources.extend([first_value, texture]);
         let pass = list.pass(picture_shader(&self.source, self.size, self.shading)?, &resources);
@@ -94,7 +101,7 @@ impl Picture {
         let viewport = (0..size_of::<Viewport>() / 4).map(Word::Argument);
         list.push(GpuCommand::dispatch(pass, viewport, Grid::new(across, down, 1)));
         let list = LoadedList::new(gpu, list.into(), &imports)?;
-        Ok(Canvas { view: list.texture(texture)?.clone(), list, first_value })
+        Ok(Canvas { view: list.texture(texture)?.clone(), list, texture, first_value })
     }
 
     /// A small copy on the host, to keep in a result.
@@ -103,7 +110,8 @@ impl Picture {
         let step = [self.size[0] as f32 / width as f32, self.size[1] as f32 / height as f32];
         let canvas = self.canvas(executor.gpu(), [width, height])?;
         canvas.record(executor, Viewport { origin: [0.0; 2], step })?;
-        let texels = executor.read_texture(&canvas.view)?;
+        let mut texels = vec![0; 4 * (width * height) as usize];
+        executor.read(&canvas.list, canvas.texture, &mut texels)?;
         image::RgbaImage::from_raw(width, height, texels).context("short thumbnail")
     }
 }

@@ -7,6 +7,7 @@ use parking_lot::FairMutexGuard;
 
 use super::Gpu;
 use super::kernel::Bound;
+use super::texture::Region;
 use super::timer::Timer;
 
 /// Transfers go in pieces: running out of memory inside one would lose the device.
@@ -117,16 +118,28 @@ impl<'g> Submitter<'g> {
 
     pub(crate) fn upload(&mut self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
         for (index, piece) in bytes.chunks(TRANSFER_BYTES).enumerate() {
-            // A write lands ahead of everything in the next submission.
-            if self.encoder.is_some() || self.uploaded + piece.len() > TRANSFER_BYTES {
-                self.finish()?;
-            }
-            self.enter_gate()?;
             let at = (index * TRANSFER_BYTES) as u64;
-            self.gpu.scoped(|| self.gpu.queue.write_buffer(buffer, at, piece))?;
-            self.uploaded += piece.len();
+            self.write(piece.len(), |queue| queue.write_buffer(buffer, at, piece))?;
         }
         Ok(())
+    }
+
+    pub(crate) fn upload_texture(&mut self, texture: &wgpu::Texture, bytes: &[u8]) -> Result<()> {
+        for Region { copy, size, row_bytes, range } in Region::all_of(texture, TRANSFER_BYTES) {
+            let (layout, piece) = (Region::layout(row_bytes, size), &bytes[range]);
+            self.write(piece.len(), |queue| queue.write_texture(copy, piece, layout, size))?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: usize, write: impl FnOnce(&wgpu::Queue)) -> Result<()> {
+        // A write lands ahead of everything in the next submission.
+        if self.encoder.is_some() || self.uploaded + bytes > TRANSFER_BYTES {
+            self.finish()?;
+        }
+        self.enter_gate()?;
+        self.uploaded += bytes;
+        self.gpu.scoped(|| write(&self.gpu.queue))
     }
 
     /// Submits what is pending and waits for it, unless it is part of a frame.
@@ -158,40 +171,54 @@ impl<'g> Submitter<'g> {
     pub(crate) fn read(&mut self, buffer: &wgpu::Buffer, out: &mut [u8]) -> Result<()> {
         for (index, piece) in out.chunks_mut(TRANSFER_BYTES).enumerate() {
             let bytes = (piece.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
-            let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-            let staging = match self.staging.take().filter(|staging| staging.size() >= bytes) {
-                Some(staging) => staging,
-                None => self.gpu.raw_buffer(bytes.next_power_of_two(), usage)?,
-            };
             let at = (index * TRANSFER_BYTES) as u64;
-            self.encoder().copy_buffer_to_buffer(buffer, at, &staging, 0, bytes);
-            self.submit(Some((&staging, bytes)))?;
-            let mapped = staging.get_mapped_range(..bytes).context("cannot read from the GPU")?;
-            piece.copy_from_slice(&mapped[..piece.len()]);
-            drop(mapped);
-            staging.unmap();
-            self.staging = Some(staging);
+            self.read_staged(
+                bytes,
+                |encoder, staging| encoder.copy_buffer_to_buffer(buffer, at, staging, 0, bytes),
+                |mapped| piece.copy_from_slice(&mapped[..piece.len()]),
+            )?;
         }
         Ok(())
     }
 
-    /// The texels, row after row with no padding, after everything pending.
-    pub(crate) fn read_texture(&mut self, texture: &wgpu::Texture) -> Result<Vec<u8>> {
-        let texel_bytes = texture.format().block_copy_size(None);
-        let row_bytes = texture.width() * texel_bytes.context("this format cannot be copied")?;
-        let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let mut padded = vec![0; pitch as usize * texture.height() as usize];
-        let buffer = self.gpu.buffer(padded.len() as u64)?;
-        let layout =
-            wgpu::TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
-        self.encoder().copy_texture_to_buffer(
-            texture.as_image_copy(),
-            wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
-            texture.size(),
-        );
-        self.read(&buffer, &mut padded)?;
-        let rows = padded.chunks(pitch as usize).flat_map(|row| &row[..row_bytes as usize]);
-        Ok(rows.copied().collect())
+    /// Fills `out` with the texels, after everything pending.
+    pub(crate) fn read_texture(&mut self, texture: &wgpu::Texture, out: &mut [u8]) -> Result<()> {
+        for Region { copy, size, row_bytes, range } in Region::all_of(texture, TRANSFER_BYTES) {
+            let pitch = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT as usize);
+            let (bytes, layout) = (range.len() / row_bytes * pitch, Region::layout(pitch, size));
+            let rows = out[range].chunks_mut(row_bytes);
+            self.read_staged(
+                bytes as u64,
+                |encoder, buffer| {
+                    let target = wgpu::TexelCopyBufferInfo { buffer, layout };
+                    encoder.copy_texture_to_buffer(copy, target, size)
+                },
+                |mapped| {
+                    let pairs = rows.zip(mapped.chunks(pitch));
+                    pairs.for_each(|(row, padded)| row.copy_from_slice(&padded[..row_bytes]))
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn read_staged(
+        &mut self,
+        bytes: u64,
+        copy: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
+        take: impl FnOnce(&[u8]),
+    ) -> Result<()> {
+        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+        let staging = match self.staging.take().filter(|staging| staging.size() >= bytes) {
+            Some(staging) => staging,
+            None => self.gpu.raw_buffer(bytes.next_power_of_two(), usage)?,
+        };
+        copy(self.encoder(), &staging);
+        self.submit(Some((&staging, bytes)))?;
+        take(&staging.get_mapped_range(..bytes).context("cannot read from the GPU")?);
+        staging.unmap();
+        self.staging = Some(staging);
+        Ok(())
     }
 
     fn read_timer(&mut self) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::delimited::{self, Headings};
-use super::{npy, npz, tensors, word2vec};
+use super::{npy, npz, records, tensors, word2vec};
 use crate::base::files;
 
 /// Numbers at no less than the precision of their file.
@@ -50,7 +50,7 @@ pub(super) fn choose(
     }
 }
 
-/// Finite numbers in row-major order.
+/// Numbers in row-major order. They are finite, unless [`Array::read_with_fields`] read them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
     pub shape: Vec<usize>,
@@ -66,9 +66,33 @@ impl Array {
         Ok(read().with_context(|| format!("cannot read {}", path.display()))?.0)
     }
 
+    /// Also takes infinities, and a structured array, whose fields it then gives.
+    pub(crate) fn read_with_fields(path: &Path) -> Result<(Self, records::Fields)> {
+        let read = || {
+            let bytes = super::read_bytes(path)?;
+            let records = bytes.starts_with(npy::MAGIC).then(|| records::parse(&bytes));
+            let (array, fields) = match records.transpose()?.flatten() {
+                Some(records) => records,
+                None => (Self::parse_any(&bytes, &files::extension(path), None)?.0, Vec::new()),
+            };
+            array.refuse("is NaN", f64::is_nan).map(|()| (array, fields))
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+
     /// Also gives the headings, if the file is a table. The extension only tells what a damaged
     /// file was meant to be.
     pub(crate) fn parse(
+        bytes: &[u8],
+        extension: &str,
+        tensor: Option<&str>,
+    ) -> Result<(Self, Option<Headings>)> {
+        let (array, headings) = Self::parse_any(bytes, extension, tensor)?;
+        array.refuse("is NaN or infinite", |value| !value.is_finite())?;
+        Ok((array, headings))
+    }
+
+    fn parse_any(
         bytes: &[u8],
         extension: &str,
         tensor: Option<&str>,
@@ -92,17 +116,16 @@ impl Array {
                 }
             }
         };
-        array.check()?;
         Ok((array, headings))
     }
 
-    fn check(&self) -> Result<()> {
+    fn refuse(&self, fault: &str, is_bad: impl Fn(f64) -> bool + Sync) -> Result<()> {
         ensure!(!self.shape.contains(&0), "the array is empty: its shape is {:?}", self.shape);
         let bad = match &self.values {
-            Values::F32(values) => values.par_iter().position_first(|value| !value.is_finite()),
-            Values::F64(values) => values.par_iter().position_first(|value| !value.is_finite()),
+            Values::F32(values) => values.par_iter().position_first(|&value| is_bad(value.into())),
+            Values::F64(values) => values.par_iter().position_first(|&value| is_bad(value)),
         };
-        bad.map_or(Ok(()), |index| bail!("{} is NaN or infinite", self.place(index)))
+        bad.map_or(Ok(()), |index| bail!("{} {fault}", self.place(index)))
     }
 
     /// Names a value's place as NumPy would index it.

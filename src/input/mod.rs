@@ -6,6 +6,7 @@ mod formats;
 pub mod npy;
 pub(crate) mod npz;
 pub(crate) mod picture;
+pub(crate) mod records;
 mod tensors;
 mod text;
 mod word2vec;

@@ -14,7 +14,7 @@ use crate::base::{files, host};
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// The header, and the data after it.
-fn split(bytes: &[u8]) -> Result<(npyz::NpyHeader, &[u8])> {
+pub(super) fn split(bytes: &[u8]) -> Result<(npyz::NpyHeader, &[u8])> {
     ensure!(bytes.starts_with(MAGIC), "it does not begin as a .npy file does");
     // The library allocates the length that the header claims.
     if let [2 | 3, _, a, b, c, d, rest @ ..] = &bytes[MAGIC.len()..] {

@@ -23,6 +23,8 @@ pub struct Declaration {
     pub metrics: &'static [Metric],
     /// Whether `run all` includes it.
     pub in_suite: bool,
+    /// Whether its input names its kernels and their variants, which then are all on the GPU.
+    pub has_users_kernels: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

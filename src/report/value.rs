@@ -16,6 +16,7 @@ pub enum Value {
     Float(f64),
     Bool(bool),
     Text(String),
+    List(Vec<Value>),
 }
 
 impl Value {
@@ -36,12 +37,13 @@ impl Value {
         }
     }
 
-    fn rank(&self) -> (u8, f64, i64, &str) {
+    fn rank(&self) -> (u8, f64, i64, (&str, &[Value])) {
         match self {
-            Self::Int(int) => (0, *int as f64, *int, ""),
-            Self::Float(float) => (0, float + 0.0, *float as i64, ""),
-            Self::Bool(flag) => (1, 0.0, i64::from(*flag), ""),
-            Self::Text(text) => (2, 0.0, 0, text),
+            Self::Int(int) => (0, *int as f64, *int, ("", &[])),
+            Self::Float(float) => (0, float + 0.0, *float as i64, ("", &[])),
+            Self::Bool(flag) => (1, 0.0, i64::from(*flag), ("", &[])),
+            Self::Text(text) => (2, 0.0, 0, (text, &[])),
+            Self::List(items) => (3, 0.0, 0, ("", items)),
         }
     }
 }
@@ -81,6 +83,9 @@ impl fmt::Display for Value {
             Self::Float(float) => float.fmt(f),
             Self::Bool(flag) => flag.fmt(f),
             Self::Text(text) => text.fmt(f),
+            Self::List(items) => {
+                write!(f, "[{}]", Vec::from_iter(items.iter().map(Self::to_string)).join(","))
+            }
         }
     }
 }
@@ -136,9 +141,14 @@ impl CaseKey {
         self.params.shift_insert(0, parameter.to_owned(), name.into());
     }
 
+    /// The parameter that [`CaseKey::name_kernel`] added.
+    pub(crate) fn kernel(&self) -> Option<(&'static str, &Value)> {
+        KERNEL_PARAMETERS.into_iter().rev().find_map(|name| Some((name, self.params.get(name)?)))
+    }
+
     /// The parameters other than the one that [`CaseKey::name_kernel`] added.
     pub(crate) fn settings(&self) -> impl Iterator<Item = (&String, &Value)> {
-        let name = KERNEL_PARAMETERS.into_iter().rfind(|name| self.params.contains_key(*name));
+        let name = self.kernel().map(|(name, _)| name);
         self.params.iter().filter(move |(parameter, _)| Some(parameter.as_str()) != name)
     }
 

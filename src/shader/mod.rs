@@ -1,28 +1,39 @@
-//! WGSL source, rendered from the templates under `kernels/`, and its reflection.
+//! Shaders and their reflection, with no device. The built-in ones are templates under `kernels/`.
 
 mod reflection;
+pub(crate) mod spirv;
 
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use minijinja::{Environment, UndefinedBehavior};
-pub(crate) use reflection::{EntryPoint, Reflection};
-pub(crate) use reflection::{Variable, VariableKind};
+pub(crate) use reflection::{Access, EntryPoint, Reflection, TextureClass, Variable, VariableKind};
 use wgpu::naga;
 
 static KERNELS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/kernels");
+
+pub(crate) fn built_in_template(name: &str) -> Option<String> {
+    KERNELS.get_file(name)?.contents_utf8().map(String::from)
+}
 
 /// The template engine, which finds the files under `kernels/` by their path there.
 pub(crate) fn templates() -> &'static Environment<'static> {
     static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.set_loader(|name| {
-            Ok(KERNELS.get_file(name).and_then(|file| file.contents_utf8()).map(String::from))
-        });
+        environment.set_loader(|name| Ok(built_in_template(name)));
         environment
     });
     &ENVIRONMENT
+}
+
+/// What is added to a shader so that a mistake in it does no harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Checks {
+    All,
+    /// Workgroup memory is zeroed, as it is for a module that wgpu is told to trust.
+    OnlyZeroing,
+    None,
 }
 
 /// One compute entry point. Its resources are its bindings, in order, and its scalar
@@ -32,7 +43,7 @@ pub struct Shader {
     pub name: String,
     source: String,
     entry_point: String,
-    runtime_checks: bool,
+    checks: Checks,
     /// Present if the source has been parsed already.
     reflection: Option<Arc<Reflection>>,
 }
@@ -40,7 +51,7 @@ pub struct Shader {
 impl Shader {
     pub fn new(name: &str, source: String) -> Self {
         let (name, entry_point) = (name.to_owned(), "main".to_owned());
-        Self { name, source, entry_point, runtime_checks: true, reflection: None }
+        Self { name, source, entry_point, checks: Checks::All, reflection: None }
     }
 
     /// A shader that is never parsed again. `reflection` must be that of `source`.
@@ -67,12 +78,22 @@ impl Shader {
     /// In every dispatch of this shader, each index must be in bounds, each loop must end, and no
     /// result may depend on workgroup memory that has not been written.
     pub(crate) unsafe fn unchecked(mut self) -> Self {
-        self.runtime_checks = false;
+        self.checks = Checks::None;
         self
     }
 
-    pub(crate) fn has_runtime_checks(&self) -> bool {
-        self.runtime_checks
+    /// Drops the bounds checks and the bounding of loops.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Shader::unchecked`], unless the process holds nothing that is worth keeping.
+    pub(crate) unsafe fn trusted(mut self) -> Self {
+        self.checks = Checks::OnlyZeroing;
+        self
+    }
+
+    pub(crate) fn checks(&self) -> Checks {
+        self.checks
     }
 
     pub(crate) fn entry_point(&self) -> &str {
@@ -84,8 +105,10 @@ impl Shader {
     }
 
     pub(crate) fn hash(&self) -> String {
-        let Self { source, entry_point, runtime_checks, .. } = self;
-        crate::base::files::hash(format!("{entry_point} {runtime_checks}\n{source}").as_bytes())
+        let Self { source, entry_point, checks, .. } = self;
+        // Results hold these hashes, so their text is fixed.
+        let checks = ["true", "zeroing", "false"][*checks as usize];
+        crate::base::files::hash(format!("{entry_point} {checks}\n{source}").as_bytes())
     }
 
     /// Parses and validates the source, with no GPU. An error quotes the file, line and text.

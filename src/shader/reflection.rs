@@ -1,14 +1,19 @@
 //! What a shader declares and uses, from one parse and one validation.
 
+use anyhow::{Result, anyhow};
 use wgpu::naga::valid::{
     Capabilities, GlobalUse, ModuleInfo, ValidationError, ValidationFlags, Validator,
 };
 use wgpu::naga::{self, AddressSpace, GlobalVariable, Handle, StorageAccess, WithSpan};
 
+use super::spirv::Spirv;
+
 /// A valid module, and its interface to the host.
 #[derive(Clone, Debug)]
 pub struct Reflection {
-    module: naga::Module,
+    /// Of SPIR-V, this has only the variables and their types.
+    pub(super) module: naga::Module,
+    pub(super) spirv: Option<Spirv>,
     /// Every binding in the order of its group and number, used or not, and then the immediates.
     pub(crate) variables: Vec<Variable>,
     /// The compute entry points.
@@ -20,11 +25,19 @@ pub struct Reflection {
 pub(crate) struct Variable {
     pub name: String,
     pub kind: VariableKind,
-    /// With one element in a runtime-sized array.
-    pub min_bytes: u32,
+    /// Other names and types under which SPIR-V declares the same binding.
+    pub aliases: Vec<(String, Handle<naga::Type>)>,
     pub ty: Handle<naga::Type>,
     /// Handles are in the order of declaration.
     pub handle: Handle<GlobalVariable>,
+}
+
+impl Variable {
+    /// Its own name and type, then its aliases.
+    pub(crate) fn names(&self) -> impl Iterator<Item = (&String, Handle<naga::Type>)> {
+        let aliases = self.aliases.iter().map(|(name, ty)| (name, *ty));
+        std::iter::once((&self.name, self.ty)).chain(aliases)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,12 +47,63 @@ pub(crate) enum VariableKind {
         read_only: bool,
     },
     Texture {
-        dimension: naga::ImageDimension,
-        class: naga::ImageClass,
+        dimension: wgpu::TextureViewDimension,
+        class: TextureClass,
     },
-    /// A sampler, or another handle that is not a texture.
-    Opaque,
+    Sampler {
+        compares: bool,
+    },
     Immediate,
+    /// What no dispatch list can bind, such as an array of bindings or a multisampled texture.
+    Opaque,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TextureClass {
+    Sampled(wgpu::TextureSampleType),
+    /// SPIR-V may leave the format open.
+    Storage {
+        format: Option<wgpu::TextureFormat>,
+        access: wgpu::StorageTextureAccess,
+    },
+}
+
+impl TextureClass {
+    pub(super) fn sampled(kind: naga::ScalarKind) -> Self {
+        Self::Sampled(match kind {
+            naga::ScalarKind::Sint => wgpu::TextureSampleType::Sint,
+            naga::ScalarKind::Uint => wgpu::TextureSampleType::Uint,
+            _ => wgpu::TextureSampleType::Float { filterable: true },
+        })
+    }
+
+    pub(super) fn storage(format: Option<wgpu::TextureFormat>, access: StorageAccess) -> Self {
+        use wgpu::StorageTextureAccess::{Atomic, ReadOnly, ReadWrite, WriteOnly};
+        let access = match access {
+            _ if access.contains(StorageAccess::ATOMIC) => Atomic,
+            _ if !access.contains(StorageAccess::STORE) => ReadOnly,
+            StorageAccess::STORE => WriteOnly,
+            _ => ReadWrite,
+        };
+        Self::Storage { format, access }
+    }
+}
+
+pub(super) fn view_dimension(
+    dimension: naga::ImageDimension,
+    is_array: bool,
+) -> Option<wgpu::TextureViewDimension> {
+    use naga::ImageDimension::{Cube, D1, D2, D3};
+    use wgpu::TextureViewDimension as View;
+    match (dimension, is_array) {
+        (D1, false) => Some(View::D1),
+        (D2, false) => Some(View::D2),
+        (D2, true) => Some(View::D2Array),
+        (D3, false) => Some(View::D3),
+        (Cube, false) => Some(View::Cube),
+        (Cube, true) => Some(View::CubeArray),
+        (D1 | D3, true) => None,
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -49,12 +113,21 @@ pub struct EntryPoint {
     pub workgroup_bytes: u32,
     pub immediate_bytes: u32,
     /// For each of the module's variables.
-    access: Vec<Access>,
+    pub(super) access: Vec<Access>,
+}
+
+/// The type of a cooperative matrix.
+pub(crate) struct Matrix {
+    /// 0 and 1 for the factors, and 2 for the accumulator.
+    pub role: usize,
+    /// Rows, then columns.
+    pub sides: [u32; 2],
+    pub scalar: naga::Scalar,
 }
 
 /// What an entry point does with a variable.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Access(GlobalUse);
+pub(crate) struct Access(pub(super) GlobalUse);
 
 impl Access {
     /// Asking for an array's length is a use too.
@@ -81,7 +154,7 @@ impl Reflection {
         let info = validate(&module, Capabilities::all())?;
         let variables = variables(&module);
         let entry_points = entry_points(&module, &info, &variables);
-        Ok(Self { module, variables, entry_points })
+        Ok(Self { module, spirv: None, variables, entry_points })
     }
 
     pub fn module(&self) -> &naga::Module {
@@ -105,19 +178,69 @@ impl Reflection {
         self.variables.iter().zip(entry.access.iter().copied())
     }
 
-    /// Whether the module is invalid without an optional feature.
-    pub(crate) fn needs(&self, feature: Capabilities) -> bool {
-        validate(&self.module, Capabilities::all() - feature).is_err()
+    /// The same with one entry point, and only what that uses.
+    pub(crate) fn narrowed_to(&self, entry: &EntryPoint) -> Result<Self> {
+        if self.spirv.is_some() {
+            let used = self.accesses(entry).filter(|(_, access)| access.is_used());
+            let (variables, access) =
+                used.map(|(variable, access)| (variable.clone(), access)).unzip();
+            let entry_points = vec![EntryPoint { access, ..entry.clone() }];
+            return Ok(Self { variables, entry_points, ..self.clone() });
+        }
+        let mut module = self.module.clone();
+        module.entry_points.retain(|known| known.name == entry.name);
+        naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+        Self::of(module).map_err(|error| anyhow!(error.into_inner()))
+    }
+
+    /// The features beyond `offered` that the module cannot do without.
+    pub(crate) fn missing_features(&self, offered: Capabilities) -> Capabilities {
+        match &self.spirv {
+            Some(spirv) => spirv.features() - offered,
+            None if validate(&self.module, offered).is_ok() => Capabilities::empty(),
+            None => {
+                let is_needed = |feature: &Capabilities| {
+                    validate(&self.module, Capabilities::all() - *feature).is_err()
+                };
+                (Capabilities::all() - offered).iter().filter(is_needed).collect()
+            }
+        }
+    }
+
+    pub(crate) fn matrices(&self) -> Vec<Matrix> {
+        let describe = |(_, ty): (_, &naga::Type)| match ty.inner {
+            naga::TypeInner::CooperativeMatrix { columns, rows, scalar, role } => {
+                Some(Matrix { role: role as usize, sides: [rows as u32, columns as u32], scalar })
+            }
+            _ => None,
+        };
+        let own = || self.module.types.iter().filter_map(describe).collect();
+        self.spirv.as_ref().map_or_else(own, Spirv::matrices)
+    }
+
+    pub(crate) fn is_spirv(&self) -> bool {
+        self.spirv.is_some()
+    }
+
+    /// The words of a shader that came as SPIR-V, with the bindings as a pass binds them.
+    pub(crate) fn spirv(&self) -> Option<Vec<u32>> {
+        let places =
+            self.bindings().map(|known| self.module.global_variables[known.handle].binding);
+        Some(self.spirv.as_ref()?.in_one_group(&places.flatten().collect::<Vec<_>>()))
     }
 
     /// The module with its bindings renumbered from zero in one group, as a pass binds them.
-    pub(crate) fn into_single_group(mut self) -> naga::Module {
+    pub(crate) fn module_in_one_group(&self) -> Result<naga::Module> {
+        if let Some(words) = self.spirv() {
+            return super::spirv::translate(&words);
+        }
+        let mut module = self.module.clone();
         for (binding, variable) in (0..).zip(&self.variables) {
-            if let Some(place) = &mut self.module.global_variables[variable.handle].binding {
+            if let Some(place) = &mut module.global_variables[variable.handle].binding {
                 *place = naga::ResourceBinding { group: 0, binding };
             }
         }
-        self.module
+        Ok(module)
     }
 }
 
@@ -132,6 +255,20 @@ fn bytes_of(module: &naga::Module, global: &GlobalVariable) -> u32 {
     module.types[global.ty].inner.size(module.to_ctx())
 }
 
+fn texture_class(class: naga::ImageClass) -> Option<TextureClass> {
+    match class {
+        naga::ImageClass::Sampled { kind, multi: false } => Some(TextureClass::sampled(kind)),
+        naga::ImageClass::Depth { multi: false } => {
+            Some(TextureClass::Sampled(wgpu::TextureSampleType::Depth))
+        }
+        naga::ImageClass::Storage { format, access } => {
+            let format = wgpu_naga_bridge::map_storage_format_from_naga(format);
+            Some(TextureClass::storage(Some(format), access))
+        }
+        _ => None,
+    }
+}
+
 fn variables(module: &naga::Module) -> Vec<Variable> {
     let mut globals: Vec<_> = module.global_variables.iter().collect();
     globals
@@ -140,17 +277,23 @@ fn variables(module: &naga::Module) -> Vec<Variable> {
     let describe = |(handle, global): (_, &GlobalVariable)| Variable {
         name: global.name.clone().unwrap_or_default(),
         kind: match (global.space, &module.types[global.ty].inner) {
+            (_, naga::TypeInner::BindingArray { .. }) => VariableKind::Opaque,
             (AddressSpace::Uniform, _) => VariableKind::Uniform,
             (AddressSpace::Immediate, _) => VariableKind::Immediate,
             (AddressSpace::Storage { access }, _) => {
                 VariableKind::Storage { read_only: !access.contains(StorageAccess::STORE) }
             }
-            (_, &naga::TypeInner::Image { dim, class, .. }) => {
-                VariableKind::Texture { dimension: dim, class }
+            (_, &naga::TypeInner::Image { dim, arrayed, class }) => {
+                let texture = view_dimension(dim, arrayed).zip(texture_class(class));
+                let kind = |(dimension, class)| VariableKind::Texture { dimension, class };
+                texture.map_or(VariableKind::Opaque, kind)
+            }
+            (_, &naga::TypeInner::Sampler { comparison }) => {
+                VariableKind::Sampler { compares: comparison }
             }
             _ => VariableKind::Opaque,
         },
-        min_bytes: bytes_of(module, global),
+        aliases: Vec::new(),
         ty: global.ty,
         handle,
     };
@@ -230,7 +373,7 @@ mod tests {
 
     #[test]
     fn bindings_are_renumbered_into_one_group() {
-        let module = reflection().into_single_group();
+        let module = reflection().module_in_one_group().unwrap();
         let places = module.global_variables.iter().filter_map(|(_, global)| global.binding);
         let places: Vec<_> = places.map(|place| (place.group, place.binding)).collect();
         assert_eq!(places, [(0, 2), (0, 1), (0, 0)]);

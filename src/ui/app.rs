@@ -61,6 +61,7 @@ impl App {
             render,
             settings: settings.clone(),
             page: Page::Overview,
+            question: None,
             results: Vec::new(),
             visited: Vec::new(),
             baseline: None,
@@ -202,6 +203,7 @@ impl eframe::App for App {
         let background = egui::Frame::new().fill(colour(palette(ui).background));
         egui::CentralPanel::default_margins().frame(background).show(ui, |ui| {
             notices::show(ui, state, handle);
+            super::consent::show(ui.ctx(), state, handle);
             let scroll = egui::ScrollArea::vertical()
                 .id_salt(format!("{:?}", state.page))
                 .auto_shrink(false);

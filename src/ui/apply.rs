@@ -109,10 +109,13 @@ impl State {
                     Ok(run)
                 })?;
             }
+            Command::Export { of, case, folder } => self.export(of, case, folder, handle)?,
+            Command::Ask(question) => self.question = Some(question),
+            Command::Answer(is_allowed) => self.answer(is_allowed),
             Command::Cancel => self.run.iter().for_each(|run| run.cancel.request()),
             Command::RunEvent(out, event) => self.observe(&out, event),
             Command::RunEnded(outcome) => {
-                self.run = None;
+                (self.run, self.question) = (None, None);
                 Self::list_saved_runs(handle, false);
                 outcome?;
             }

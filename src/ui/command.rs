@@ -11,6 +11,7 @@ use eframe::egui;
 use parking_lot::Mutex;
 
 use super::Page;
+use super::consent::Question;
 use super::form::Form;
 use super::state::{Notice, ResultId};
 use crate::analysis::compare::images;
@@ -69,6 +70,15 @@ pub enum Command {
         option: &'static str,
         path: PathBuf,
     },
+    /// Writes the arrays of a case of a user's kernel into a new folder.
+    Export {
+        of: ResultId,
+        case: CaseKey,
+        folder: PathBuf,
+    },
+    Ask(Question),
+    /// Whether the commands that were asked about may run.
+    Answer(bool),
     Cancel,
     /// With the run's result file.
     RunEvent(Arc<Path>, Event),

@@ -73,13 +73,35 @@ pub(crate) fn pick_folder(handle: &AppHandle, then: impl FnOnce(PathBuf) + Send 
     pick_with(AsyncFileDialog::new(), true, handle, then);
 }
 
+fn file_name(text: &str) -> String {
+    text.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-")
+}
+
+/// Asks where to make a new folder of this name. With no dialog, it goes to the data folder.
+pub(crate) fn choose_new_folder(
+    handle: &AppHandle,
+    name: &str,
+    then: impl FnOnce(PathBuf) -> Command + Send + 'static,
+) {
+    let name = file_name(name).replace('.', "_");
+    handle.spawn(move |handle| {
+        let parent = match ask(AsyncFileDialog::new().pick_folder()) {
+            Answer::Cancelled => return Ok(()),
+            Answer::Chosen(path) => path,
+            Answer::NoDialog => handle.home.join("exports")?,
+        };
+        handle.send(then(files::unused(&parent.join(name))));
+        Ok(())
+    });
+}
+
 /// Asks where to write a file, suggesting `name`. With no dialog, it goes to the data folder.
 pub(crate) fn choose_target(
     handle: &AppHandle,
     name: &str,
     then: impl FnOnce(&AppHandle, PathBuf) -> Result<()> + Send + 'static,
 ) {
-    let name = name.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
+    let name = file_name(name);
     handle.spawn(move |handle| {
         let path = match ask(AsyncFileDialog::new().set_file_name(&name).save_file()) {
             Answer::Cancelled => return Ok(()),

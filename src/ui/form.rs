@@ -153,16 +153,19 @@ pub(crate) fn show(
 }
 
 fn switches(ui: &mut Ui, declaration: &Declaration, form: &mut Form) {
-    ui.label(RichText::new("Only").weak())
-        .on_hover_text("With none ticked, the usual variants run");
-    for variant in declaration.variants {
-        let mut chosen = form.variants.iter().any(|name| name == variant.name);
-        if ui.checkbox(&mut chosen, variant.name).on_hover_text(variant.about).changed() {
-            form.variants.retain(|name| name != variant.name);
-            form.variants.extend(chosen.then(|| variant.name.to_owned()));
+    // A spec names its own variants, which its filter picks from.
+    if !declaration.has_users_kernels || !form.variants.is_empty() {
+        ui.label(RichText::new("Only").weak())
+            .on_hover_text("With none ticked, the usual variants run");
+        for variant in declaration.variants {
+            let mut chosen = form.variants.iter().any(|name| name == variant.name);
+            if ui.checkbox(&mut chosen, variant.name).on_hover_text(variant.about).changed() {
+                form.variants.retain(|name| name != variant.name);
+                form.variants.extend(chosen.then(|| variant.name.to_owned()));
+            }
         }
+        ui.separator();
     }
-    ui.separator();
     ui.checkbox(&mut form.cold_cache, "Cold cache")
         .on_hover_text("Evict the caches before every sample");
     if declaration.options.iter().any(|option| matches!(option.kind, OptionKind::Input(_))) {

@@ -5,6 +5,7 @@ mod apply;
 mod chart;
 mod command;
 mod compare;
+mod consent;
 mod derived;
 mod dialogs;
 mod explorer;

@@ -1,17 +1,20 @@
 //! Runs the engine on a thread of its own, and folds its events into the state.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::state::{ActiveRun, Notice, OpenResult};
+use super::state::{ActiveRun, Notice, OpenResult, ResultId};
 use super::{AppHandle, Command, State};
 use crate::analysis::figure::ColourRole;
-use crate::app::{Home, Run, saved_runs};
+use crate::app::{Export, Home, Run, saved_runs};
 use crate::base::files;
 use crate::base::outcome::{Cancel, guarded};
-use crate::engine::{Event, Progress};
+use crate::engine::{CommandPolicy, Event, Progress};
+use crate::gpu::Gpu;
+use crate::report::CaseKey;
+use crate::workloads::custom::edits::filter_for;
 
 impl State {
     /// Starts the run that `prepare` makes, which may take a while too.
@@ -20,6 +23,44 @@ impl State {
         handle: &AppHandle,
         prepare: impl FnOnce(&Home) -> Result<Run> + Send + 'static,
     ) -> Result<()> {
+        self.occupy_gpu(handle, move |handle, gpu, cancel, ask| {
+            let mut run = prepare(&handle.home)?;
+            ask(&mut run.plan.commands);
+            let out = Arc::<Path>::from(run.out());
+            let watch =
+                &mut |event| handle.send_quietly(Command::RunEvent(Arc::clone(&out), event));
+            let ended = run.execute(Some(gpu), cancel, watch)?;
+            ensure!(ended.report.notes.is_empty(), ended.report.notes.join("; "));
+            ended.ensure_measured()
+        })
+    }
+
+    pub(super) fn export(
+        &mut self,
+        of: ResultId,
+        case: CaseKey,
+        folder: PathBuf,
+        handle: &AppHandle,
+    ) -> Result<()> {
+        let report = Arc::clone(&self.result(of).context("that result is closed")?.report);
+        self.occupy_gpu(handle, move |handle, gpu, cancel, ask| {
+            let mut export = Export::of_result(&handle.home, &report, Some(filter_for([&case])))?;
+            ask(&mut export.commands);
+            export.write(&folder, gpu, cancel)?;
+            handle.send(Command::tell(format!("Saved {}", folder.display())));
+            Ok(())
+        })
+    }
+
+    /// Does `work` as the one run that may be going. Its last argument makes a policy ask in the
+    /// window.
+    fn occupy_gpu(
+        &mut self,
+        handle: &AppHandle,
+        work: impl FnOnce(&AppHandle, &Gpu, &Cancel, Box<dyn FnOnce(&mut CommandPolicy)>) -> Result<()>
+        + Send
+        + 'static,
+    ) -> Result<()> {
         ensure!(self.run.is_none(), "a run is already going; wait for it, or cancel it");
         let (gpu, cancel) = (Arc::clone(&self.gpu), Cancel::default());
         self.run =
@@ -27,16 +68,9 @@ impl State {
         self.started.clear();
         self.notices
             .retain(|notice| notice.colour_role == ColourRole::Warning && notice.action.is_none());
+        let ask = self.asker(handle, &cancel);
         handle.spawn(move |handle| {
-            let outcome = guarded(|| {
-                let run = prepare(&handle.home)?;
-                let out = Arc::<Path>::from(run.out());
-                let watch =
-                    &mut |event| handle.send_quietly(Command::RunEvent(Arc::clone(&out), event));
-                let ended = run.execute(Some(&gpu), &cancel, watch)?;
-                ensure!(ended.report.notes.is_empty(), ended.report.notes.join("; "));
-                ended.ensure_measured()
-            });
+            let outcome = guarded(|| work(handle, &gpu, &cancel, Box::new(ask)));
             handle.send(Command::RunEnded(
                 outcome.or_else(|error| if cancel.is_requested() { Ok(()) } else { Err(error) }),
             ));

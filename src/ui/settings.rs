@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::form::Form;
 use crate::app::Home;
 use crate::base::files;
+use crate::engine::UserCommand;
 
 const FILE: &str = "settings.json";
 const RECENT_KEPT: usize = 8;
@@ -25,6 +26,8 @@ pub struct Settings {
     /// Latest first.
     pub recent: Vec<PathBuf>,
     pub baseline: Option<PathBuf>,
+    /// The commands of specs that the user has let run.
+    pub allowed_commands: Vec<UserCommand>,
 }
 
 impl Settings {

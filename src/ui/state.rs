@@ -88,6 +88,8 @@ pub struct State {
     pub render: RenderState,
     pub settings: Settings,
     pub page: Page,
+    /// Present while a run waits for leave to start its commands.
+    pub question: Option<super::consent::Question>,
     /// The examples, then the rest, each in the order they were opened.
     pub results: Vec<OpenResult>,
     /// The results that the user has looked at, latest last.

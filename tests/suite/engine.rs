@@ -48,6 +48,7 @@ static DECLARATION: Declaration = Declaration {
     metrics: &[],
     roles: kernelscope::report::Roles::NONE,
     in_suite: false,
+    has_users_kernels: false,
 };
 
 impl Declared for Doubling {

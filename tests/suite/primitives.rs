@@ -131,7 +131,14 @@ fn the_tile_sweep_carries_its_tiles_as_parameters() {
     let planned = |options: &[(&str, &str)]| {
         let job = crate::support::job("primitives", options);
         let (gpu, cancel) = (Some(&gpu().capabilities), &Default::default());
-        let request = kernelscope::engine::Request { job: &job, seed: 1, quick: true, gpu, cancel };
+        let request = kernelscope::engine::Request {
+            job: &job,
+            seed: 1,
+            quick: true,
+            gpu,
+            cancel,
+            commands: &Default::default(),
+        };
         kernelscope::engine::Workload::open(
             &kernelscope::workloads::primitives::Primitives,
             &request,

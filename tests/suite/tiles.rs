@@ -91,8 +91,14 @@ fn verify(
 ) -> anyhow::Result<Verification> {
     let (gpu, cancel) = (cramped_gpu(), Cancel::default());
     let job = job("tiles", &[]);
-    let request =
-        Request { job: &job, seed: 1, quick: true, gpu: Some(&gpu.capabilities), cancel: &cancel };
+    let request = Request {
+        job: &job,
+        seed: 1,
+        quick: true,
+        gpu: Some(&gpu.capabilities),
+        cancel: &cancel,
+        commands: &Default::default(),
+    };
     let (mut session, mut exec) = (Tiles.open(&request)?, Exec::new(Some(gpu), &cancel)?);
     let mut trial = session.prepare(&entry.key(problem.key(variant)), &mut exec)?;
     trial.reset(&mut exec)?;

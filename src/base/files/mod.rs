@@ -1,5 +1,6 @@
 //! Reading and writing files without losing any.
 
+mod cache;
 mod redact;
 mod watch;
 mod write;
@@ -9,6 +10,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+pub(crate) use cache::{mark_used, trim};
 pub(crate) use redact::redact_paths;
 pub(crate) use watch::Watch;
 pub use write::replace;
@@ -69,10 +71,10 @@ pub(crate) fn shareable_path(path: &Path, folder: &Path) -> PathBuf {
 
 /// `path`, or if that exists, the first free one with a number before its extension.
 pub(crate) fn unused(path: &Path) -> PathBuf {
-    let (stem, extension) =
-        (path.file_stem().unwrap_or_default().to_string_lossy(), extension(path));
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let extension = path.extension().map(|_| format!(".{}", extension(path))).unwrap_or_default();
     let numbered =
-        (2..).map(|number: u64| path.with_file_name(format!("{stem}-{number}.{extension}")));
+        (2..).map(|number: u64| path.with_file_name(format!("{stem}-{number}{extension}")));
     std::iter::once(path.to_owned()).chain(numbered).find(|path| !path.exists()).unwrap_or_default()
 }
 

@@ -47,10 +47,34 @@ pub enum Extent {
     Buffer {
         bytes: u64,
     },
-    Texture {
-        size: [u32; 2],
-        format: wgpu::TextureFormat,
-    },
+    Texture(Texture),
+    Sampler(Sampler),
+}
+
+/// A texture of one mip level. The host sees its texels row after row, with no padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Texture {
+    /// Width, height, and depth or layers.
+    pub size: [u32; 3],
+    pub dimension: wgpu::TextureViewDimension,
+    pub format: wgpu::TextureFormat,
+    pub is_storage: bool,
+    /// The byte that a reset fills it with.
+    pub poison: u8,
+}
+
+impl Texture {
+    pub(crate) fn bytes(&self) -> u64 {
+        let texel = self.format.block_copy_size(None).unwrap_or_default();
+        self.size.into_iter().map(u64::from).fold(texel.into(), u64::saturating_mul)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sampler {
+    pub filter: wgpu::FilterMode,
+    pub address: wgpu::AddressMode,
+    pub compare: Option<wgpu::CompareFunction>,
 }
 
 #[derive(Clone, Debug)]
@@ -157,13 +181,18 @@ impl DispatchList {
         self.passes.into_iter().map(|pass| pass.shader).collect()
     }
 
-    /// The size of all its buffers on the device.
+    /// The size of all its buffers and textures on the device.
     pub(crate) fn buffer_bytes(&self) -> u64 {
         let bytes = |resource: &Resource| match resource.extent {
             Extent::Buffer { bytes } => padded(bytes),
-            Extent::Texture { .. } => 0,
+            Extent::Texture(texture) => texture.bytes(),
+            Extent::Sampler(_) => 0,
         };
         self.resources.iter().map(bytes).fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn extent(&self, id: ResourceId) -> Extent {
+        self.resources[id.0].extent
     }
 
     pub(super) fn name(&self, id: ResourceId) -> &str {

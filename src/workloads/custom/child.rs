@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Response, SetupRequest, SweepRequest};
+use super::protocol::{Begin, Build, Response, SetupRequest, SweepRequest, Timed};
 use crate::base::outcome::Cancel;
 use crate::base::{host, units};
 use crate::engine::Exec;
@@ -20,10 +20,24 @@ use crate::skip;
 /// The program to start as the child, for one that embeds this library. By default, this one.
 pub static CHILD_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
+/// A process that is ready for the next run, with the name of its adapter.
+static SPARE: parking_lot::Mutex<Option<(String, Process)>> = parking_lot::Mutex::new(None);
+
+/// Starts the next run's process now, since a driver takes longer to start than a kernel to measure.
+pub(crate) fn keep_spare(adapter: &str) {
+    let process = Process::with_adapter(adapter).ok();
+    *SPARE.lock() = process.map(|process| (adapter.to_owned(), process));
+}
+
+pub(crate) fn drop_spare() {
+    SPARE.lock().take();
+}
+
 /// How often Cancel and the limits are looked at, and the longest that frames wait for a kernel.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// For whatever is not the user's kernel running: starting, compiling and comparing.
 const MIN_TIMEOUT_SECONDS: f64 = 120.0;
+const STARTING: (&str, f64) = ("starting", MIN_TIMEOUT_SECONDS);
 const MAX_PARSING_SECONDS: f64 = 30.0;
 const MAX_PARSING_BYTES: u64 = 1 << 30;
 
@@ -57,6 +71,8 @@ pub(crate) struct Process {
     child: Option<std::process::Child>,
     responses: Receiver<Response>,
     parsing: Option<Parsing>,
+    /// Whether it is waiting for a user's command.
+    runs_command: bool,
 }
 
 impl Process {
@@ -72,7 +88,19 @@ impl Process {
             let mut responses = lines.filter_map(|line| serde_json::from_slice(&line).ok());
             responses.try_for_each(|response| sender.send(response))
         });
-        Ok(Self { child: Some(child), responses, parsing: None })
+        Ok(Self { child: Some(child), responses, parsing: None, runs_command: false })
+    }
+
+    /// A process that is opening the adapter, whose answer [`Child`] waits for.
+    pub(crate) fn with_adapter(adapter: &str) -> Result<Self> {
+        if let Some((_, mut spare)) = SPARE.lock().take_if(|(name, _)| name == adapter)
+            && spare.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+        {
+            return Ok(spare);
+        }
+        let mut process = Self::start()?;
+        process.send(&SetupRequest::OpenAdapter(adapter.to_owned()))?;
+        Ok(process)
     }
 
     /// After an error the process is of no further use.
@@ -81,7 +109,7 @@ impl Process {
         request: &SetupRequest,
         cancel: &Cancel,
     ) -> Result<T> {
-        value_of(self.exchange(request, ("starting", MIN_TIMEOUT_SECONDS), cancel, None)?)
+        value_of(self.exchange(Some(request), STARTING, cancel, None)?)
     }
 
     fn send(&mut self, request: &impl Serialize) -> Result<()> {
@@ -94,16 +122,17 @@ impl Process {
     /// An error means that the process is of no further use.
     fn exchange(
         &mut self,
-        request: &impl Serialize,
+        request: Option<&impl Serialize>,
         (doing, seconds): (&str, f64),
         cancel: &Cancel,
         exec: Option<&mut Exec<'_>>,
     ) -> Result<Response> {
         let mut first_poll = || {
-            self.send(request)
+            request
+                .map_or(Ok(()), |request| self.send(request))
                 .map(|()| (Instant::now(), self.responses.recv_timeout(POLL_INTERVAL)))
         };
-        let (start, mut response) = match exec {
+        let (mut start, mut response) = match exec {
             Some(exec) => exec.apart_from_frames(first_poll)??,
             None => first_poll()?,
         };
@@ -121,6 +150,8 @@ impl Process {
                         parsing.files.pop().is_none() || parsing.files.is_empty()
                     });
                 }
+                Ok(Response::Running) => self.runs_command = true,
+                Ok(Response::Ran) => (self.runs_command, start) = (false, Instant::now()),
                 Ok(Response::Broken(reason)) => bail!(reason),
                 Ok(response) => return Ok(response),
                 Err(RecvTimeoutError::Timeout) => {
@@ -128,7 +159,7 @@ impl Process {
                         .iter_mut()
                         .try_for_each(|parsing| parsing.check_limits(child.id()))?;
                     ensure!(
-                        start.elapsed().as_secs_f64() <= seconds,
+                        self.runs_command || start.elapsed().as_secs_f64() <= seconds,
                         "{doing} did not end within the timeout of {}",
                         units::quantity(seconds, "s")
                     );
@@ -154,14 +185,18 @@ fn value_of<T: DeserializeOwned>(response: Response) -> Result<T> {
         Response::Done(value) => Ok(serde_json::from_str(value.get())?),
         Response::Skipped(reason) => skip!("{reason}"),
         Response::Failed(reason) | Response::Broken(reason) => Err(anyhow!(reason)),
-        Response::Parsing(_) | Response::Parsed => bail!("the child gave no answer"),
+        _ => bail!("the child gave no answer"),
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         if let Some(mut child) = self.child.take() {
-            child.kill().ok();
+            // Only the child can end its command, which it does when its input closes.
+            match self.runs_command {
+                true => drop(child.stdin.take()),
+                false => drop(child.kill()),
+            }
             // A driver can take seconds to let go, and Cancel must not wait for that.
             std::thread::spawn(move || child.wait());
         }
@@ -170,22 +205,32 @@ impl Drop for Process {
 
 /// A child process with an adapter open, which is started again whenever it has had to be ended.
 pub(crate) struct Child {
-    open: SetupRequest,
-    timeout_seconds: f64,
+    adapter: String,
+    begin: SetupRequest,
+    /// For one sample of the kernel that is set up.
+    pub timeout_seconds: f64,
     cancel: Cancel,
     process: Option<Process>,
 }
 
 impl Child {
-    /// `open` is the [`SetupRequest::Open`] that each process gets first, beginning with `process`.
+    /// `process` is from [`Process::with_adapter`].
     pub(crate) fn new(
-        mut process: Process,
-        open: SetupRequest,
-        timeout_seconds: f64,
+        process: Process,
+        adapter: String,
+        begin: Begin,
         cancel: &Cancel,
     ) -> Result<Self> {
-        process.ask::<()>(&open, cancel)?;
-        Ok(Self { open, timeout_seconds, cancel: cancel.clone(), process: Some(process) })
+        let (begin, cancel) = (SetupRequest::Begin(begin), cancel.clone());
+        let mut child = Self { adapter, begin, timeout_seconds: 0.0, cancel, process: None };
+        child.process = Some(child.begin(process)?);
+        Ok(child)
+    }
+
+    fn begin(&self, mut process: Process) -> Result<Process> {
+        value_of::<()>(process.exchange(None::<&()>, STARTING, &self.cancel, None)?)?;
+        process.ask::<()>(&self.begin, &self.cancel)?;
+        Ok(process)
     }
 
     /// With `exec`, the window's frames stay off the GPU while a short request is carried out.
@@ -194,25 +239,28 @@ impl Child {
         request: &SweepRequest,
         exec: Option<&mut Exec<'_>>,
     ) -> Result<T> {
-        use SweepRequest::{Check, Measure, Picture, Prepare, Reset, RunReference, Verify};
+        use SweepRequest::{Load, Measure, RunReference, SetUp};
         self.cancel.check()?;
         let long = self.timeout_seconds.max(MIN_TIMEOUT_SECONDS);
         let limit = match request {
             Measure { .. } => ("the kernel", self.timeout_seconds),
             RunReference => ("the reference", long),
-            Check(_) | Prepare { .. } => ("compiling", long),
-            Reset | Verify | Picture { .. } => ("verifying", long),
+            SetUp { .. } | Load(_) => ("compiling", long),
+            _ => ("verifying", long),
         };
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => {
-                let mut process = Process::start()?;
-                process.ask::<()>(&self.open, &self.cancel)?;
-                process
-            }
+            None => self.begin(Process::with_adapter(&self.adapter)?)?,
         };
-        let response = process.exchange(request, limit, &self.cancel, exec)?;
+        let response = process.exchange(Some(request), limit, &self.cancel, exec)?;
         self.process = Some(process);
         value_of(response)
+    }
+
+    /// Runs a loaded build on freshly reset bindings.
+    pub(crate) fn run_once(&mut self, build: Build) -> Result<()> {
+        self.ask::<()>(&SweepRequest::Reset(build), None)?;
+        let request = SweepRequest::Measure { build, timed: Timed::Whole, runs: 1 };
+        self.ask::<serde::de::IgnoredAny>(&request, None).map(drop)
     }
 }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::child::Process;
+use super::project::{Reader, spec_paths};
 use super::protocol::SetupRequest;
-use super::summary::SpecSummary;
+use super::summary::{Selector, SpecSummary};
 use crate::base::files::Watch;
 use crate::base::outcome::Cancel;
 use crate::report::{CaseKey, Value};
 
-/// Watches a spec and the files that it names.
+/// Watches a spec, or those below a folder, and the files that they name.
 pub(crate) struct Edits {
     spec: PathBuf,
     watch: Watch,
@@ -19,11 +19,15 @@ pub(crate) struct Edits {
 
 impl Edits {
     pub(crate) fn new(spec: &Path) -> Self {
-        let request = SetupRequest::Files { spec: spec.to_owned() };
-        let named = Process::start().and_then(|mut child| child.ask(&request, &Cancel::default()));
+        let (cancel, mut paths) = (Cancel::default(), vec![spec.to_owned()]);
+        let mut reader = Reader::new(&cancel);
         // A spec that cannot be read is still watched, for the save that mends it.
-        let mut paths: Vec<_> = named.unwrap_or_default();
-        paths.push(spec.to_owned());
+        for spec in spec_paths(spec).unwrap_or_default() {
+            let named = reader.ask::<Vec<PathBuf>>(&SetupRequest::Files { spec: spec.clone() });
+            paths.extend(named.unwrap_or_default().into_iter().chain([spec]));
+        }
+        // A folder's own time changes with every file that is written in it, a result included.
+        paths.retain(|path| !path.is_dir());
         Self { spec: spec.to_owned(), watch: Watch::new(paths) }
     }
 
@@ -41,21 +45,50 @@ impl Edits {
     }
 }
 
-/// What a spec will do, in a sentence. This reads the spec, and runs nothing.
-pub(crate) fn describe(path: &Path, quick: bool) -> Result<String> {
-    let request = SetupRequest::Summarise { spec: path.to_owned(), quick, filter: None };
-    Ok(Process::start()?.ask::<SpecSummary>(&request, &Cancel::default())?.description)
+/// What one of a project's kernels will do.
+pub(crate) struct Description {
+    pub name: String,
+    pub path: PathBuf,
+    /// A sentence, or what is wrong with its spec.
+    pub text: Result<String, String>,
+    /// The programs that running it starts.
+    pub commands: Vec<String>,
+}
+
+/// This reads the specs, and runs nothing.
+pub(crate) fn describe(path: &Path, quick: bool) -> Result<Vec<Description>> {
+    let cancel = Cancel::default();
+    let mut reader = Reader::new(&cancel);
+    let kernels = reader.kernels(path)?;
+    let summaries = reader.summaries(&kernels, &Selector { quick, ..Selector::default() })?;
+    let describe = |(kernel, summary): (super::project::Kernel, Result<SpecSummary>)| Description {
+        name: kernel.name,
+        path: kernel.path,
+        commands: summary
+            .iter()
+            .flat_map(|it| &it.commands)
+            .map(|command| command.line.clone())
+            .collect(),
+        text: summary.map(|summary| summary.description).map_err(|error| format!("{error:#}")),
+    };
+    Ok(kernels.into_iter().zip(summaries).map(describe).collect())
 }
 
 /// The `--where` that picks just these cases.
 pub fn filter_for<'k>(keys: impl IntoIterator<Item = &'k CaseKey>) -> String {
-    let equals = |(name, value): (&String, &Value)| match value {
-        Value::Text(text) => format!("{name} == {}", serde_json::Value::from(text.as_str())),
+    let equals = |(name, value): (&str, &Value)| match value {
+        Value::Text(_) | Value::List(_) => format!("{name} == {}", serde_json::json!(value)),
         _ => format!("{name} == {value}"),
     };
-    let only = |key: &CaseKey| match key.settings().map(equals).collect::<Vec<_>>() {
-        conditions if conditions.is_empty() => "true".to_owned(),
-        conditions => conditions.join(" and "),
+    let only = |key: &CaseKey| {
+        let variant = Value::from(key.variant.as_str());
+        // A spec's own parameter `kernel` hides the kernel's name.
+        let kernel = key.kernel().filter(|(name, _)| *name == "kernel");
+        let settings = key.settings().map(|(name, value)| (name.as_str(), value));
+        Vec::from_iter(
+            kernel.into_iter().chain([("variant", &variant)]).chain(settings).map(equals),
+        )
+        .join(" and ")
     };
     keys.into_iter().map(only).collect::<Vec<_>>().join(" or ")
 }

@@ -8,9 +8,13 @@ use minijinja::value::{Rest, Serde};
 use minijinja::{Environment, ErrorKind, Value};
 
 use super::limits;
+use super::source::Text;
 use crate::base::units;
 use crate::input::{line_at, lines};
 use crate::report::Params;
+
+/// As TOML writes it.
+const INFINITY: &str = "inf";
 
 /// The built-in kernels' template engine, with the arithmetic that sizes need.
 pub(crate) fn environment() -> &'static Environment<'static> {
@@ -41,6 +45,17 @@ pub(crate) fn free_names(used: impl IntoIterator<Item = String>) -> Vec<String> 
     names
 }
 
+/// The parameters that a template uses; none if it is not valid.
+pub(crate) fn template_names(template: &str) -> Vec<String> {
+    let template = environment().template_from_str(template);
+    template.map(|template| free_names(template.undeclared_variables(false))).unwrap_or_default()
+}
+
+/// A short text with `{{ … }}` in it, such as a file's name.
+pub(crate) fn render(template: &str, scope: &Value, place: &Location) -> Result<String> {
+    environment().render_str(template, scope.clone()).map_err(|error| place.error(cause(&error)))
+}
+
 /// A template error without the engine's own idea of where it is.
 pub(crate) fn cause(error: &minijinja::Error) -> String {
     match error.kind() {
@@ -64,15 +79,15 @@ pub(crate) struct Location {
 
 impl Location {
     /// `line` counts from 1.
-    pub(crate) fn on_line(file: &str, text: &str, line: usize) -> Self {
+    pub(crate) fn on_line(text: &Text, line: usize) -> Self {
         const LONGEST: usize = 200;
-        let source = lines(text).nth(line.saturating_sub(1)).unwrap_or_default();
+        let source = lines(&text.content).nth(line.saturating_sub(1)).unwrap_or_default();
         let source: String = source.trim().chars().take(LONGEST).collect();
-        Self { heading: format!("{file}:{line}"), quote: format!("\n{line:5} | {source}") }
+        Self { heading: format!("{}:{line}", text.name), quote: format!("\n{line:5} | {source}") }
     }
 
-    pub(crate) fn at(file: &str, text: &str, byte: usize) -> Self {
-        Self::on_line(file, text, line_at(text, byte))
+    pub(crate) fn at(text: &Text, byte: usize) -> Self {
+        Self::on_line(text, line_at(&text.content, byte))
     }
 
     pub(crate) fn flag(name: &str) -> Self {
@@ -92,11 +107,21 @@ impl Location {
 #[derive(Clone)]
 pub(crate) struct Expression {
     compiled: std::sync::Arc<minijinja::Expression<'static, 'static>>,
+    names: Vec<String>,
     pub place: Location,
 }
 
 impl Expression {
     pub(crate) fn compile(text: &str, parameters: &[&str], place: Location) -> Result<Self> {
+        let expression = Self::with_any_names(text, place)?;
+        let is_known = |name: &&String| *name == INFINITY || parameters.contains(&name.as_str());
+        match expression.names.iter().find(|name| !is_known(name)) {
+            Some(name) => Err(expression.place.error(NoSuchParameter(name, parameters))),
+            None => Ok(expression),
+        }
+    }
+
+    pub(crate) fn with_any_names(text: &str, place: Location) -> Result<Self> {
         ensure!(limits::first_too_deep(text).is_none(), place.error(limits::TOO_DEEP));
         let compiled =
             environment().compile_expression_owned(text.to_owned()).map_err(|error| {
@@ -105,15 +130,12 @@ impl Expression {
                 place.error(format_args!("{}{hint}", cause(&error)))
             })?;
         let names = free_names(compiled.undeclared_variables(false));
-        match names.iter().find(|name| !parameters.contains(&name.as_str())) {
-            Some(name) => Err(place.error(NoSuchParameter(name, parameters))),
-            None => Ok(Self { compiled: compiled.into(), place }),
-        }
+        Ok(Self { compiled: compiled.into(), names, place })
     }
 
     /// The parameters that it uses.
     pub(crate) fn names(&self) -> Vec<String> {
-        free_names(self.compiled.undeclared_variables(false))
+        self.names.clone()
     }
 
     fn value(&self, scope: &Value) -> Result<Value> {
@@ -139,10 +161,19 @@ impl Expression {
         })
     }
 
+    /// Infinite only where it says `inf`, and not by a division by zero.
     pub(crate) fn number(&self, scope: &Value) -> Result<f64> {
-        let value = self.value(scope)?;
+        let says_infinity = self.names.iter().any(|name| name == INFINITY);
+        let value = match says_infinity {
+            true => self.value(&minijinja::value::merge_maps([
+                minijinja::context! { inf => f64::INFINITY },
+                scope.clone(),
+            ]))?,
+            false => self.value(scope)?,
+        };
         let number = bool::try_from(value.clone()).map(f64::from).or(f64::try_from(value.clone()));
-        let finite = number.ok().filter(|number| number.is_finite());
+        let finite =
+            number.ok().filter(|number| number.is_finite() || says_infinity && !number.is_nan());
         finite.ok_or_else(|| {
             self.evaluation_error(format_args!("{value} is not a finite number"), scope)
         })
@@ -150,8 +181,12 @@ impl Expression {
 
     /// A whole number from 1.
     pub(crate) fn count(&self, scope: &Value) -> Result<u64> {
+        self.whole(scope, 1)
+    }
+
+    pub(crate) fn whole(&self, scope: &Value, least: u32) -> Result<u64> {
         match self.number(scope)? {
-            count if count >= 1.0 && count.fract() == 0.0 => Ok(count as u64),
+            count if count >= least.into() && count.fract() == 0.0 => Ok(count as u64),
             count if count > 0.0 => Err(self.evaluation_error(
                 format_args!("{count} is not whole; use ceil() or floor()"),
                 scope,

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::contents::LruCache;
-use super::device::Outputs;
-use super::layout::Numbers;
+use super::data::Numbers;
+use super::lru::LruCache;
 use super::setup::{OutputBinding, Setup};
 use super::tolerance::{Magnitudes, SpecTolerance, Tolerance, round_up};
+use super::verify::Compared;
 use crate::base::files;
 use crate::report::{Element, Fingerprint, Fingerprints};
 
@@ -15,19 +15,18 @@ use crate::report::{Element, Fingerprint, Fingerprints};
 pub(crate) struct Fingerprinter(LruCache<(Fingerprint, Magnitudes)>);
 
 impl Fingerprinter {
-    /// `errors` has each output's relative error from its reference, and `is_independent` says
-    /// whether that reference can be trusted.
+    /// `is_independent` says whether the reference that the errors are from can be trusted.
     pub(crate) fn of(
         &mut self,
         setup: &Setup,
         key: u128,
-        outputs: &Outputs,
-        errors: &[Option<f64>],
+        outputs: &[Compared],
         is_independent: bool,
     ) -> Result<Fingerprints> {
         let mut all = Fingerprints::new(key);
-        for (OutputBinding { name, tolerance, .. }, &error) in setup.outputs.iter().zip(errors) {
-            let numbers = setup.contents[name].numbers(&outputs[name]);
+        for (OutputBinding { name, tolerance, .. }, compared) in setup.outputs.iter().zip(outputs) {
+            let error = compared.relative_error;
+            let numbers = setup.contents[name].numbers(&compared.actual);
             let known = format!(
                 "{key} {} {} {:?}",
                 files::hash(numbers.bytes),

@@ -10,7 +10,8 @@ const MAX_NESTING: usize = 10_000;
 pub(crate) const STACK_BYTES: usize = 256 << 20;
 /// The steps that one template or expression may take.
 pub(crate) const MAX_TEMPLATE_STEPS: u64 = 20_000_000;
-const MAX_RENDERED_BYTES: usize = 16 << 20;
+pub(crate) const MAX_RENDERED_BYTES: usize = 16 << 20;
+pub(crate) const MAX_INCLUDES: usize = 4000;
 
 pub(crate) const TOO_DEEP: &str = "this expression has more than 10,000 terms or levels";
 

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::contents::Contents;
+use super::data::{Contents, channels_of};
 use crate::engine::Exec;
 use crate::gpu::picture::{Picture, Shading, image_source};
 
@@ -28,7 +28,8 @@ pub(crate) struct Image {
 }
 
 impl Image {
-    /// The last sides of the shape are width and channels; a flat buffer wraps into a square.
+    /// The last sides of the shape are width and channels; a flat buffer wraps into a square. The
+    /// layers of a texture lie one below another.
     pub(crate) fn of(
         name: &str,
         contents: &Contents,
@@ -37,6 +38,9 @@ impl Image {
     ) -> Option<Self> {
         let count = Some(contents.count).filter(|count| *count >= MIN_NUMBERS)?;
         let (width, channels) = match contents.shape[..] {
+            _ if let Some(texture) = contents.texture => {
+                (texture.size[0] as usize, channels_of(texture.format))
+            }
             [.., _, width, channels @ ..=4] => (width, channels),
             [.., _, width] => (width, 1),
             _ => (count.isqrt().next_power_of_two(), 1),

@@ -7,59 +7,95 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::spec::Text;
-use crate::report::{Clock, Params, Work};
+use super::source::{SourceFiles, Text};
+use super::summary::Selector;
+use crate::report::{Params, Work};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum SetupRequest {
+    /// Answered with the kernel's name, and a hash of the spec.
+    Identify { spec: PathBuf },
     /// Answered with a `SpecSummary`.
-    Summarise { spec: PathBuf, quick: bool, filter: Option<String> },
+    Summarise { spec: PathBuf, name: String, selector: Selector },
     /// Answered with every file that any run of the spec may read.
     Files { spec: PathBuf },
     /// Answered with the text of a first spec, or nothing if the one beside the shader names it.
     Draft { shader: PathBuf },
-    /// Opens the adapter. From then on the child takes only [`SweepRequest`]s.
-    Open { adapter: String, seed: u64, sources: Sources },
+    /// Opens the adapter, which can be done before the specs are known.
+    OpenAdapter(String),
+    /// From then on the child takes only [`SweepRequest`]s.
+    Begin(Begin),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Begin {
+    pub seed: u64,
+    /// The folder for what commands write.
+    pub cache: PathBuf,
+    pub specs: Vec<Snapshot>,
 }
 
 /// A spec and its shaders as they were at one moment.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Sources {
+pub(crate) struct Snapshot {
     pub spec: Text,
-    pub folder: PathBuf,
-    pub shaders: Vec<Text>,
+    pub files: SourceFiles,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Build {
+    Checked,
+    Unchecked,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Timed {
+    Whole,
+    ByPass,
+    /// With its transfers, on the wall clock.
+    HostToHost,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum SweepRequest {
-    /// Finds a configuration's mistakes without using the GPU.
-    Check(Params),
-    /// Answered with [`Prepared`].
-    Prepare {
+    /// Works out a configuration without using the GPU. The numbers are those of a spec and of one
+    /// of its implementations.
+    SetUp {
+        spec: usize,
+        variant: usize,
         params: Params,
         timestamps_work: bool,
     },
     /// Makes sure that the reference's output is known.
     RunReference,
-    Reset,
-    /// Answered with the seconds and the clock that they are on.
+    /// Answered with [`Prepared`].
+    Load(Build),
+    Reset(Build),
+    /// Answered with the seconds, those of each pass if they were asked for, and their clock.
     Measure {
-        clock: Clock,
+        build: Build,
+        timed: Timed,
         runs: u32,
     },
     /// Answered with a `Verification`.
-    Verify,
+    Verify(Build),
     /// Answered with an `Image` of each verified output.
     Picture {
         with_expected: bool,
     },
+    /// Writes the latest run's arrays into a folder.
+    Export(PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Prepared {
     pub work: Work,
     pub is_in_place: bool,
-    pub kernel_hash: String,
+    /// A name for each pass.
+    pub passes: Vec<String>,
+    /// Whether there is a build without runtime checks to time as well.
+    pub has_unchecked: bool,
+    pub kernel_hashes: Vec<String>,
     pub input_hash: String,
     pub compile_seconds: f64,
     pub buffer_bytes: u64,
@@ -76,6 +112,9 @@ pub(crate) enum Response {
     Parsing(String),
     /// No answer yet: it is through with the latest such file.
     Parsed,
+    /// No answer yet: it has started a user's command, which it ends itself if it takes too long.
+    Running,
+    Ran,
 }
 
 impl Response {

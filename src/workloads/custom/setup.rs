@@ -5,25 +5,34 @@ use std::cell::OnceCell;
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
-use super::contents::{Contents, InputCache};
+use super::command::{ArrayCommands, Arrays};
+use super::data::{BufferLayout, Contents, InputCache, Number, Request, Storage};
 use super::expression::{self, Expression};
-use super::layout::BufferLayout;
-use super::source::UserShader;
-use super::spec::{Launch, Spec, Text};
+use super::program::{Need, Program, ProgramBuilder};
+use super::shaders::ShaderCache;
+use super::spec::{Binding, Fill, OutputOrder, STEP, Spec};
 use super::tolerance::{SpecTolerance, Terms};
 use crate::base::files;
 use crate::gpu::Capabilities;
 use crate::report::{Params, Work};
-use crate::shader::{EntryPoint, Shader, Variable, VariableKind};
-use crate::skip;
+
+/// What one configuration's set-up leaves for the next.
+pub(crate) struct Caches {
+    pub shaders: ShaderCache,
+    pub inputs: InputCache,
+    pub commands: ArrayCommands,
+}
 
 pub(crate) struct Setup {
-    pub kernel: LaunchSetup,
-    pub reference: Option<LaunchSetup>,
-    /// By the name of the shader's variable.
+    pub params: Params,
+    pub kernel: Program,
+    pub reference: Option<Program>,
+    /// By the name of the binding.
     pub contents: IndexMap<String, Contents>,
     /// Every binding that is written or has an expected array, apart from scratch space.
     pub outputs: Vec<OutputBinding>,
+    /// What the command for inputs wrote.
+    pub made: Arrays,
     pub work: Work,
     terms: OnceCell<Option<Terms>>,
 }
@@ -33,98 +42,134 @@ pub(crate) struct OutputBinding {
     /// Absent where nothing says what it should hold.
     pub expected: Option<Expected>,
     pub tolerance: SpecTolerance,
+    pub order: OutputOrder,
+    /// The share of its numbers that may differ.
+    pub mismatches: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Expected {
-    File,
+    /// The spec names it, or a command wrote it.
+    Array,
     Reference,
     /// It is an input, and the spec's reference or expected arrays leave it alone.
     Unchanged,
 }
 
-/// One of the spec's launches, worked out.
-pub(crate) struct LaunchSetup {
-    pub shader: Shader,
-    pub groups: [u32; 3],
-    /// For each of the shader's bindings, its name if the entry point uses it, and its least size.
-    pub bindings: Vec<(Option<String>, u64)>,
-    pub immediate: Option<String>,
-    pub written: Vec<String>,
-}
-
-impl LaunchSetup {
-    pub(crate) fn uses(&self) -> impl Iterator<Item = &String> {
-        self.bindings.iter().filter_map(|(name, _)| name.as_ref())
-    }
-}
-
-struct SetupBuilder<'a> {
+/// Makes the contents of a configuration's bindings.
+struct ContentsBuilder<'a> {
     spec: &'a Spec,
-    scope: minijinja::Value,
-    gpu: &'a Capabilities,
+    params: &'a Params,
     inputs: &'a mut InputCache,
-    contents: IndexMap<String, Contents>,
+    made: &'a Arrays,
+    /// What the reference's command wrote, once it has run.
+    expected: Arrays,
 }
 
 impl Setup {
-    /// `shaders` has the text of each of the spec's launches.
     pub(crate) fn of(
         spec: &Spec,
-        shaders: &[Text],
-        params: &Params,
+        params: Params,
         gpu: &Capabilities,
-        inputs: &mut InputCache,
+        caches: &mut Caches,
     ) -> Result<Self> {
-        inputs.tidy(spec);
-        let scope = expression::scope(params);
-        let mut builder = SetupBuilder { spec, scope, gpu, inputs, contents: IndexMap::new() };
-        let kernel = builder.launch(&spec.kernel, &shaders[0], params)?;
-        let reference =
-            spec.reference.as_ref().map(|launch| builder.launch(launch, &shaders[1], params));
-        let reference = reference.transpose()?;
-        let SetupBuilder { scope, contents, .. } = builder;
+        let Caches { shaders, inputs, commands } = caches;
+        let mut builder =
+            ProgramBuilder { spec, params: &params, gpu, shaders, needs: IndexMap::new() };
+        let kernel = builder.program(&spec.passes)?;
+        let reference = Some(spec.reference_passes()).filter(|passes| !passes.is_empty());
+        let reference = reference.map(|passes| builder.program(passes)).transpose()?;
+        let needs = builder.needs;
+        let made = spec
+            .inputs
+            .as_ref()
+            .map(|command| commands.run(command, spec, &params, &IndexMap::new()));
+        let made = made.transpose()?.unwrap_or_default();
+        inputs.tidy(spec.bindings.len().max(made.len()) + 1);
+        let mut builder =
+            ContentsBuilder { spec, params: &params, inputs, made: &made, expected: Arrays::new() };
+        if let Some(command) = spec.reference_command() {
+            let given = builder.for_command(&needs)?;
+            let given = given.iter().map(|(name, contents)| (name.as_str(), contents)).collect();
+            builder.expected = commands.run(command, spec, &params, &given)?;
+        }
+        let contents = needs.iter().map(|(name, need)| Ok((name.clone(), builder.contents(need)?)));
+        let contents = contents.collect::<Result<IndexMap<_, _>>>()?;
+        let expected = builder.expected;
 
-        let amount = |expression: &Option<Expression>| {
-            let amount = |expression: &Expression| match expression.number(&scope)? {
-                amount if amount < 0.0 => Err(expression.place.error("it is negative")),
-                amount => Ok(amount),
-            };
-            expression.as_ref().map(amount).transpose()
+        let scope = expression::scope(&params);
+        let work = Work {
+            flops: amount(&spec.flops, &scope)?.unwrap_or_default(),
+            bytes: amount(&spec.bytes, &scope)?.unwrap_or_default(),
+            items: 0.0,
+            working_set: kernel.used.iter().map(|name| contents[name].byte_count as f64).sum(),
         };
+        let (outputs, terms) = Default::default();
+        let mut setup = Self { params, kernel, reference, contents, outputs, made, work, terms };
+        setup.outputs = setup.find_outputs(spec, &expected, &scope)?;
+        Ok(setup)
+    }
+
+    fn find_outputs(
+        &self,
+        spec: &Spec,
+        arrays: &Arrays,
+        scope: &minijinja::Value,
+    ) -> Result<Vec<OutputBinding>> {
+        let blank = Binding::blank(spec.passes[0].place.clone());
+        let unlisted = self.contents.keys().filter(|name| !spec.bindings.contains_key(*name));
+        let bindings = spec.bindings.iter().chain(unlisted.map(|name| (name, &blank)));
         let mut outputs = Vec::new();
-        for (name, binding) in spec.bindings.iter().filter(|(_, binding)| binding.check) {
-            let by_reference =
-                |test: &dyn Fn(&LaunchSetup) -> bool| reference.as_ref().is_some_and(test);
-            let expected = if binding.expected.is_some() {
-                Some(Expected::File)
-            } else if by_reference(&|setup| setup.written.contains(name)) {
+        for (name, binding) in bindings.filter(|(_, binding)| binding.check) {
+            let expected = if binding.expected.is_some() || arrays.contains_key(name) {
+                Some(Expected::Array)
+            } else if self.reference.as_ref().is_some_and(|it| it.written.contains(name)) {
                 Some(Expected::Reference)
-            } else if kernel.written.contains(name) {
-                let is_read = by_reference(&|setup| setup.uses().any(|used| used == name));
-                let is_input = binding.fill.is_some() && (is_read || !binding.is_constant());
+            } else if self.kernel.written.contains(name) {
+                let is_read = self.reference.as_ref().is_some_and(|it| it.used.contains(name));
+                let is_input =
+                    self.contents[name].initial.is_some() && (is_read || !binding.is_constant());
                 (is_input && spec.is_verified()).then_some(Expected::Unchanged)
             } else {
                 continue;
             };
-            ensure!(contents.contains_key(name), binding.place.error("the kernel never uses it"));
-            let tolerance =
-                SpecTolerance { rtol: amount(&binding.rtol)?, atol: amount(&binding.atol)? };
-            outputs.push(OutputBinding { name: name.clone(), expected, tolerance });
+            ensure!(
+                self.contents.contains_key(name),
+                binding.place.error("the kernel never uses it")
+            );
+            let mismatches = amount(&binding.mismatches, scope)?.unwrap_or_default();
+            ensure!(
+                mismatches < 1.0,
+                binding.place.error("mismatches is a share, so give less than 1")
+            );
+            let tolerance = SpecTolerance {
+                rtol: amount(&binding.rtol, scope)?,
+                atol: amount(&binding.atol, scope)?,
+            };
+            outputs.push(OutputBinding {
+                name: name.clone(),
+                expected,
+                tolerance,
+                order: binding.order,
+                mismatches,
+            });
         }
         let is_answer = |output: &OutputBinding| {
-            matches!(output.expected, Some(Expected::File | Expected::Reference))
+            matches!(output.expected, Some(Expected::Array | Expected::Reference))
         };
-        if let Some(launch) = spec.reference.as_ref().filter(|_| !outputs.iter().any(is_answer)) {
-            return Err(launch.place.error("the reference writes no binding that is checked"));
+        if let Some(reference) = spec.reference.as_ref().filter(|_| !outputs.iter().any(is_answer))
+        {
+            let names: Vec<_> = arrays.keys().map(|name| format!("{name}.npy")).collect();
+            let only = if names.is_empty() {
+                String::new()
+            } else {
+                format!(", only {}", names.join(", "))
+            };
+            return Err(reference
+                .place()
+                .error(format_args!("the reference writes no binding that is checked{only}")));
         }
-        let work = Work {
-            flops: amount(&spec.flops)?.unwrap_or_default(),
-            bytes: amount(&spec.bytes)?.unwrap_or_default(),
-            items: 0.0,
-            working_set: kernel.uses().map(|name| contents[name].byte_count as f64).sum(),
-        };
-        Ok(Self { kernel, reference, contents, outputs, work, terms: OnceCell::new() })
+        Ok(outputs)
     }
 
     pub(crate) fn terms(&self) -> Option<Terms> {
@@ -139,92 +184,109 @@ impl Setup {
     }
 
     /// Equal for configurations whose reference does the same work on the same data.
-    pub(crate) fn reference_key(&self, setup: &LaunchSetup) -> String {
-        let used = setup.uses().chain(&setup.immediate);
-        let data = used.map(|name| &self.contents[name]).map(|contents| {
-            (contents.byte_count, contents.initial.as_ref().map(|initial| &initial.hash))
-        });
-        format!("{} {:?} {:?}", setup.shader.hash(), setup.groups, data.collect::<Vec<_>>())
+    pub(crate) fn reference_key(&self, program: &Program) -> String {
+        let data = Vec::from_iter(program.used.iter().map(|name| self.contents[name].identity()));
+        let shaders = Vec::from_iter(program.shaders.iter().map(|shader| shader.hash()));
+        files::hash(format!("{shaders:?} {:?} {data:?}", program.dispatches).as_bytes())
     }
 }
 
-impl SetupBuilder<'_> {
-    fn launch(&mut self, launch: &Launch, text: &Text, params: &Params) -> Result<LaunchSetup> {
-        let mut params = params.clone();
-        params.extend(launch.fixed.clone());
-        let built = UserShader::build(text, &params)?;
-        built.ensure_runs_on(self.gpu)?;
-        let (reflection, entry) = (&built.reflection, entry_of(&built, launch)?);
-        let mut setup = LaunchSetup {
-            shader: built.shader.clone().entry(&entry.name),
-            groups: self.groups(launch, entry.workgroup_size, &params)?,
-            bindings: Vec::new(),
-            immediate: None,
-            written: Vec::new(),
-        };
-        for (variable, access) in reflection.accesses(entry) {
-            let Variable { name, kind, min_bytes, ty, .. } = variable.clone();
-            ensure!(
-                !matches!(kind, VariableKind::Texture { .. } | VariableKind::Opaque),
-                "{}: {name} is a texture or sampler; only buffers can be bound",
-                text.name
-            );
-            let (is_used, writes) = (access.is_used(), access.writes());
-            if is_used && !self.contents.contains_key(&name) {
-                let Some(binding) = self.spec.bindings.get(&name) else {
-                    return Err(launch
-                        .place
-                        .error(format_args!("it uses {name}, so add [bindings.{name}]")));
-                };
-                let is_unfilled = binding.fill.is_none() && binding.expected.is_none();
-                if is_unfilled && !writes && access.reads() {
-                    return Err(binding
-                        .place
-                        .error("the shader reads it, so give fill, values or file"));
-                }
-                let layout = binding.number.map(BufferLayout::array_of).map(Ok);
-                let layout = layout.unwrap_or_else(|| BufferLayout::of(reflection.module(), ty));
-                let layout = layout.map_err(|error| binding.place.error(error))?;
-                let contents = self.inputs.contents(self.spec, &name, layout, &self.scope)?;
-                self.contents.insert(name.clone(), contents);
-            }
-            setup.written.extend(writes.then(|| name.clone()));
-            let name = is_used.then_some(name);
-            match kind {
-                VariableKind::Immediate => setup.immediate = setup.immediate.or(name),
-                _ => setup.bindings.push((name, min_bytes.into())),
-            }
-        }
-        Ok(setup)
-    }
-
-    fn groups(&self, launch: &Launch, size: [u32; 3], params: &Params) -> Result<[u32; 3]> {
-        let (mut groups, scope) = ([1; 3], expression::scope(params));
-        let limit = self.gpu.limits.max_compute_workgroups_per_dimension;
-        for (axis, extent) in launch.extent.iter().enumerate() {
-            let per_group = if launch.in_threads { size[axis].max(1) } else { 1 };
-            let count = extent.count(&scope)?.div_ceil(per_group.into());
-            if count > limit.into() {
-                let axis = ["x", "y", "z"][axis];
-                skip!("needs {count} workgroups along {axis}; this adapter's limit is {limit}");
-            }
-            groups[axis] = count as u32;
-        }
-        Ok(groups)
-    }
-}
-
-fn entry_of<'p>(built: &'p UserShader, launch: &Launch) -> Result<&'p EntryPoint> {
-    let names: Vec<_> =
-        built.reflection.entry_points.iter().map(|entry| entry.name.as_str()).collect();
-    let (wanted, place) = match (&launch.entry, &names[..]) {
-        (Some((name, place)), _) => (name.as_str(), place),
-        (None, [only]) => (*only, &launch.place),
-        (None, _) => ("main", &launch.place),
+fn amount(expression: &Option<Expression>, scope: &minijinja::Value) -> Result<Option<f64>> {
+    let amount = |expression: &Expression| match expression.number(scope)? {
+        amount if amount < 0.0 => Err(expression.place.error("it is negative")),
+        amount if amount.is_infinite() => Err(expression.place.error("it is infinite")),
+        amount => Ok(amount),
     };
-    built.reflection.entry_point(wanted).ok_or_else(|| {
-        let (file, names) = (&built.shader.name, names.join(", "));
-        let known = if names.is_empty() { "none" } else { &names };
-        place.error(format_args!("{file} has no compute entry point {wanted}; it has {known}"))
-    })
+    expression.as_ref().map(amount).transpose()
+}
+
+impl ContentsBuilder<'_> {
+    fn has_contents(&self, name: &str) -> bool {
+        self.made.contains_key(name)
+            || self.spec.bindings.get(name).is_some_and(|it| it.fill.is_some())
+    }
+
+    fn contents(&mut self, need: &Need) -> Result<Contents> {
+        let Self { spec, made, .. } = *self;
+        let (name, blank) = (need.binding.as_str(), Binding::blank(need.place.clone()));
+        let (input, expected) = (made.get(name), self.expected.get(name));
+        let binding = match spec.bindings.get(name) {
+            Some(binding) => binding,
+            None if input.or(expected).is_some() => &blank,
+            None => {
+                return Err(need
+                    .place
+                    .error(format_args!("it uses {name}, so add [bindings.{name}]")));
+            }
+        };
+        let is_buffer = matches!(need.storage, Storage::Buffer(_));
+        let is_unfilled = !self.has_contents(name) && binding.expected.is_none();
+        for (is_fault, why) in [
+            (
+                is_unfilled && need.is_read_first,
+                "the shader reads it, so give fill, values or file",
+            ),
+            (
+                binding.fill.is_some() && input.is_some(),
+                "the command for inputs writes it too; give only one",
+            ),
+            (is_buffer && binding.format.is_some(), "it is a buffer, so give type and not format"),
+            (
+                is_buffer && binding.sampler.is_some(),
+                "it is a buffer, and only a sampler has filter and address",
+            ),
+            (
+                !is_buffer && binding.number.is_some(),
+                "it is a texture, so give format and not type",
+            ),
+        ] {
+            ensure!(!is_fault, binding.place.error(why));
+        }
+        let mut params = self.params.clone();
+        params.entry(STEP.to_owned()).or_insert((need.step as i64).into());
+        self.inputs.contents(&Request {
+            spec,
+            name,
+            binding,
+            storage: &need.storage,
+            scope: &expression::scope(&params),
+            input: input.zip(spec.inputs.as_ref().map(|command| &command.place)),
+            expected: expected
+                .filter(|_| binding.check)
+                .zip(spec.reference_command().map(|it| &it.place)),
+        })
+    }
+
+    /// Every binding that has contents. One that this implementation does not use is given too,
+    /// since the others share the command.
+    fn for_command(
+        &mut self,
+        needs: &IndexMap<String, Need>,
+    ) -> Result<IndexMap<String, Contents>> {
+        let mut all = IndexMap::new();
+        for name in self.spec.bindings.keys().chain(self.made.keys()) {
+            if !self.has_contents(name) || all.contains_key(name) {
+                continue;
+            }
+            let Some(need) = needs.get(name) else {
+                let binding = self.spec.bindings.get(name);
+                let is_random = binding.is_some_and(|it| matches!(it.fill, Some(Fill::Random(_))));
+                let number = binding.and_then(|it| it.number).unwrap_or(if is_random {
+                    Number::F32
+                } else {
+                    Number::F64
+                });
+                let (storage, place) = (
+                    Storage::Buffer(BufferLayout::array_of(number)),
+                    self.spec.passes[0].place.clone(),
+                );
+                let need =
+                    Need { binding: name.clone(), step: 0, storage, is_read_first: false, place };
+                all.extend(self.contents(&need).ok().map(|contents| (name.clone(), contents)));
+                continue;
+            };
+            all.insert(name.clone(), self.contents(need)?);
+        }
+        Ok(all)
+    }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::layout::{Number, Numbers};
+use super::data::{Number, Numbers};
 use crate::base::stats;
 use crate::engine::sample_indices;
 
@@ -118,6 +118,12 @@ impl Tolerance {
         output: &Magnitudes,
         terms: Option<Terms>,
     ) -> Self {
+        if let Some((relative, absolute)) = number.step() {
+            return Self {
+                rtol: given.rtol.unwrap_or(relative),
+                atol: given.atol.unwrap_or(absolute),
+            };
+        }
         // An f16 result should still come from sums in f32.
         let (rounding, roundoff) = match number {
             Number::F16 => (4e-3, f64::from(f32::EPSILON) / 2.0),
@@ -164,7 +170,7 @@ mod tests {
 
     use super::*;
     use crate::base::random::generator;
-    use crate::workloads::custom::layout::BufferLayout;
+    use crate::workloads::custom::data::BufferLayout;
 
     fn with_numbers<T>(values: &[f32], work: impl FnOnce(Numbers<'_>) -> T) -> T {
         let layout = BufferLayout::array_of(Number::F32);

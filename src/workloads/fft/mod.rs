@@ -177,6 +177,7 @@ static DECLARATION: Declaration = Declaration {
     ],
     roles: ROLES,
     in_suite: true,
+    has_users_kernels: false,
 };
 
 const ROLES: Roles = Roles {

@@ -140,7 +140,7 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("max_error", "max error", "", Better::Lower).of_accuracy(),
     ],
     roles: ROLES,
-    in_suite: true,
+    in_suite: true, has_users_kernels: false,
 };
 
 const ROLES: Roles = Roles {

@@ -109,7 +109,7 @@ static DECLARATION: Declaration = Declaration {
         Metric::new("cpu_difference", "from CPU", "", Better::Neither),
     ],
     roles: ROLES,
-    in_suite: true,
+    in_suite: true, has_users_kernels: false,
 };
 
 const ROLES: Roles = Roles {

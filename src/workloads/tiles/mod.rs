@@ -114,6 +114,7 @@ static DECLARATION: Declaration = Declaration {
     metrics: &[Metric::new("max_error", "max error", "", Better::Lower).of_accuracy()],
     roles: ROLES,
     in_suite: true,
+    has_users_kernels: false,
 };
 
 fn side_of(variant: &str) -> Result<Side> {

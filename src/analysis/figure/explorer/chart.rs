@@ -190,7 +190,7 @@ fn extent(numbers: &[f64]) -> [f64; 2] {
 }
 
 /// Logarithmic where the rising `values` crowd towards a positive start.
-fn parameter_scale(values: &[f64]) -> Scale {
+pub(crate) fn parameter_scale(values: &[f64]) -> Scale {
     let [low, high] = extent(values);
     match values.iter().all(|value| value.log2().fract() == 0.0) {
         _ if low <= 0.0 || values[values.len() / 2] > 0.4 * high && values.len() > 4 => {

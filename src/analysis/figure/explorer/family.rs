@@ -32,6 +32,8 @@ pub struct Family {
     /// The headline first.
     pub metrics: Vec<Metric>,
     pub count: usize,
+    /// The parameter that names a user's kernel.
+    pub(super) kernel: Option<&'static str>,
     /// Parameters that only restate others, such as an id.
     pub(super) aliases: Vec<String>,
     /// Parameters that change how much work a case is, so that their values are no alternatives.
@@ -102,6 +104,8 @@ impl Family {
                         && determines_work(name, &sample)
             }),
         };
+        let kernel =
+            declaration.filter(|it| it.has_users_kernels).and(first.kernel()).map(|(name, _)| name);
         let may_be_size = |name: &&String| {
             let is_fixed = dimensions.iter().all(|dimension| dimension.name != **name);
             sizes.contains(name)
@@ -111,7 +115,10 @@ impl Family {
         Self {
             variant: is_named.then(|| first.variant.clone()),
             parameters: first.params.keys().cloned().collect(),
-            aliases: named(&|dimension| is_alias(dimension, &dimensions, cases)),
+            aliases: named(&|dimension| {
+                Some(&*dimension.name) != kernel && is_alias(dimension, &dimensions, cases)
+            }),
+            kernel,
             possible_sizes: first.params.keys().filter(may_be_size).cloned().collect(),
             sizes,
             dimensions,

@@ -7,6 +7,7 @@ mod chart;
 mod family;
 mod suggest;
 
+pub(crate) use chart::parameter_scale;
 pub(crate) use family::Dimension;
 pub use family::Family;
 

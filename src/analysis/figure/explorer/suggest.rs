@@ -65,7 +65,10 @@ impl Family {
 
     /// Whether a parameter's values are different problems, rather than alternatives at one.
     pub(crate) fn sets_apart(&self, name: &str) -> bool {
-        name == VARIANT || guess::is_device(name) || self.sizes.iter().any(|size| size == name)
+        name == VARIANT
+            || Some(name) == self.kernel
+            || guess::is_device(name)
+            || self.sizes.iter().any(|size| size == name)
     }
 
     /// The parameters to tune, those with most values first; and those that set problems apart,

@@ -1,97 +1,16 @@
-//! Where each number of a WGSL type lies in a buffer, and how it is stored.
+//! Where each number of a shader's type lies in a buffer.
+
+use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use bytemuck::pod_read_unaligned as read;
-use half::f16;
+use indexmap::IndexMap;
 use rayon::prelude::*;
-use serde::Deserialize;
-use strum::VariantArray;
-use wgpu::naga::{self, ArraySize, Handle, ScalarKind, TypeInner};
+use wgpu::naga::{self, ArraySize, Handle, TypeInner};
+
+use super::Number;
 
 /// The most numbers in a type, apart from the array at its end.
 const MAX_FIELDS: usize = 65_536;
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::IntoStaticStr, strum::VariantArray,
-)]
-#[strum(serialize_all = "lowercase")]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Number {
-    F16,
-    F32,
-    F64,
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    U64,
-}
-
-impl Number {
-    /// In the order of the variants.
-    pub(crate) const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
-
-    fn of(scalar: naga::Scalar) -> Result<Self> {
-        Ok(match (scalar.kind, scalar.width) {
-            (ScalarKind::Float, 2) => Self::F16,
-            (ScalarKind::Float, 4) => Self::F32,
-            (ScalarKind::Float, 8) => Self::F64,
-            (ScalarKind::Sint, 4) => Self::I32,
-            (ScalarKind::Uint, 4) => Self::U32,
-            (ScalarKind::Sint, 8) => Self::I64,
-            (ScalarKind::Uint, 8) => Self::U64,
-            _ => bail!("its numbers are of no known type; name one with `type`"),
-        })
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        self.into()
-    }
-
-    pub(crate) fn bytes(self) -> usize {
-        [2, 4, 8, 1, 1, 2, 2, 4, 4, 8, 8][self as usize]
-    }
-
-    pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
-    }
-
-    pub(crate) fn decode(self, bytes: &[u8]) -> f64 {
-        match self {
-            Self::F16 => read::<f16>(bytes).into(),
-            Self::F32 => read::<f32>(bytes).into(),
-            Self::F64 => read(bytes),
-            Self::I8 => read::<i8>(bytes).into(),
-            Self::U8 => read::<u8>(bytes).into(),
-            Self::I16 => read::<i16>(bytes).into(),
-            Self::U16 => read::<u16>(bytes).into(),
-            Self::I32 => read::<i32>(bytes).into(),
-            Self::U32 => read::<u32>(bytes).into(),
-            Self::I64 => read::<i64>(bytes) as f64,
-            Self::U64 => read::<u64>(bytes) as f64,
-        }
-    }
-
-    /// Floats are rounded; anything else that the type cannot hold is an error.
-    fn encode(self, value: f64, bytes: &mut [u8]) -> Result<()> {
-        match self {
-            Self::F16 => bytes.copy_from_slice(&f16::from_f64(value).to_le_bytes()),
-            Self::F32 => bytes.copy_from_slice(&(value as f32).to_le_bytes()),
-            Self::F64 => bytes.copy_from_slice(&value.to_le_bytes()),
-            _ => bytes.copy_from_slice(&(value as i128).to_le_bytes()[..self.bytes()]),
-        }
-        // Past 2^53 a value has been rounded on its way here.
-        let fits = match self.is_float() {
-            true => self.decode(bytes).is_finite(),
-            false => self.decode(bytes) == value && value.abs() < 2f64.powi(53),
-        };
-        ensure!(fits, "{value} does not fit {}", self.name());
-        Ok(())
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Field {
@@ -117,6 +36,39 @@ impl BufferLayout {
     pub(crate) fn array_of(number: Number) -> Self {
         let element = vec![Field { path: String::new(), offset: 0, number }];
         Self { element, stride: number.bytes(), ..Self::default() }
+    }
+
+    /// From the offset and the type of each channel.
+    pub(super) fn of_texel(channels: impl Iterator<Item = (usize, Number)>, stride: usize) -> Self {
+        let element =
+            channels.map(|(offset, number)| Field { path: String::new(), offset, number });
+        Self { element: element.collect(), stride, ..Self::default() }
+    }
+
+    pub(super) fn is_array_of(&self, number: Number) -> bool {
+        *self == Self::array_of(number)
+    }
+
+    /// The numbers of each member of the struct that it is, or is an array of.
+    pub(super) fn members(&self) -> IndexMap<&str, &[Field]> {
+        fn member(field: &Field) -> Option<&str> {
+            field.path.strip_prefix('.')?.split(['.', '[']).next()
+        }
+        let fields = match (&self.head[..], &self.element[..]) {
+            ([], fields) | (fields, []) => fields,
+            _ => &[],
+        };
+        let members = fields.chunk_by(|a, b| member(a) == member(b));
+        members.filter_map(|numbers| Some((member(&numbers[0])?, numbers))).collect()
+    }
+
+    /// A uniform block is bound in whole vec4s.
+    pub(crate) fn padded_to(self, alignment: usize) -> Self {
+        let head_bytes = match self.element.is_empty() {
+            true => self.head_bytes.next_multiple_of(alignment),
+            false => self.head_bytes,
+        };
+        Self { head_bytes, ..self }
     }
 
     pub(crate) fn of(module: &naga::Module, ty: Handle<naga::Type>) -> Result<Self> {
@@ -166,18 +118,23 @@ impl BufferLayout {
             self.head.is_empty()
                 && self.stride == self.element.len() * first.number.bytes()
                 && self.element.iter().all(|field| field.number == first.number)
+                && self.element.is_sorted_by_key(|field| field.offset)
         };
         let packed = self.element.first().filter(is_packed).map(|first| first.number);
-        packed.map_or(self, Self::array_of)
+        // A texel of coarse numbers stays whole, to tell an unwritten one by.
+        packed.filter(|number| number.step().is_none()).map_or(self, Self::array_of)
     }
 
     pub(crate) fn coarsest_float(&self) -> Option<Number> {
         let numbers = self.head.iter().chain(&self.element).map(|field| field.number);
-        numbers.filter(|number| number.is_float()).min_by_key(|number| number.bytes())
+        numbers
+            .filter(|number| number.is_float())
+            .min_by_key(|number| (number.step().is_none(), number.bytes()))
     }
 
     /// The type and the bytes of the `index`-th number.
-    fn get<'b>(&self, bytes: &'b [u8], index: usize) -> (Number, &'b [u8]) {
+    #[inline]
+    pub(crate) fn place(&self, index: usize) -> (Number, Range<usize>) {
         let (start, field) = match (index.checked_sub(self.head.len()), &self.element[..]) {
             (None, _) => (0, &self.head[index]),
             (Some(index), [only]) => (self.head_bytes + index * self.stride, only),
@@ -185,7 +142,7 @@ impl BufferLayout {
                 (self.head_bytes + index / all.len() * self.stride, &all[index % all.len()])
             }
         };
-        (field.number, &bytes[start + field.offset..][..field.number.bytes()])
+        (field.number, start + field.offset..start + field.offset + field.number.bytes())
     }
 
     /// Writes `count` numbers into `bytes`.
@@ -219,7 +176,19 @@ pub(crate) struct Numbers<'a> {
 
 impl<'a> Numbers<'a> {
     pub(crate) fn raw(self, index: usize) -> (Number, &'a [u8]) {
-        self.layout.get(self.bytes, index)
+        let (number, range) = self.layout.place(index);
+        (number, &self.bytes[range])
+    }
+
+    /// Whether it still holds poison. In a texel one such channel may be chance, so all must.
+    pub(crate) fn is_unwritten(self, index: usize) -> bool {
+        let is_poison = |index| {
+            let (number, bytes) = self.raw(index);
+            bytes.iter().all(|byte| *byte == number.poison())
+        };
+        let channels =
+            if self.raw(index).0.step().is_some() { self.layout.element.len() } else { 1 };
+        (index / channels * channels..).take(channels).all(is_poison)
     }
 
     pub(crate) fn get(self, index: usize) -> (Number, f64) {
@@ -273,6 +242,6 @@ fn list_fields(
             let path = format!("{path}.{}", member.name.as_deref().unwrap_or_default());
             list_fields(module, member.ty, path, offset + member.offset as usize, fields)
         }),
-        _ => bail!("only buffers can be bound, not textures or samplers"),
+        _ => bail!("its type holds more than numbers; name a `type`"),
     }
 }

@@ -1,16 +1,17 @@
 //! The panel for a user's own kernel: examples, drafts, and the edit loop.
 
+mod listing;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
-use eframe::egui::{self, RichText, Ui};
+use eframe::egui::{self, Ui};
 use parking_lot::Mutex;
 
 use super::{PanelExtension, PanelView};
 use crate::analysis::compare::{Document, Verdict};
-use crate::analysis::figure::ColourRole;
 use crate::analysis::table::Table;
 use crate::app::compare;
 use crate::base::files;
@@ -21,8 +22,8 @@ use crate::ui::derived::Derived;
 use crate::ui::explorer::OptionalExplorer;
 use crate::ui::state::{OpenResult, ResultId, Version};
 use crate::ui::table::TableView;
-use crate::ui::{AppHandle, Command, Page, State, theme, widgets};
-use crate::workloads::custom::edits::{self, Edits};
+use crate::ui::{AppHandle, Command, Page, State, dialogs, widgets};
+use crate::workloads::custom::edits::{self, Description, Edits};
 use crate::workloads::custom::{self, Custom, ID, examples};
 
 const FASTEST: usize = 4;
@@ -82,6 +83,7 @@ impl Watcher {
 impl Drop for Watcher {
     fn drop(&mut self) {
         self.stop.request();
+        custom::drop_spare();
     }
 }
 
@@ -96,15 +98,21 @@ pub(crate) struct Panel {
     on_save: OnSave,
     /// Outlives the inspector's selection, which each new run clears.
     selected: Option<CaseKey>,
-    description: Derived<(PathBuf, u64, bool), Result<String, String>>,
+    description: Derived<(PathBuf, u64, bool), Result<Vec<Description>, String>>,
     changes: Derived<(Version, Version), Option<VersionChanges>>,
     table: TableView,
     explorer: OptionalExplorer,
 }
 
 impl PanelExtension for Panel {
-    fn claim(&mut self, path: &Path, _: &State, handle: &AppHandle) -> bool {
-        let is_shader = files::extension(path) == "wgsl";
+    fn claim(&mut self, path: &Path, state: &State, handle: &AppHandle) -> bool {
+        // On that page a folder is one of images.
+        if state.page != Page::Compare && custom::is_project(path) {
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+            handle.send(Command::UseInput { workload: ID, option: "spec", path });
+            return true;
+        }
+        let is_shader = custom::EXTENSIONS.contains(&&*files::extension(path));
         if is_shader {
             let shader = path.to_owned();
             handle.spawn(move |handle| {
@@ -149,6 +157,9 @@ impl PanelExtension for Panel {
         }
         watcher.versions.retain(|id| state.result(*id).is_some());
         if watcher.seen.is_none_or(|seen| seen == watcher.saves()) {
+            if watcher.seen.is_some() && self.on_save != OnSave::Nothing {
+                custom::keep_spare(&state.gpu.capabilities.label());
+            }
             return;
         }
         watcher.seen = Some(watcher.saves());
@@ -187,6 +198,18 @@ impl PanelExtension for Panel {
                     ui.separator();
                 }
                 self.explorer.controls(ui, view);
+                export_button(ui, view);
+                if ui
+                    .button("Open a folder")
+                    .on_hover_text("Runs every spec below it as one project")
+                    .clicked()
+                {
+                    let handle = view.handle.clone();
+                    dialogs::pick_folder(view.handle, move |path| {
+                        handle.send(Command::UseInput { workload: ID, option: "spec", path })
+                    });
+                }
+                ui.separator();
                 example_buttons(ui, view);
             });
         });
@@ -204,8 +227,30 @@ impl PanelExtension for Panel {
 }
 
 fn fastest(result: &OpenResult) -> Option<Vec<CaseKey>> {
-    let ranking = custom::ranking(&result.report.select(ID))?;
-    Some(ranking.order.iter().take(FASTEST).map(|ranked| ranked.case.key.clone()).collect())
+    Some(custom::fastest(&result.report.select(ID), FASTEST)).filter(|keys| !keys.is_empty())
+}
+
+fn export_button(ui: &mut Ui, view: &PanelView<'_>) {
+    let Some(result) = view.result.filter(|result| result.report.header.spec.is_some()) else {
+        return;
+    };
+    let case = view
+        .selected
+        .and_then(|index| result.report.cases.get(index))
+        .filter(|_| view.state.run.is_none());
+    let button = ui.add_enabled(case.is_some(), egui::Button::new("Export arrays"));
+    let button = button
+        .on_hover_text(
+            "Runs the selected case once, and saves its inputs, output and expected values as .npy",
+        )
+        .on_disabled_hover_text("Select a case first");
+    if let Some(case) = case.filter(|_| button.clicked()) {
+        let (of, case) = (result.id, case.key.clone());
+        let name = case.kernel().map_or_else(|| ID.to_owned(), |(_, name)| name.to_string());
+        dialogs::choose_new_folder(view.handle, &format!("{name}-arrays"), move |folder| {
+            Command::Export { of, case, folder }
+        });
+    }
 }
 
 fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
@@ -228,7 +273,7 @@ fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
 impl Panel {
     fn describe_spec(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         let Some(watcher) = &self.watcher else {
-            ui.label("Drop a .wgsl file here to draft its spec, or start from an example.");
+            ui.label("Drop a shader here to draft its spec, or a folder of specs, or start from an example.");
             return;
         };
         let quick = view.state.settings.forms.get(ID).is_some_and(|form| form.quick);
@@ -237,14 +282,16 @@ impl Panel {
             let spec = watcher.spec.clone();
             move || edits::describe(&spec, quick).map_err(|error| format!("{error:#}"))
         });
-        let text = match described {
-            Some((_, Ok(sentence))) => RichText::new(sentence),
-            Some((_, Err(error))) => {
-                RichText::new(error).monospace().color(theme::colour_of(ui, ColourRole::Bad))
+        match described {
+            Some((_, Ok(kernels))) => {
+                let is_folder = kernels.iter().any(|kernel| kernel.path != watcher.spec);
+                listing::show(ui, kernels, is_folder, view)
             }
-            None => RichText::new("Reading the spec…").weak(),
-        };
-        ui.add(egui::Label::new(text).wrap());
+            Some((_, Err(error))) => {
+                drop(ui.add(egui::Label::new(listing::fault(ui, error)).wrap()))
+            }
+            None => drop(ui.weak("Reading the spec…")),
+        }
     }
 
     fn show_changes(&mut self, ui: &mut Ui, view: &PanelView<'_>) {

@@ -1,0 +1,13 @@
+//! What bindings hold: types, layouts, and the numbers that a spec or a file gives them.
+
+mod contents;
+mod export;
+mod fill;
+mod layout;
+mod number;
+mod texture;
+
+pub(crate) use contents::{Contents, InputCache, Request, Storage};
+pub(crate) use layout::{BufferLayout, Field, Numbers};
+pub(crate) use number::Number;
+pub(crate) use texture::{TextureUse, channels_of, sides_of};

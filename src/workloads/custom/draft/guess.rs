@@ -1,0 +1,318 @@
+//! Finds include folders and parameters with which a shader compiles, from its errors.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+
+use super::include::folder_with;
+use crate::base::files;
+use crate::base::outcome::Skip;
+use crate::report::{Params, Value};
+use crate::workloads::custom::source::text::{regex, words};
+use crate::workloads::custom::source::{Dialect, ShaderSource, SourceFiles, UserShader, constants};
+
+/// The value of a number that the shader gives none.
+const NUMBER: i64 = 16;
+const MAX_SEARCH: Duration = Duration::from_secs(10);
+const MAX_SWEPT: usize = 2;
+/// A draft sweeps no workgroup past what every adapter takes.
+const MAX_THREADS: u32 = 256;
+
+pub(super) struct Guess {
+    pub path: PathBuf,
+    pub include: Vec<PathBuf>,
+    pub source: ShaderSource,
+    pub built: UserShader,
+    pub parameters: IndexMap<String, Vec<Value>>,
+    /// Macros that conditions test, and that are left undefined.
+    pub flags: Vec<String>,
+}
+
+struct Search {
+    path: PathBuf,
+    include: Vec<PathBuf>,
+    source: ShaderSource,
+    deadline: Instant,
+}
+
+impl Guess {
+    pub(super) fn of(path: &Path) -> Result<Self> {
+        let (source, deadline) = (open(path, &[])?, Instant::now() + MAX_SEARCH);
+        let mut search = Search { path: path.to_owned(), include: Vec::new(), source, deadline };
+        let (mut params, built) = search.solve(Params::new(), "")?;
+        let Search { path, include, source, .. } = search;
+        ensure!(
+            !built.reflection.entry_points.is_empty(),
+            "{} has no compute entry point",
+            built.name
+        );
+        for (name, value) in defaults(&source, &params) {
+            params.entry(name).or_insert(value);
+        }
+        let used = source.parameters_used(&params)?;
+        params.retain(|name, _| used.contains(name));
+        let flags =
+            flags(&source.code()).into_iter().filter(|flag| !params.contains_key(flag)).collect();
+        Ok(Self {
+            parameters: sweep(&source, &built, &params),
+            path,
+            include,
+            source,
+            built,
+            flags,
+        })
+    }
+}
+
+fn open(path: &Path, include: &[PathBuf]) -> Result<ShaderSource> {
+    let files = SourceFiles::new(files::folder_of(path)?, include.to_vec());
+    ShaderSource::of(files.read(path)?, &files)
+}
+
+impl Search {
+    /// Adds to `params` until the shader compiles. An addition that leaves the error as it was,
+    /// `earlier`, is given up.
+    fn solve(&mut self, mut params: Params, earlier: &str) -> Result<(Params, UserShader)> {
+        let error = loop {
+            let code = self.source.code();
+            for name in self.source.template_variables()? {
+                params
+                    .entry(name.clone())
+                    .or_insert_with(|| value_for(&name, &code, self.source.dialect));
+            }
+            let error = match self.source.build(&params) {
+                Ok(built) => return Ok((params, built)),
+                Err(error) => error,
+            };
+            let missing = regex!(r#"cannot find "([^"]+)""#)
+                .captures(&format!("{error:#}"))
+                .map(|name| name[1].to_owned());
+            match missing
+                .and_then(|name| folder_with(&name, &self.path))
+                .filter(|new| !self.include.contains(new))
+            {
+                Some(folder) => self.include.push(folder),
+                None => break error,
+            }
+            self.source = open(&self.path, &self.include)?;
+        };
+        let message = format!("{error:#}");
+        if message == earlier || error.is::<Skip>() {
+            return Err(error);
+        }
+        let (mut deepest, remedies) = (None, remedies(&message, &self.source, &params));
+        for (remedy, is_certain) in remedies {
+            if Instant::now() > self.deadline {
+                break;
+            }
+            match self.solve(params.clone().into_iter().chain(remedy).collect(), &message) {
+                Ok(solved) => return Ok(solved),
+                Err(later) if is_certain => deepest = deepest.or(Some(later)),
+                Err(_) => {}
+            }
+        }
+        Err(deepest.unwrap_or(error))
+    }
+}
+
+/// Parameters that might cure an error, the likeliest first, and whether each supplies a name that
+/// the error misses.
+fn remedies(message: &str, source: &ShaderSource, params: &Params) -> Vec<(Params, bool)> {
+    let code = source.code();
+    let named = regex!(
+        r"identifier: `(\w+)`|'(\w+)' : undeclared|: (\w+) has no value|shader def: '(\w+)'|`(\w+)`.*constants"
+    );
+    let named = named.captures(message).and_then(|found| found.iter().skip(1).flatten().next());
+    // GLSL takes an unknown type for a mistake of syntax, so the macros on that line are suspects.
+    let quoted = message
+        .lines()
+        .skip(1)
+        .flat_map(words)
+        .filter(|word| is_macro_name(word) && message.contains("syntax error"));
+    let missed: IndexSet<_> = named
+        .map(|name| name.as_str())
+        .into_iter()
+        .chain(quoted)
+        .filter(|name| !params.contains_key(*name))
+        .collect();
+    let set = |flags: &[&str]| {
+        flags.iter().map(|flag| (flag.to_string(), Value::Bool(true))).collect::<Params>()
+    };
+    let (open, mut remedies) = (flags(&code), Vec::new());
+    for name in &missed {
+        let mut ways = conditions_that_define(name, &code);
+        ways.iter_mut()
+            .for_each(|way| way.retain(|flag| open.contains(*flag) && !params.contains_key(*flag)));
+        ways.retain(|way| !way.is_empty());
+        ways.sort_by_key(|way| (!way.iter().any(|flag| flag.contains("F32")), way.len()));
+        remedies.extend(ways.iter().take(4).map(|way| (set(way), true)));
+        // A name in lower case is more likely a slip than a parameter, unless it is used as one.
+        if is_macro_name(name) || message.contains("has no value") || is_used_as_size(name, &code) {
+            remedies.push((
+                [(name.to_string(), value_for(name, &code, source.dialect))].into(),
+                ways.is_empty(),
+            ));
+        }
+    }
+    let unset = open.iter().filter(|flag| missed.is_empty() && !params.contains_key(*flag));
+    remedies.extend(unset.map(|flag| (set(&[flag]), false)));
+    remedies
+}
+
+fn is_macro_name(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_uppercase()) && !word.contains(char::is_lowercase)
+}
+
+fn is_used_as_size(name: &str, code: &str) -> bool {
+    let sizes = regex!(r"@workgroup_size\s*\([^)]*|array\s*<[^;=]*").find_iter(code);
+    sizes.flat_map(|found| words(found.as_str())).any(|word| word == name)
+        || words(code).filter(|word| *word == name).count() > 1
+}
+
+fn value_for(name: &str, code: &str, dialect: Dialect) -> Value {
+    let used_as = |pattern: &str| {
+        regex_lite::Regex::new(&pattern.replace("NAME", name)).is_ok_and(|it| it.is_match(code))
+    };
+    if used_as(r"\{%[-+]?\s*(el)?if\s+(not\s+)?NAME\s*[-+]?%\}") {
+        Value::Bool(true)
+    } else if used_as(r"\{[{%][^}]*(\bNAME\s*(\[|\|\s*length)|\bin\s+NAME\b)") {
+        let list = Value::List(vec![NUMBER.into(); 2]);
+        if used_as(r"\bNAME\[[^\]]*\]\[|\bin\s+NAME\[") { Value::List(vec![list; 2]) } else { list }
+    } else if name.to_lowercase().contains("type")
+        || used_as(r"(array|vec\d)\s*<\s*(\{\{\s*)?NAME\b|\bNAME\s+\w+\s*[\[=;]")
+    {
+        if dialect == Dialect::Glsl { "float".into() } else { "f32".into() }
+    } else {
+        NUMBER.into()
+    }
+}
+
+/// The macros that conditions test and the shader never defines, in their order.
+fn flags(code: &str) -> IndexSet<String> {
+    let defined: IndexSet<_> = regex!(r"(?m)^\s*#\s*define\s+(\w+)")
+        .captures_iter(code)
+        .map(|found| found[1].to_owned())
+        .collect();
+    let conditions =
+        regex!(r"(?m)^\s*#\s*(?:else\s+)?(?:ifdef|ifndef|if|elif)\s(.*)|@(?:el)?if\s*\(([^)]*)")
+            .captures_iter(code);
+    let names = conditions.flat_map(|found| {
+        words(found.iter().skip(1).flatten().next().map_or("", |text| text.as_str()))
+    });
+    let is_flag = |name: &&str| {
+        *name != "defined"
+            && !name.starts_with(|c: char| c.is_ascii_digit())
+            && !defined.contains(*name)
+    };
+    names.filter(is_flag).map(String::from).collect()
+}
+
+/// For each place that defines `name`, the macros that the conditions around it want defined.
+fn conditions_that_define<'c>(name: &str, code: &'c str) -> Vec<Vec<&'c str>> {
+    let (mut open, mut ways) = (Vec::new(), Vec::new());
+    let directive =
+        regex!(r"^\s*#\s*(ifdef|ifndef|if|elif|else|endif)\b\s*(!?)(?:defined\W*)?(\w*)");
+    for line in code.lines() {
+        if let Some(found) = directive.captures(line) {
+            if !found[1].starts_with("if") {
+                open.pop();
+            }
+            let is_wanted = ["ifdef", "if", "elif"].contains(&&found[1]) && found[2].is_empty();
+            open.extend(
+                (&found[1] != "endif")
+                    .then(|| found.get(3).filter(|_| is_wanted).map(|flag| flag.as_str())),
+            );
+        } else if line.contains(name) {
+            let declaration = regex!(
+                r"(?:#\s*define|\b(?:fn|const|alias|struct|override|var(?:<[^>]*>)?))\s+(\w+)"
+            );
+            if declaration.captures_iter(line).any(|found| &found[1] == name) {
+                ways.push(open.iter().flatten().copied().collect());
+            }
+        }
+    }
+    ways
+}
+
+/// The overrides and specialisation constants, and the constants and macros that size a workgroup.
+fn defaults(source: &ShaderSource, params: &Params) -> Params {
+    let code = source.code();
+    let sizes = regex!(r"@workgroup_size\s*\([^)]*|local_size_[xyz]\s*=\s*\w+").find_iter(&code);
+    let sizes: Vec<_> = sizes.flat_map(|found| words(found.as_str())).collect();
+    let definitions: Vec<_> =
+        regex!(r"(?m)^\s*#\s*define\s+(\w+)[ \t]+(\d+)[ \t]*$").captures_iter(&code).collect();
+    let once = definitions
+        .iter()
+        .filter(|found| definitions.iter().filter(|other| other[1] == found[1]).count() == 1);
+    let macros = once
+        .filter(|found| sizes.contains(&&found[1]))
+        .map(|found| (found[1].to_owned(), Value::parse(&found[2])));
+    if matches!(source.dialect, Dialect::Glsl | Dialect::Spirv) {
+        return source
+            .spirv(params)
+            .map(|spirv| spirv.constants())
+            .unwrap_or_default()
+            .into_iter()
+            .chain(macros)
+            .collect();
+    }
+    let own = constants::declarations(&source.texts[0].content)
+        .filter(|found| found.is_override || sizes.contains(&found.name));
+    own.filter_map(|found| Some((found.name.to_owned(), constants::literal(found.value?)?.0)))
+        .chain(macros)
+        .collect()
+}
+
+/// Each parameter's values. The first few that size a workgroup, or are overrides, get several.
+fn sweep(
+    source: &ShaderSource,
+    built: &UserShader,
+    params: &Params,
+) -> IndexMap<String, Vec<Value>> {
+    let threads = |built: &UserShader| {
+        Vec::from_iter(
+            built
+                .reflection
+                .entry_points
+                .iter()
+                .map(|entry| entry.workgroup_size.into_iter().fold(1, u32::saturating_mul)),
+        )
+    };
+    let limit = threads(built).into_iter().fold(MAX_THREADS, u32::max);
+    let overrides: Vec<_> = constants::declarations(&source.texts[0].content)
+        .filter(|found| found.is_override)
+        .collect();
+    let (mut configurations, mut swept) = (vec![params.clone()], 0);
+    let mut values_of = |name: &String, value: &Value| {
+        let is_override = overrides.iter().any(|found| found.name == name);
+        let others = match *value {
+            _ if swept == MAX_SWEPT => Vec::new(),
+            Value::Int(int @ 2..=1024) => vec![(int / 2).into(), (int * 2).into()],
+            Value::Bool(flag) if is_override => vec![(!flag).into()],
+            _ => Vec::new(),
+        };
+        let with = |params: &Params, value: &Value| {
+            Params::from_iter(params.clone().into_iter().chain([(name.clone(), value.clone())]))
+        };
+        let is_worth_running = |other: &Value| {
+            configurations.iter().all(|params| {
+                let sizes = source.build(&with(params, other)).map(|changed| threads(&changed));
+                sizes.is_ok_and(|sizes| {
+                    sizes.iter().all(|size| *size <= limit)
+                        && (is_override || sizes != threads(built) || params != &configurations[0])
+                })
+            })
+        };
+        let mut values: Vec<_> = others.into_iter().filter(is_worth_running).collect();
+        swept += usize::from(!values.is_empty());
+        configurations.extend(Vec::from_iter(
+            values.iter().flat_map(|value| configurations.iter().map(|params| with(params, value))),
+        ));
+        values.push(value.clone());
+        values.sort();
+        values
+    };
+    params.iter().map(|(name, value)| (name.clone(), values_of(name, value))).collect()
+}
