@@ -4,6 +4,7 @@ mod index;
 mod interface;
 mod types;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -41,6 +42,20 @@ impl Spirv {
         // A workgroup's size can be a second constant of the same id, whose default is 1.
         constants.sort_by_key(|(id, ..)| index.name(*id).is_some());
         constants.into_iter().filter_map(default).collect()
+    }
+
+    /// The module with these names for the specialisation constants of these ids.
+    pub(crate) fn with_constants_named(&self, names: &HashMap<u32, String>) -> Self {
+        let (index, mut module) = (Index::of(&self.0), Module::clone(&self.0));
+        for (id, number, _) in index.specialisation_constants() {
+            // A workgroup's size may be a twin of the constant, which stays without a name.
+            if let Some(name) = names.get(&number).filter(|_| index.name(id).is_some()) {
+                module.debug_names.retain(|old| old.operands.first() != Some(&Operand::IdRef(id)));
+                let operands = vec![Operand::IdRef(id), Operand::LiteralString(name.clone())];
+                module.debug_names.insert(0, Instruction::new(Op::Name, None, None, operands));
+            }
+        }
+        Self(module.into())
     }
 
     /// The module with each constant that `params` names set to its value.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use super::include::folder_with;
@@ -102,6 +102,14 @@ impl Search {
         if message == earlier || error.is::<Skip>() {
             return Err(error);
         }
+        let guesses =
+            Vec::from_iter(params.iter().map(|(name, value)| format!("{name} = {value}")))
+                .join(", ");
+        let error = if params.is_empty() {
+            error
+        } else {
+            anyhow!("{message}\nThat is with these guesses: {guesses}")
+        };
         let (mut deepest, remedies) = (None, remedies(&message, &self.source, &params));
         for (remedy, is_certain) in remedies {
             if Instant::now() > self.deadline {
@@ -122,15 +130,15 @@ impl Search {
 fn remedies(message: &str, source: &ShaderSource, params: &Params) -> Vec<(Params, bool)> {
     let code = source.code();
     let named = regex!(
-        r"identifier: `(\w+)`|'(\w+)' : undeclared|: (\w+) has no value|shader def: '(\w+)'|`(\w+)`.*constants"
+        r"identifier: `(\w+)`|'(\w+)' : (?:undeclared|no matching overloaded)|: (\w+) has no value|shader def: '(\w+)'|`(\w+)`.*constants"
     );
     let named = named.captures(message).and_then(|found| found.iter().skip(1).flatten().next());
     // GLSL takes an unknown type for a mistake of syntax, so the macros on that line are suspects.
-    let quoted = message
-        .lines()
-        .skip(1)
-        .flat_map(words)
-        .filter(|word| is_macro_name(word) && message.contains("syntax error"));
+    let quoted = message.lines().skip(1).flat_map(words).filter(|word| {
+        let names_block =
+            regex!(r"\b(\w+)\s*\{").captures_iter(message).any(|found| found[1] == **word);
+        is_macro_name(word) && !names_block && message.contains("syntax error")
+    });
     let missed: IndexSet<_> = named
         .map(|name| name.as_str())
         .into_iter()
@@ -156,6 +164,8 @@ fn remedies(message: &str, source: &ShaderSource, params: &Params) -> Vec<(Param
             ));
         }
     }
+    let guessed = params.iter().filter(|(_, value)| missed.is_empty() && **value == NUMBER.into());
+    remedies.extend(guessed.map(|(name, _)| ([(name.clone(), (4 * NUMBER).into())].into(), false)));
     let unset = open.iter().filter(|flag| missed.is_empty() && !params.contains_key(*flag));
     remedies.extend(unset.map(|flag| (set(&[flag]), false)));
     remedies
@@ -184,6 +194,11 @@ fn value_for(name: &str, code: &str, dialect: Dialect) -> Value {
         || used_as(r"(array|vec\d)\s*<\s*(\{\{\s*)?NAME\b|\bNAME\s+\w+\s*[\[=;]")
     {
         if dialect == Dialect::Glsl { "float".into() } else { "f32".into() }
+    } else if let Some(function) =
+        words(code).find(|word| word.starts_with(&format!("{}_", name.to_lowercase())))
+        && used_as(r"\bNAME\s*\(")
+    {
+        function.into()
     } else {
         NUMBER.into()
     }

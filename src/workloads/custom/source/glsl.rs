@@ -1,5 +1,6 @@
 //! GLSL, which glslang compiles to SPIR-V.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -92,9 +93,14 @@ pub(super) fn compile(
     let no_defines = None::<&[(&str, Option<&str>)]>;
     let words =
         ShaderInput::new(&source, ShaderStage::Compute, &options, no_defines, Some(&mut includes))
-            .and_then(|input| compiler.create_shader(input)?.compile());
+            .and_then(|input| {
+                let shader = compiler.create_shader(input)?;
+                Ok((shader.compile()?, constant_names(&shader.get_preprocessed_code())))
+            });
     let log = match words {
-        Ok(words) => return Spirv::parse(bytemuck::cast_slice(&words)),
+        Ok((words, names)) => {
+            return Ok(Spirv::parse(bytemuck::cast_slice(&words))?.with_constants_named(&names));
+        }
         Err(GlslangError::ParseError(log) | GlslangError::LinkError(log)) => log.log,
         Err(other) => other.to_string(),
     };
@@ -118,4 +124,12 @@ fn with_preamble(source: &str, preamble: &str) -> String {
     let first = if end == 0 { "#version 450\n" } else { &source[..end] };
     let (preamble, line) = (preamble.replace('\0', " "), line_at(source, end));
     format!("{first}{preamble}#line {line}\n{}", &source[end..])
+}
+
+/// The declared name of each specialisation constant, by its id. glslang may instead give it that of
+/// another constant which is set to it.
+fn constant_names(code: &str) -> HashMap<u32, String> {
+    let declarations =
+        regex!(r"constant_id\s*=\s*(\d+)\s*\)\s*const\s+\w+\s+(\w+)").captures_iter(code);
+    declarations.filter_map(|found| Some((found[1].parse().ok()?, found[2].to_owned()))).collect()
 }

@@ -72,7 +72,8 @@ pub(super) fn render(root: &Arc<Text>, files: &SourceFiles, params: &Params) -> 
         template.render_captured_to(expression::scope(params), &mut rendered).map(drop)
     });
     outcome.map_err(|error| locate(&error, root, files))?;
-    rendered.into_string()
+    // Division gives a float here and an integer in other engines, and `4.0u` is no literal.
+    Ok(regex!(r"(\d)\.0([ui])\b").replace_all(&rendered.into_string()?, "$1$2").into_owned())
 }
 
 /// The innermost cause, in the file where it is.
@@ -83,7 +84,7 @@ fn locate(error: &minijinja::Error, root: &Arc<Text>, files: &SourceFiles) -> an
     let error = causes.last().unwrap_or(error);
     let text = error.name().and_then(|name| files.read(Path::new(name)).ok());
     let missing =
-        regex!(r#"non-existing template "([^"]+)""#).captures(error.detail().unwrap_or_default());
+        regex!(r"non-existing template '([^']+)'").captures(error.detail().unwrap_or_default());
     let cause =
         missing.map_or_else(|| expression::cause(error), |name| super::files::not_found(&name[1]));
     match error.line() {
