@@ -211,6 +211,7 @@ class Bench:
         found = json.loads(execute([str(self.programs / "app_speed")]).output)
         yield at_most("frame interval during a run, 99th percentile", found["frame_interval"], 0.05, 0.033)
         yield at_most("Cancel takes effect, slowest of six", found["cancel"], 0.25, 0.1)
+        yield at_most("from saving a shader to its verdict, one case", found["save_to_verdict"], 0.5, 0.15)
         yield at_most("open 100,000 cases, to the first full frame", found["open"], 2, 0.5)
         yield at_most("open and compare two such results", found["compare"], 3, 1)
         yield at_most("CPU time a frame with one open", found["frame_cpu"], 8e-3, 3e-3)

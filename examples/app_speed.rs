@@ -1,4 +1,4 @@
-//! The app's own speed: frames and Cancel during a run, and very large results.
+//! The app's own speed: frames and Cancel during a run, the edit loop, and very large results.
 //! Prints one JSON object. Frames are the real window's, rendered offscreen on the shared device.
 
 use std::path::Path;
@@ -103,6 +103,41 @@ fn during_runs(window: &mut Window) -> (f64, f64) {
     (percentile(intervals, 0.99), slowest_cancel)
 }
 
+/// The median time from saving a shader until its verdict is drawn, for one configuration.
+fn save_to_verdict(window: &mut Window, folder: &Path) -> Result<f64> {
+    let mut shader = include_str!("../assets/examples/transpose.wgsl").to_owned();
+    for (name, content) in [
+        ("transpose.wgsl", shader.as_str()),
+        ("transpose.toml", include_str!("../assets/examples/transpose.toml")),
+        ("transpose-reference.wgsl", include_str!("../assets/examples/transpose-reference.wgsl")),
+    ] {
+        std::fs::write(folder.join(name), content)?;
+    }
+    window.send(Command::Open(folder.join("transpose.toml")));
+    window.settle();
+    let value = "TILE == 32 and ROWS == 8 and PAD == 1".to_owned();
+    window.send(Command::SetOption { workload: "custom", option: "where", value });
+    window.send(Command::RunForm("custom"));
+    window.settle();
+    let mut times = Vec::new();
+    for version in 0..7 {
+        // An author takes longer than this between saves.
+        (0..90).for_each(|_| _ = window.frame());
+        shader += &format!("const VERSION_{version} = 0;\n");
+        let shown =
+            |window: &Window| window.harness.state().state.current().map(|result| result.id);
+        let (start, before) = (Instant::now(), shown(window));
+        std::fs::write(folder.join("transpose.wgsl"), &shader)?;
+        while shown(window) == before || window.is_running() {
+            anyhow::ensure!(start.elapsed().as_secs() < 60, "a save started no run");
+            window.frame();
+        }
+        window.frame();
+        times.push(start.elapsed().as_secs_f64());
+    }
+    Ok(percentile(times, 0.5))
+}
+
 /// A sweep of three parameters, each case with six rounds of five samples.
 fn large_result(seed: u64) -> Report {
     let noise = generate::uniform(CASES * 30, seed);
@@ -135,10 +170,16 @@ fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
 }
 
 fn main() -> Result<()> {
+    // Users' shaders run in this program again.
+    if std::env::args().nth(1).is_some_and(|command| command == "shader") {
+        kernelscope::main();
+        return Ok(());
+    }
     let folder = tempfile::tempdir()?;
     let mut window = Window::open(folder.path());
     window.settle();
     let (frame_interval, cancel) = during_runs(&mut window);
+    let verdict = save_to_verdict(&mut window, folder.path())?;
 
     let paths = ["before", "after"].map(|name| folder.path().join(name));
     paths.iter().zip(1..).try_for_each(|(path, seed)| file::save(&large_result(seed), path))?;
@@ -163,6 +204,7 @@ fn main() -> Result<()> {
         serde_json::json!({
             "frame_interval": frame_interval,
             "cancel": cancel,
+            "save_to_verdict": verdict,
             "open": open,
             "compare": compare,
             "frame_cpu": frame_cpu,

@@ -38,10 +38,20 @@ impl Spin {
         let bytes = [THREADS, GROUPS * THREADS].map(|vectors| 16 * u64::from(vectors));
         let kernel = ProbeBuffers::new(bytes, 0.0, exec)?.load("arithmetic", exec)?;
         let mut spin = Self { kernel, iterations: 1, full_speed_seconds: 0.0, max_wait: MAX_WAIT };
-        spin.iterations = (SPIN_SECONDS / spin.until_fast(exec, Duration::from_millis(2))?)
-            .clamp(1.0, 256.0) as u32;
-        spin.full_speed_seconds = spin.until_fast(exec, CALIBRATION_TIME)?;
+        // A device that has been calibrated need only show that it is as fast as it was then.
+        let earlier = *exec.gpu()?.full_speed.lock();
+        let Some((iterations, seconds)) = earlier else { return spin.measure(exec) };
+        (spin.iterations, spin.full_speed_seconds) = (iterations, seconds);
+        let best = spin.until_fast(exec, CALIBRATION_TIME)?;
+        spin.full_speed_seconds = if spin.is_fast(best) { best.min(seconds) } else { best };
         Ok(spin)
+    }
+
+    fn measure(mut self, exec: &mut Exec<'_>) -> Result<Self> {
+        self.iterations = (SPIN_SECONDS / self.until_fast(exec, Duration::from_millis(2))?)
+            .clamp(1.0, 256.0) as u32;
+        self.full_speed_seconds = self.until_fast(exec, CALIBRATION_TIME)?;
+        Ok(self)
     }
 
     fn is_fast(&self, seconds: f64) -> bool {
@@ -82,6 +92,7 @@ impl Waker {
         );
         spin.max_wait = if spin.is_fast(best) { MAX_WAIT } else { spin.max_wait / 2 };
         spin.full_speed_seconds = spin.full_speed_seconds.min(best);
+        *exec.gpu()?.full_speed.lock() = Some((spin.iterations, spin.full_speed_seconds));
         Ok(())
     }
 }

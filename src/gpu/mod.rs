@@ -33,6 +33,8 @@ pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub capabilities: Capabilities,
+    /// The length of the loop that wakes it, and the seconds that this took in an earlier run.
+    pub(crate) full_speed: Mutex<Option<(u32, f64)>>,
     adapter: wgpu::Adapter,
     gate: Arc<Gate>,
     lost: Arc<OnceLock<String>>,
@@ -69,6 +71,7 @@ impl Gpu {
         Self {
             timestamps_work: (has_timer && !capabilities.software).into(),
             capabilities,
+            full_speed: Mutex::default(),
             adapter: adapter.clone(),
             device,
             queue,

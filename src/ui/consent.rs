@@ -55,7 +55,8 @@ impl State {
 
 pub(super) fn show(ctx: &egui::Context, state: &State, handle: &AppHandle) {
     let Some(Question { commands, .. }) = &state.question else { return };
-    let modal = egui::Modal::new(egui::Id::unique("consent")).show(ctx, |ui| {
+    let frame = egui::Frame::popup(&ctx.global_style()).inner_margin(16);
+    let modal = egui::Modal::new(egui::Id::unique("consent")).frame(frame).show(ctx, |ui| {
         ui.set_width(560.0);
         let title = if commands.len() == 1 { "Run this command?" } else { "Run these commands?" };
         ui.label(widgets::strong(title, 16.0));

@@ -58,7 +58,32 @@ pub fn cases_of(sandbox: &Sandbox, status: i32, line: &str) -> Vec<Case> {
     import::open(&sandbox.path("result")).unwrap().cases
 }
 
-fn statuses(cases: &[Case]) -> Vec<Status> {
+/// Why the first case that is not `ok` is not.
+#[track_caller]
+pub fn expect_reason(cases: &[Case], reason: &str) {
+    let found = cases.iter().find_map(|case| case.reason.as_deref());
+    assert!(
+        found.is_some_and(|found| found.contains(reason)),
+        "expected \"{reason}\" in {found:?}"
+    );
+}
+
+/// The result's cases, which must all match an independent reference.
+#[track_caller]
+pub fn correct_cases(sandbox: &Sandbox, line: &str) -> Vec<Case> {
+    let cases = cases_of(sandbox, 0, line);
+    assert!(!cases.is_empty() && cases.iter().all(Case::is_correct), "{cases:?}");
+    cases
+}
+
+/// Replaces some text that must be in a file.
+#[track_caller]
+pub fn edit(sandbox: &Sandbox, name: &str, old: &str, new: &str) {
+    assert!(sandbox.read(name).contains(old), "{name} has no {old}");
+    sandbox.write(name, sandbox.read(name).replace(old, new));
+}
+
+pub fn statuses(cases: &[Case]) -> Vec<Status> {
     cases.iter().map(|case| case.status).collect()
 }
 
@@ -66,14 +91,15 @@ fn statuses(cases: &[Case]) -> Vec<Status> {
 fn the_examples_verify_and_plot() {
     let sandbox = Sandbox::new();
     let (specs, _) = sandbox.expect(0, "shader examples ex");
-    assert_eq!(specs.lines().count(), 3);
+    assert_eq!(specs.lines().count(), 6);
     for spec in specs.lines() {
         sandbox.expect(0, &format!("run custom --spec {spec} --quick --out result"));
         let report = import::open(&sandbox.path("result")).unwrap();
         assert_all_ok(&report);
         assert!(report.cases.len() >= 4, "{spec}");
         assert!(report.cases.iter().all(|case| case.metric("host_seconds").is_some()));
-        sandbox.expect(0, "plot result --figure heatmap --out heatmap.svg");
+        let figure = if spec.contains("histogram") { "implementations" } else { "heatmap" };
+        sandbox.expect(0, &format!("plot result --figure {figure} --out figure.svg"));
     }
     sandbox.expect(0, "plot result --figure contents-of-output --out output.png");
     sandbox.write("ex/stencil.wgsl", "edited");
@@ -369,8 +395,9 @@ fn the_guide_s_shader_and_spec_give_a_heatmap() {
     let sandbox = Sandbox::new();
     sandbox.write("scale.wgsl", block("wgsl"));
     sandbox.write("scale.toml", block("toml"));
+    sandbox.write("scale.py", block("python").replace("\n   ", "\n"));
     sandbox.expect(0, "run custom --spec scale.toml --runs 1 --out result");
-    assert_all_ok(&import::open(&sandbox.path("result")).unwrap());
+    assert!(import::open(&sandbox.path("result")).unwrap().cases.iter().all(Case::is_correct));
     sandbox.expect(0, "plot result --out heatmap.svg");
     assert!(sandbox.read("heatmap.svg").contains("Time by"));
 }

@@ -3,6 +3,12 @@
 mod cli;
 mod compare;
 mod custom;
+mod custom_commands;
+mod custom_outputs;
+mod custom_passes;
+mod custom_projects;
+mod custom_sources;
+mod custom_textures;
 mod dispatch;
 mod engine;
 #[cfg(unix)]

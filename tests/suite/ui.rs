@@ -13,7 +13,7 @@ pub struct Window {
 }
 
 impl Window {
-    fn open(sandbox: &Sandbox) -> Self {
+    pub fn open(sandbox: &Sandbox) -> Self {
         Self::of_size(sandbox, [1280.0, 1800.0])
     }
 
@@ -32,7 +32,7 @@ impl Window {
     }
 
     /// Draws frames until no task or run is left, and what they sent has been drawn.
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         let mut calm_frames = 0;
         wait_until("the window is idle", || {
             let was_busy = self.app().handle.is_busy();
@@ -43,7 +43,7 @@ impl Window {
         });
     }
 
-    fn app(&self) -> &App {
+    pub fn app(&self) -> &App {
         self.harness.state()
     }
 
@@ -66,7 +66,7 @@ impl Window {
 
     /// For what a thread that watches files will bring.
     #[track_caller]
-    fn wait_for(&mut self, text: &str) {
+    pub fn wait_for(&mut self, text: &str) {
         wait_until(text, || {
             self.settle();
             self.harness.query_all_by_label_contains(text).next().is_some()

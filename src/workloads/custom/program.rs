@@ -7,7 +7,7 @@ use super::data::{BufferLayout, Number, Storage, TextureUse};
 use super::expression::{self, Location};
 use super::shaders::{ShaderCache, ensure_runs_on};
 use super::spec::{DispatchSize, Pass, STEP, Spec};
-use crate::base::units;
+use crate::base::{files, units};
 use crate::gpu::Capabilities;
 use crate::gpu::list::Sampler;
 use crate::report::Params;
@@ -163,7 +163,7 @@ impl ProgramBuilder<'_> {
         }
         let is_main = entry.name == "main";
         let label = if is_main { pass.shader_name() } else { entry.name.clone() };
-        program.labels.push(pass.name.clone().unwrap_or(label));
+        program.labels.push(files::redact_paths(pass.name.as_ref().unwrap_or(&label)).into_owned());
         program.shaders.push(shader);
         Ok(())
     }

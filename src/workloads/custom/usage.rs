@@ -31,6 +31,15 @@ impl Usage {
     /// `configurations` has those of each implementation. One that does not use a parameter which
     /// another does loses that parameter.
     pub(crate) fn check(&self, specs: &[Spec], configurations: &mut [Vec<Params>]) -> Result<()> {
+        // What seems unused may be used in a file that cannot be found or read.
+        let unread = || {
+            let params = specs[0].resolve(&Params::new());
+            self.0.values().find_map(|source| source.unreadable_part(&params))
+        };
+        self.check_use(specs, configurations).map_err(|error| unread().unwrap_or(error))
+    }
+
+    fn check_use(&self, specs: &[Spec], configurations: &mut [Vec<Params>]) -> Result<()> {
         self.ensure_bindings_exist(specs)?;
         let idle =
             specs.iter().zip(&*configurations).map(|(spec, all)| self.idle_parameters(spec, all));

@@ -294,7 +294,10 @@ fn judge(
         let budget = budget
             .map(|share| format!(", and {} may", (share * count as f64) as usize))
             .unwrap_or_default();
-        let remedy = summary.remedy(output, contents.layout.coarsest_float().is_some());
+        let remedy = summary.remedy(
+            output,
+            contents.layout.coarsest_float().is_some_and(|number| number.step().is_none()),
+        );
         verification.reject(format_args!(
             "{at}: expected {wanted}, got {got}; {wrong} of {count} differ{budget}; {remedy}"
         ));

@@ -1,11 +1,14 @@
 //! What the form's spec will do, or the kernels of its folder.
 
+use std::path::Path;
+
 use eframe::egui::{self, RichText, Ui};
 
 use crate::analysis::figure::ColourRole;
-use crate::base::units;
+use crate::base::{files, units};
 use crate::report::Status;
 use crate::ui::panels::PanelView;
+use crate::ui::state::OpenResult;
 use crate::ui::{Command, theme, widgets};
 use crate::workloads::custom::ID;
 use crate::workloads::custom::edits::Description;
@@ -30,10 +33,15 @@ fn sentence(ui: &mut Ui, kernel: &Description) {
     ui.add(egui::Label::new(text).wrap());
 }
 
-pub(super) fn show(ui: &mut Ui, kernels: &[Description], is_folder: bool, view: &PanelView<'_>) {
-    if !is_folder {
+pub(super) fn show(ui: &mut Ui, kernels: &[Description], path: &Path, view: &PanelView<'_>) {
+    if kernels.iter().all(|kernel| kernel.path == path) {
         return kernels.iter().for_each(|kernel| sentence(ui, kernel));
     }
+    let is_of_folder = |result: &&OpenResult| {
+        let mut inputs = result.report.header.spec.iter().flat_map(|spec| spec.input_paths());
+        inputs.any(|input| files::same_file(input, path))
+    };
+    let result = view.result.filter(is_of_folder);
     let heading = format!("{} in this folder", units::counted(kernels.len(), "kernel"));
     let rows = |ui: &mut Ui| {
         for kernel in kernels {
@@ -57,7 +65,7 @@ pub(super) fn show(ui: &mut Ui, kernels: &[Description], is_folder: bool, view: 
                         }
                     },
                 );
-                failures(ui, &kernel.name, view);
+                result.inspect(|result| failures(ui, &kernel.name, result));
                 sentence(ui, kernel);
             });
         }
@@ -74,12 +82,8 @@ pub(super) fn show(ui: &mut Ui, kernels: &[Description], is_folder: bool, view: 
 }
 
 /// How many of the kernel's cases in the shown result are wrong or failed.
-fn failures(ui: &mut Ui, name: &str, view: &PanelView<'_>) {
-    let cases = view
-        .result
-        .iter()
-        .flat_map(|result| &result.report.cases)
-        .filter(|case| case.status.is_failure());
+fn failures(ui: &mut Ui, name: &str, result: &OpenResult) {
+    let cases = result.report.cases.iter().filter(|case| case.status.is_failure());
     let own: Vec<_> = cases
         .filter(|case| case.key.kernel().is_some_and(|(_, own)| own.to_string() == name))
         .collect();

@@ -188,6 +188,7 @@ impl PanelExtension for Panel {
     fn controls(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
         widgets::card(ui, |ui| {
             self.describe_spec(ui, view);
+            ui.add_space(4.0);
             ui.horizontal_wrapped(|ui| {
                 if self.watcher.is_some() {
                     ui.weak("After a save, run")
@@ -209,8 +210,7 @@ impl PanelExtension for Panel {
                         handle.send(Command::UseInput { workload: ID, option: "spec", path })
                     });
                 }
-                ui.separator();
-                example_buttons(ui, view);
+                example_menu(ui, view);
             });
         });
         widgets::gap(ui);
@@ -253,20 +253,15 @@ fn export_button(ui: &mut Ui, view: &PanelView<'_>) {
     }
 }
 
-fn example_buttons(ui: &mut Ui, view: &PanelView<'_>) {
-    ui.weak("Examples");
-    for (index, name) in examples::names().enumerate() {
-        if ui
-            .button(name)
-            .on_hover_text("Writes its files to the data folder, for you to edit")
-            .clicked()
-        {
-            view.handle.spawn(move |handle| {
-                let path = examples::write(&handle.home.join("examples")?)?.swap_remove(index);
-                handle.send(Command::UseInput { workload: ID, option: "spec", path });
-                Ok(())
-            });
-        }
+fn example_menu(ui: &mut Ui, view: &PanelView<'_>) {
+    let names = Vec::from_iter(examples::names());
+    // Its files go to the data folder, for the user to edit.
+    if let Some(index) = widgets::choice(ui, "Examples", "Open an example", &names) {
+        view.handle.spawn(move |handle| {
+            let path = examples::write(&handle.home.join("examples")?)?.swap_remove(index);
+            handle.send(Command::UseInput { workload: ID, option: "spec", path });
+            Ok(())
+        });
     }
 }
 
@@ -283,10 +278,7 @@ impl Panel {
             move || edits::describe(&spec, quick).map_err(|error| format!("{error:#}"))
         });
         match described {
-            Some((_, Ok(kernels))) => {
-                let is_folder = kernels.iter().any(|kernel| kernel.path != watcher.spec);
-                listing::show(ui, kernels, is_folder, view)
-            }
+            Some((_, Ok(kernels))) => listing::show(ui, kernels, &watcher.spec, view),
             Some((_, Err(error))) => {
                 drop(ui.add(egui::Label::new(listing::fault(ui, error)).wrap()))
             }

@@ -68,11 +68,7 @@ impl Dependencies {
     pub(crate) fn parameters<'n>(&self, all: &[&'n str]) -> Vec<&'n str> {
         let Some(words) = &self.words else { return all.to_vec() };
         let named: Vec<_> = all.iter().copied().filter(|name| words.contains(*name)).collect();
-        match words.contains("parameters") {
-            false => Vec::new(),
-            true if named.is_empty() => all.to_vec(),
-            true => named,
-        }
+        if named.is_empty() && words.contains("parameters") { all.to_vec() } else { named }
     }
 }
 
@@ -127,7 +123,7 @@ mod tests {
         names.sort();
         assert_eq!(names, ["deep.py", "ops.py", "ref.py", "w.npy"]);
         assert_eq!(found.parameters(&["THREADS", "GAIN"]), ["GAIN"]);
-        assert_eq!(of(&["python3", "-m", "other"]).parameters(&["THREADS"]), [""; 0]);
+        assert_eq!(of(&["python3", "-m", "other"]).parameters(&["THREADS", "GAIN"]), ["THREADS"]);
         let opaque = of(&["make", "reference"]);
         assert!(!opaque.are_known() && opaque.parameters(&["THREADS"]) == ["THREADS"]);
     }

@@ -152,10 +152,11 @@ impl Number {
     pub(crate) fn decode(self, bytes: &[u8]) -> f64 {
         let stored = match self {
             Self::F32 => return read::<f32>(bytes).into(),
+            Self::Unorm8 => return f64::from(bytes[0]) / 255.0,
             Self::F16 => read::<f16>(bytes).into(),
             Self::F64 => read(bytes),
             Self::I8 | Self::Snorm8 => read::<i8>(bytes).into(),
-            Self::U8 | Self::Unorm8 | Self::Srgb8 => read::<u8>(bytes).into(),
+            Self::U8 | Self::Srgb8 => read::<u8>(bytes).into(),
             Self::I16 | Self::Snorm16 => read::<i16>(bytes).into(),
             Self::U16 | Self::Unorm16 => read::<u16>(bytes).into(),
             Self::I32 => read::<i32>(bytes).into(),

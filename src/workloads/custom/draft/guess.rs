@@ -11,7 +11,9 @@ use crate::base::files;
 use crate::base::outcome::Skip;
 use crate::report::{Params, Value};
 use crate::workloads::custom::source::text::{regex, words};
-use crate::workloads::custom::source::{Dialect, ShaderSource, SourceFiles, UserShader, constants};
+use crate::workloads::custom::source::{
+    Dialect, ShaderSource, SourceFiles, UserShader, constants, missing_name,
+};
 
 /// The value of a number that the shader gives none.
 const NUMBER: i64 = 16;
@@ -86,10 +88,7 @@ impl Search {
                 Ok(built) => return Ok((params, built)),
                 Err(error) => error,
             };
-            let missing = regex!(r#"cannot find "([^"]+)""#)
-                .captures(&format!("{error:#}"))
-                .map(|name| name[1].to_owned());
-            match missing
+            match missing_name(&error)
                 .and_then(|name| folder_with(&name, &self.path))
                 .filter(|new| !self.include.contains(new))
             {

@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
+use super::text::regex;
 use crate::base::files;
 use crate::input;
 
@@ -139,9 +140,13 @@ impl SourceFiles {
     }
 }
 
-/// A draft looks for whatever an error in these words names.
 pub(super) fn not_found(name: &str) -> String {
     format!("cannot find \"{name}\"; add its folder to the spec's include")
+}
+
+/// The file or module that an error says was [`not_found`].
+pub(crate) fn missing_name(error: &anyhow::Error) -> Option<String> {
+    Some(regex!(r#"cannot find "([^"]+)""#).captures(&format!("{error:#}"))?[1].to_owned())
 }
 
 /// What lies below `folder`, in order of name, apart from hidden folders and what builds leave.

@@ -29,11 +29,10 @@ struct Includes<'a> {
 }
 
 impl Includes<'_> {
-    /// A global constant with a literal value takes a parameter's, as one in WGSL does.
+    /// A global constant takes a parameter's value, as one in WGSL does.
     fn prepared(&self, text: &Text) -> String {
-        let constant = regex!(
-            r"(?m)^(const[ \t]+(\w+)[ \t]+(\w+)[ \t]*=)[ \t]*(-?[\d.]+\w*|true|false)[ \t]*;"
-        );
+        let constant =
+            regex!(r"(?m)^(const[ \t]+(\w+)[ \t]+(\w+)[ \t]*=)(?:[^;,(\n]|\([^;\n]*\))*;");
         let replace = |found: &Captures<'_>| match self.params.get(&found[3]) {
             Some(value) => format!("{} {}({});", &found[1], &found[2], wgsl(value)),
             None => found[0].to_owned(),

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
-pub(crate) use files::{SourceFiles, Text, search, walk};
+pub(crate) use files::{SourceFiles, Text, missing_name, search, walk};
 use text::{without_comments, words};
 
 use super::expression::Location;
@@ -64,7 +64,9 @@ impl ShaderSource {
         parsing(&root.name.clone(), || {
             let dialect = match crate::base::files::extension(&root.path).as_str() {
                 "spv" => Dialect::Spirv,
-                _ if text::regex!(r"(?m)^\s*#\s*version\s+\d").is_match(&root.content) => {
+                _ if text::regex!(r"(?m)^\s*#\s*version\s+\d")
+                    .is_match(&without_comments(&root.content, false)) =>
+                {
                     Dialect::Glsl
                 }
                 "comp" | "glsl" => Dialect::Glsl,
@@ -128,6 +130,12 @@ impl ShaderSource {
             let reflection = reflection.context(root.name.clone())?.into();
             Ok(UserShader { name: root.name.clone(), source, reflection, undeclared: Vec::new() })
         })
+    }
+
+    /// The error of a build, if it is about a file that is missing or damaged.
+    pub(crate) fn unreadable_part(&self, params: &Params) -> Option<anyhow::Error> {
+        let error = self.build(params).err()?;
+        (self.dialect == Dialect::Spirv || missing_name(&error).is_some()).then_some(error)
     }
 
     /// Before its specialisation constants are set.

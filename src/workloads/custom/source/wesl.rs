@@ -154,7 +154,15 @@ pub(super) fn link(root: &Arc<Text>, files: &SourceFiles, params: &Params) -> Re
         let text = diagnostic.detail.module_path.as_ref().and_then(|path| read.get(path));
         let (message, name) = match &*diagnostic.error {
             wesl::Error::ResolveError(ResolveError::ModuleNotFound(path, why)) => {
-                (why.clone(), path.components.last().cloned())
+                let package = if let PathOrigin::Package(name) = &path.origin {
+                    name.rsplit('/').next()
+                } else {
+                    None
+                };
+                (
+                    why.clone(),
+                    path.components.last().map(String::as_str).or(package).map(String::from),
+                )
             }
             other => (
                 other.to_string(),

@@ -179,7 +179,7 @@ impl Reader<'_> {
         let swap = own.and_then(|own| own.swap.as_ref());
         let at_shader = shader.map(|(level, name)| self.place(&level.key("shader"), name));
         Ok(Pass {
-            name: own.and_then(|own| Some(files::redact_paths(own.name.as_ref()?).into_owned())),
+            name: own.and_then(|own| own.name.clone()),
             shader: shader.map(|(_, name)| self.path(name.get_ref())),
             place: at_shader
                 .unwrap_or_else(|| self.place_at(&innermost.key("preprocess"), innermost.start)),
