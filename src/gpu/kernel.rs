@@ -15,6 +15,13 @@ pub(crate) struct Kernel {
     binding_count: usize,
 }
 
+/// What a layout must know of a texture or a sampler.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Handle {
+    Texture(wgpu::TextureFormat),
+    Sampler(wgpu::FilterMode),
+}
+
 /// A kernel with its resources, ready to dispatch.
 pub(super) struct Bound {
     pipeline: wgpu::ComputePipeline,
@@ -33,18 +40,14 @@ impl Bound {
 
 impl Kernel {
     /// Compiles afresh; [`Gpu::kernel`] adds the cache.
-    pub(super) fn compile(
-        gpu: &Gpu,
-        shader: &Shader,
-        formats: &[wgpu::TextureFormat],
-    ) -> Result<Self> {
+    pub(super) fn compile(gpu: &Gpu, shader: &Shader, handles: &[Handle]) -> Result<Self> {
         let (reflection, entry_point) = (shader.reflect()?, shader.entry_point());
         let entry = reflection.entry_point(entry_point);
         let entry =
             entry.with_context(|| format!("{} has no entry point {entry_point}", shader.name))?;
         check_limits(&gpu.capabilities.limits, entry)?;
         let immediate_size = entry.immediate_bytes;
-        let entries = layout_entries(gpu, &reflection, formats)?;
+        let entries = layout_entries(gpu, &reflection, handles)?;
         let module = create_module(gpu, shader, &reflection, entry)?;
         let (device, label) = (&gpu.device, Some(shader.name.as_str()));
         gpu.scoped(|| {
@@ -136,19 +139,18 @@ fn create_module(
     gpu.scoped(|| unsafe { gpu.device.create_shader_module_trusted(descriptor, checks) })
 }
 
-/// `formats` has the format of each texture that is bound, in order.
+/// `handles` has each texture and sampler that is bound, in order.
 fn layout_entries(
     gpu: &Gpu,
     reflection: &Reflection,
-    formats: &[wgpu::TextureFormat],
+    handles: &[Handle],
 ) -> Result<Vec<wgpu::BindGroupLayoutEntry>> {
     use wgpu::{BindingType, BufferBindingType, SamplerBindingType, TextureSampleType};
     let buffer = |ty| BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
     let sample_type =
         |format: &wgpu::TextureFormat| format.sample_type(None, Some(gpu.device.features()));
     let unfilterable = Some(TextureSampleType::Float { filterable: false });
-    let can_filter = formats.iter().all(|format| sample_type(format) != unfilterable);
-    let mut formats = formats.iter();
+    let mut handles = handles.iter().copied();
     let mut entries = Vec::new();
     for (binding, variable) in (0..).zip(reflection.bindings()) {
         let name = &variable.name;
@@ -156,7 +158,9 @@ fn layout_entries(
             VariableKind::Uniform => buffer(BufferBindingType::Uniform),
             VariableKind::Storage { read_only } => buffer(BufferBindingType::Storage { read_only }),
             VariableKind::Texture { dimension: view_dimension, class } => {
-                let format = *formats.next().with_context(|| format!("{name} is a texture"))?;
+                let Some(Handle::Texture(format)) = handles.next() else {
+                    bail!("{name} is a texture")
+                };
                 let sampled = |sample_type| BindingType::Texture {
                     sample_type,
                     view_dimension,
@@ -173,13 +177,14 @@ fn layout_entries(
                     TextureClass::Sampled(other) => sampled(other),
                 }
             }
-            VariableKind::Sampler { compares } => {
-                BindingType::Sampler(match (compares, can_filter) {
+            VariableKind::Sampler { compares } => BindingType::Sampler(
+                match (compares, handles.next() == Some(Handle::Sampler(wgpu::FilterMode::Linear)))
+                {
                     (true, _) => SamplerBindingType::Comparison,
                     (false, true) => SamplerBindingType::Filtering,
                     (false, false) => SamplerBindingType::NonFiltering,
-                })
-            }
+                },
+            ),
             VariableKind::Immediate | VariableKind::Opaque => bail!("{name} cannot be bound"),
         };
         let visibility = wgpu::ShaderStages::COMPUTE;

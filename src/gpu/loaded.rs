@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
-use super::kernel::{Bound, Kernel};
+use super::kernel::{Bound, Handle, Kernel};
 use super::list::{DispatchList, Extent, PassId, Resource, ResourceId, ResourceRole};
 use super::slicing::SpeedEstimate;
 use super::texture::DeviceTexture;
@@ -116,12 +116,13 @@ impl LoadedList {
         let (mut passes, mut compile_seconds) = (Vec::new(), 0.0);
         for pass in list.passes() {
             let start = Instant::now();
-            let format = |&id: &ResourceId| match list.extent(id) {
-                Extent::Texture(texture) => Some(texture.format),
-                _ => None,
+            let handle = |&id: &ResourceId| match list.extent(id) {
+                Extent::Buffer { .. } => None,
+                Extent::Texture(texture) => Some(Handle::Texture(texture.format)),
+                Extent::Sampler(sampler) => Some(Handle::Sampler(sampler.filter)),
             };
-            let formats: Vec<_> = pass.resources.iter().filter_map(format).collect();
-            let kernel = gpu.kernel_for(&pass.shader, &formats)?;
+            let handles: Vec<_> = pass.resources.iter().filter_map(handle).collect();
+            let kernel = gpu.kernel_for(&pass.shader, &handles)?;
             compile_seconds += start.elapsed().as_secs_f64();
             passes.push(kernel.bind(gpu, bindings(&allocations, &pass.resources))?);
         }

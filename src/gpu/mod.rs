@@ -23,7 +23,7 @@ use anyhow::{Context, Result, bail};
 pub(crate) use executor::{Executor, fill_shader};
 pub(crate) use gate::FrameGuard;
 pub use gate::Gate;
-use kernel::Kernel;
+use kernel::{Handle, Kernel};
 pub use loaded::{Imports, LoadedList};
 use parking_lot::Mutex;
 
@@ -156,13 +156,13 @@ impl Gpu {
         self.kernel_for(shader, &[])
     }
 
-    /// A pipeline's layout also depends on the formats of the textures that it binds, in order.
-    fn kernel_for(&self, shader: &Shader, formats: &[wgpu::TextureFormat]) -> Result<Kernel> {
-        let key = format!("{} {formats:?}", shader.hash());
+    /// A pipeline's layout also depends on the textures and samplers that it binds.
+    fn kernel_for(&self, shader: &Shader, handles: &[Handle]) -> Result<Kernel> {
+        let key = format!("{} {handles:?}", shader.hash());
         if let Some(kernel) = self.kernels.lock().get(&key) {
             return Ok(kernel.clone());
         }
-        let kernel = Kernel::compile(self, shader, formats)?;
+        let kernel = Kernel::compile(self, shader, handles)?;
         self.kernels.lock().insert(key, kernel.clone());
         Ok(kernel)
     }

@@ -2,12 +2,14 @@
 
 mod reflection;
 pub(crate) mod spirv;
+mod variable;
 
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use minijinja::{Environment, UndefinedBehavior};
-pub(crate) use reflection::{Access, EntryPoint, Reflection, TextureClass, Variable, VariableKind};
+pub(crate) use reflection::{Access, EntryPoint, Reflection};
+pub(crate) use variable::{TextureClass, Variable, VariableKind};
 use wgpu::naga;
 
 static KERNELS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/kernels");

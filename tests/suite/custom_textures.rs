@@ -117,3 +117,16 @@ fn glsl_s_combined_sampler_takes_its_filter_from_its_texture_s_table() {
     sandbox.write("middle.csv", "3\n");
     correct_cases(&sandbox, RUN);
 }
+
+#[test]
+fn a_sampler_that_does_not_filter_gathers_integers() {
+    let shader = "@group(0) @binding(0) var image: texture_2d<u32>;
+        @group(0) @binding(1) var nearest: sampler;
+        @group(0) @binding(2) var<storage, read_write> four: vec4u;
+        @compute @workgroup_size(1) fn main() { four = textureGather(0, image, nearest, vec2f(0.5)); }";
+    let spec = "shader = 'kernel.wgsl'\nworkgroups = 1\nbindings.four.expected = 'four.csv'
+        bindings.image = { shape = [2, 2], fill = 'index' }\nbindings.nearest = {}";
+    let sandbox = with_kernel(shader, spec);
+    sandbox.write("four.csv", "2,3,1,0\n");
+    correct_cases(&sandbox, RUN);
+}

@@ -5,7 +5,7 @@ use rspirv::spirv::{Decoration, Dim, ImageFormat, Op};
 use wgpu::naga::{self, ArraySize, Handle, StorageAccess, TypeInner};
 
 use super::index::Index;
-use crate::shader::reflection::view_dimension;
+use crate::shader::variable::view_dimension;
 use crate::shader::{TextureClass, VariableKind};
 
 /// A type and its size in bytes, with one element in a runtime-sized array.

@@ -4,6 +4,7 @@ mod child;
 mod command;
 mod data;
 mod device;
+mod difference;
 mod draft;
 pub mod edits;
 pub(crate) mod examples;

@@ -1,29 +1,28 @@
 //! The panel for a user's own kernel: examples, drafts, and the edit loop.
 
 mod listing;
+mod watcher;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use eframe::egui::{self, Ui};
-use parking_lot::Mutex;
+use watcher::Watcher;
 
 use super::{PanelExtension, PanelView};
 use crate::analysis::compare::{Document, Verdict};
 use crate::analysis::table::Table;
 use crate::app::compare;
 use crate::base::files;
-use crate::base::outcome::Cancel;
 use crate::report::CaseKey;
 use crate::report::Declared;
 use crate::ui::derived::Derived;
 use crate::ui::explorer::OptionalExplorer;
-use crate::ui::state::{OpenResult, ResultId, Version};
+use crate::ui::state::{OpenResult, Version};
 use crate::ui::table::TableView;
 use crate::ui::{AppHandle, Command, Page, State, dialogs, widgets};
-use crate::workloads::custom::edits::{self, Description, Edits};
+use crate::workloads::custom::edits::{self, Description};
 use crate::workloads::custom::{self, Custom, ID, examples};
 
 const FASTEST: usize = 4;
@@ -41,50 +40,6 @@ enum OnSave {
 impl OnSave {
     const CHOICES: [Self; 4] = [Self::All, Self::Fastest, Self::Selected, Self::Nothing];
     const NAMES: [&str; 4] = ["every case", "the four fastest", "the selected case", "nothing"];
-}
-
-/// Counts the saves of the form's spec and of the files that it names.
-struct Watcher {
-    spec: PathBuf,
-    saves: Arc<AtomicU64>,
-    files: Arc<Mutex<Vec<PathBuf>>>,
-    /// The saves that a run has seen. Absent until the user has run this spec themselves, because
-    /// nothing else may start a shader.
-    seen: Option<u64>,
-    /// The finished runs of this spec, oldest first.
-    versions: Vec<ResultId>,
-    stop: Cancel,
-}
-
-impl Watcher {
-    fn start(spec: PathBuf, handle: &AppHandle) -> Self {
-        let (saves, stop) = (Arc::<AtomicU64>::default(), Cancel::default());
-        let watcher =
-            Self { spec, saves, files: Arc::default(), seen: None, versions: Vec::new(), stop };
-        let (spec, stop, ctx) = (watcher.spec.clone(), watcher.stop.clone(), handle.ctx.clone());
-        let (saves, files) = (Arc::clone(&watcher.saves), Arc::clone(&watcher.files));
-        std::thread::spawn(move || {
-            let mut edits = Edits::new(&spec);
-            *files.lock() = edits.files().to_vec();
-            while edits.next(&stop) {
-                *files.lock() = edits.files().to_vec();
-                saves.fetch_add(1, Ordering::Relaxed);
-                ctx.request_repaint();
-            }
-        });
-        watcher
-    }
-
-    fn saves(&self) -> u64 {
-        self.saves.load(Ordering::Relaxed)
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        self.stop.request();
-        custom::drop_spare();
-    }
 }
 
 struct VersionChanges {

@@ -5,6 +5,7 @@ mod export;
 mod fill;
 mod layout;
 mod number;
+mod pack;
 mod texture;
 
 pub(crate) use contents::{Contents, InputCache, Request, Storage};

@@ -2,6 +2,7 @@
 
 mod guess;
 mod include;
+mod remedies;
 mod write;
 
 use std::path::{Path, PathBuf};

@@ -131,7 +131,7 @@ fn binding(
         }
         VariableKind::Sampler { compares: true } => return Ok("compare = \"less\"\n".to_owned()),
         VariableKind::Sampler { compares: false } => {
-            return Ok("filter = \"linear\"\naddress = \"clamp-to-edge\"\n".to_owned());
+            return Ok("filter = \"nearest\"\naddress = \"clamp-to-edge\"\n".to_owned());
         }
         VariableKind::Texture { dimension, class } => {
             let (format, channels, ty) = match class {

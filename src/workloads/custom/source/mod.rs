@@ -9,6 +9,7 @@ pub(super) mod naga_oil;
 mod template;
 pub(super) mod text;
 mod wesl;
+mod wesl_blocks;
 mod wgsl;
 
 use std::collections::HashSet;

@@ -13,6 +13,7 @@ use wesl::{CompileOptions, CompileResult, Feature, Features, ModulePath, Resolve
 use super::constants::{wgsl, with_values};
 use super::files::not_found;
 use super::text::{regex, trace, without_comments};
+use super::wesl_blocks::without_blocks;
 use super::{SourceFiles, Text};
 use crate::base::files;
 use crate::report::{Params, Value};
@@ -21,6 +22,10 @@ use crate::workloads::custom::expression::Location;
 pub(super) fn is_dialect(text: &Text) -> bool {
     let marks = regex!(r"(?m)^\s*import\s+[\w{]|@if\s*\(");
     files::extension(&text.path) == "wesl" || marks.is_match(&without_comments(&text.content, true))
+}
+
+fn prepared(text: &Text, params: &Params) -> String {
+    with_values(&without_blocks(&text.content), params)
 }
 
 struct Modules<'a> {
@@ -87,7 +92,7 @@ impl wesl::Resolver for Modules<'_> {
         match (self.find(path), &path.origin) {
             (Some(text), _) => {
                 let text = text.map_err(|error| failure(format!("{error:#}")))?;
-                let source = with_values(&text.content, self.params);
+                let source = prepared(&text, self.params);
                 self.read.borrow_mut().insert(path.clone(), text);
                 Ok(source.into())
             }
@@ -169,11 +174,9 @@ pub(super) fn link(root: &Arc<Text>, files: &SourceFiles, params: &Params) -> Re
                 regex!(r"`(\w+)`").captures(&other.to_string()).map(|name| name[1].to_owned()),
             ),
         };
+        let message = regex!(r"^chars \d+\.\.\d+: ").replace(&message, "");
         let spanned = text.zip(diagnostic.detail.span).map(|(text, span)| {
-            Location::on_line(
-                text,
-                crate::input::line_at(&with_values(&text.content, params), span.start),
-            )
+            Location::on_line(text, crate::input::line_at(&prepared(text, params), span.start))
         });
         // An import has no span, so the first mention of what it names stands for it.
         let mention = |text: &Arc<Text>| {
