@@ -130,7 +130,7 @@ fn wesl_imports_packages_and_tests_flags() {
 
 #[test]
 fn templates_include_files_and_take_lists() {
-    let terms = "{% for term in TERMS %}\n{{ term }} * v +\n{% endfor %}";
+    let terms = "{% for term in TERMS %}\n{{ term }} {{ '-' | replace('-', '/') | replace(from='/', to='*') }} v +\n{% endfor %}";
     let sandbox = sandbox(
         "shader = 'kernel.wgsl'\ninclude = 'lib'\nparameters = { THREADS = 32, TERMS = [[1, 2], [3]], ONE = [[0, 1]] }",
         &[

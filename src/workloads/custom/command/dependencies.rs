@@ -51,7 +51,7 @@ impl Dependencies {
                 files.extend(named_in(&script.content, &extension, near.collect()));
                 sources.insert(path);
                 is_transparent |= is_script;
-                code += &script.content;
+                code.extend(["\n", &script.content]);
             }
         }
         let words = is_transparent.then(|| text::words(&code).map(String::from).collect());

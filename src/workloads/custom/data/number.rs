@@ -119,7 +119,7 @@ impl Number {
         const SLACK: f64 = 1.001;
         match (self, self.normalised(), self.bit_field()) {
             // The curve's slope stays below this line.
-            (Self::Srgb8, ..) => Some((0.0085, 0.0017)),
+            (Self::Srgb8, ..) => Some((0.0086, 0.0019)),
             (_, Some((_, one)), _) => Some((0.0, SLACK / one)),
             (_, _, Some((_, bits))) => {
                 Some((SLACK * 0.5f64.powi(bits as i32 - 5), 0.5f64.powi(19)))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use minijinja::ErrorKind;
+use minijinja::value::Kwargs;
 
 use super::text::{regex, without_comments};
 use super::{SourceFiles, Text};
@@ -50,6 +51,16 @@ fn ensure_shallow(text: &Text) -> Result<()> {
 pub(super) fn render(root: &Arc<Text>, files: &SourceFiles, params: &Params) -> Result<String> {
     ensure_shallow(root)?;
     let mut environment = expression::environment().clone();
+    // Tera, which Rust projects render with, names this filter's arguments.
+    environment.add_filter(
+        "replace",
+        |text: &str, from: Option<&str>, to: Option<&str>, named: Kwargs| {
+            let argument = |given: Option<&str>, name| {
+                given.map_or_else(|| named.get::<String>(name), |it| Ok(it.to_owned()))
+            };
+            Ok::<_, minijinja::Error>(text.replace(&argument(from, "from")?, &argument(to, "to")?))
+        },
+    );
     // A template is known by its path. Names are also looked for beside the first one, since other
     // engines take them from one folder.
     let (finder, loader, first) = (files.clone(), files.clone(), root.path.clone());
