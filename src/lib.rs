@@ -14,6 +14,7 @@ pub mod import;
 pub mod input;
 pub mod report;
 pub mod shader;
+pub mod sim;
 pub mod ui;
 pub mod workloads;
 

@@ -5,6 +5,7 @@ pub mod compare;
 pub(crate) mod crossover;
 pub mod figure;
 mod guess;
+pub(crate) mod hazards;
 pub(crate) mod noise;
 mod presenter;
 pub mod scorecard;

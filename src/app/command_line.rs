@@ -1,7 +1,7 @@
 //! A spec turned back into flags.
 
-use super::SUITE;
-use crate::report::{DEFAULT_SEED, RunSpec};
+use super::{SUITE, declaration};
+use crate::report::{DEFAULT_SEED, OptionKind, RunSpec};
 
 /// The command that runs `spec`.
 pub(crate) fn command_line(spec: &RunSpec) -> String {
@@ -10,7 +10,15 @@ pub(crate) fn command_line(spec: &RunSpec) -> String {
     if let [job] = &spec.jobs[..] {
         words.push(job.workload.clone());
         let paths = job.inputs.iter().map(|(name, input)| (name, &input.path)).chain(&job.outputs);
-        flags.extend(job.options.iter().map(|(name, value)| (name.as_str(), Some(value.clone()))));
+        let options = declaration(&job.workload).into_iter().flat_map(|it| it.options);
+        let switches =
+            Vec::from_iter(options.filter(|it| it.kind == OptionKind::Switch).map(|it| it.name));
+        for (name, value) in &job.options {
+            match switches.contains(&name.as_str()) {
+                true => words.push(format!("--{name}")),
+                false => flags.push((name, Some(value.clone()))),
+            }
+        }
         flags.extend(paths.map(|(name, path)| (name.as_str(), Some(path.display().to_string()))));
         flags.push(("variant", (!job.variants.is_empty()).then(|| job.variants.join(","))));
     } else {

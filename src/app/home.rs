@@ -33,7 +33,7 @@ impl Home {
     }
 
     /// Where the results of users' commands are kept.
-    pub(super) fn command_cache(&self) -> Option<PathBuf> {
+    pub(crate) fn command_cache(&self) -> Option<PathBuf> {
         self.join("commands").ok().filter(|folder| std::fs::create_dir_all(folder).is_ok())
     }
 

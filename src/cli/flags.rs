@@ -28,6 +28,7 @@ fn flag(option: &WorkloadOption) -> Arg {
     let placeholder = match option.kind {
         OptionKind::Value(placeholder) => placeholder.to_owned(),
         OptionKind::Choice(choices) => choices.join("|"),
+        OptionKind::Switch => String::new(),
         OptionKind::Input(_) => "FILE".to_owned(),
         OptionKind::Output(extensions) => format!("OUT.{}", extensions.join("|.")),
     };
@@ -35,10 +36,12 @@ fn flag(option: &WorkloadOption) -> Arg {
         "" => option.help.to_owned(),
         default => format!("{} [default: {default}]", option.help),
     };
-    let flag = Arg::new(option.name).long(option.name).value_name(placeholder).help(help);
-    flag.allow_negative_numbers(true)
-        .value_parser(value_parser!(PathBuf))
-        .help_heading("Workload options")
+    let flag = Arg::new(option.name).long(option.name).help(help);
+    let flag = match option.kind {
+        OptionKind::Switch => flag.num_args(0).default_missing_value("true"),
+        _ => flag.value_name(placeholder).allow_negative_numbers(true),
+    };
+    flag.value_parser(value_parser!(PathBuf)).help_heading("Workload options")
 }
 
 fn subcommand(declaration: &Declaration) -> Command {

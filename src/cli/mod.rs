@@ -10,6 +10,7 @@ macro_rules! message {
 }
 
 mod adapters;
+mod check;
 mod compare;
 mod flags;
 mod history;

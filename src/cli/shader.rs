@@ -19,6 +19,8 @@ use crate::workloads::custom::{self, Custom, examples};
 pub(crate) enum Action {
     /// Write a first spec beside a shader, guessed from its bindings
     Draft { shader: PathBuf },
+    /// Look for races and out-of-bounds accesses in a spec, or a folder of them, with no GPU
+    Check(super::check::Arguments),
     /// Write the worked examples into a folder
     Examples { folder: PathBuf },
     /// Run a spec, or a folder of them, each time one of its files is saved, and compare with the version before
@@ -66,6 +68,7 @@ pub(crate) fn execute(action: Action) -> Result<Exit> {
             let news = if is_new { "Drafted" } else { "It has a spec already:" };
             message!("{news} {0}\nRun it with: kernelscope run custom --spec {0}", spec.display());
         }
+        Action::Check(arguments) => return super::check::execute(arguments),
         Action::Examples { folder } => {
             for spec in examples::write(&folder)? {
                 print(&format!("{}\n", spec.display()))?;
@@ -94,7 +97,7 @@ pub(crate) fn execute(action: Action) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn run_spec(path: &Path, filter: Option<String>, quick: bool) -> Result<RunSpec> {
+pub(super) fn run_spec(path: &Path, filter: Option<String>, quick: bool) -> Result<RunSpec> {
     let mut job = Job::new(custom::ID);
     Custom.declaration().set(&mut job, "spec", path)?;
     job.options.extend(filter.map(|filter| ("where".to_owned(), filter)));

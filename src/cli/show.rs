@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Exit, Format, open, print};
 use crate::analysis::figure;
+use crate::analysis::hazards::HazardSummary;
 use crate::analysis::table::{self, Table, markdown_text, one_line};
 use crate::app::PRESENTERS;
 use crate::report::Report;
@@ -47,6 +48,8 @@ fn sections(report: &Report, escape: fn(&str) -> String, tabulate: fn(&Table) ->
         if !cases.cases.is_empty() {
             sections.push(tabulate(&table::of_cases(&cases)));
         }
+        let faults = HazardSummary::of_cases(&cases).faults;
+        sections.extend(faults.iter().map(|fault| super::check::describe(fault, &[], escape)));
         sections.push(
             escape(&format!("{workload}: {}", figure::findings(PRESENTERS, workload, &cases)))
                 + "\n",

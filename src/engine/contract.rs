@@ -166,6 +166,11 @@ pub trait Trial {
 
     fn work(&self) -> Work;
 
+    /// Looks for hazards before the first run. A verdict now means that it is not safe to run.
+    fn check(&mut self) -> Result<Option<Verification>> {
+        Ok(None)
+    }
+
     /// Poisons the outputs, and restores any input that a run changes.
     fn reset(&mut self, exec: &mut Exec<'_>) -> Result<()>;
 

@@ -65,7 +65,12 @@ impl WallClock {
     }
 }
 
+/// Runs a section with its arguments, in place of [`Exec::run_section`], which it may call itself.
+type Interceptor<'g> = dyn FnMut(&mut Exec<'g>, &LoadedList, SectionId, &[u32]) -> Result<()> + 'g;
+
 pub struct Exec<'g> {
+    /// Lets a workload's sections be simulated too.
+    pub interceptor: Option<Box<Interceptor<'g>>>,
     executor: Option<Executor<'g>>,
     cancel: Cancel,
     wall: WallClock,
@@ -86,6 +91,7 @@ fn required<'e, 'g>(executor: &'e mut Option<Executor<'g>>) -> Result<&'e mut Ex
 impl<'g> Exec<'g> {
     pub fn new(gpu: Option<&'g Gpu>, cancel: &Cancel) -> Result<Self> {
         Ok(Self {
+            interceptor: None,
             executor: gpu.map(|gpu| Executor::new(gpu, cancel)).transpose()?,
             cancel: cancel.clone(),
             wall: WallClock { epoch: Instant::now(), untimed_seconds: 0.0, stages: None },
@@ -233,6 +239,11 @@ impl<'g> Exec<'g> {
         section: SectionId,
         arguments: &[u32],
     ) -> Result<()> {
+        if let Some(mut interceptor) = self.interceptor.take() {
+            let outcome = interceptor(self, loaded, section, arguments);
+            self.interceptor = Some(interceptor);
+            return outcome;
+        }
         let on_stage =
             &mut |executor: &mut Executor<'g>, name| self.wall.mark_stage(name, executor);
         required(&mut self.executor)?.run(loaded, section, arguments, on_stage)

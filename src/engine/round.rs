@@ -40,12 +40,21 @@ impl<'g> RoundRunner<'g> {
         let buffer_bytes = self.exec.buffer_bytes();
         case.work = trial.work();
 
-        // The verified run comes after the warm-up, so that state left by a run is caught too.
-        let policy = self.policy;
-        let warm = policy.warm_up(&mut Running { runner: self, trial: &mut *trial })?;
-        let start = self.exec.now();
-        trial.verify(&mut self.exec)?.record(&mut case);
-        case.set_metric("verify_seconds", self.exec.now() - start);
+        let (policy, start) = (self.policy, self.exec.now());
+        let (refusal, checking) = (trial.check()?, self.exec.now() - start);
+        let mut warm = None;
+        if let Some(refusal) = refusal {
+            refusal.record(&mut case);
+        } else {
+            // The verified run comes after the warm-up, so that state left by a run is caught too.
+            warm = Some(policy.warm_up(&mut Running { runner: self, trial: &mut *trial })?);
+            let start = self.exec.now();
+            trial.verify(&mut self.exec)?.record(&mut case);
+            case.set_metric("verify_seconds", self.exec.now() - start);
+        }
+        if case.hazards.is_some() {
+            case.set_metric("check_seconds", checking);
+        }
         case.set_metric("setup_seconds", setup);
         (case.kernel_hash, case.input_hash) = self.exec.hashes();
         case.ran_kernels = self.exec.ran_kernels();
@@ -57,7 +66,7 @@ impl<'g> RoundRunner<'g> {
         for picture in pictures.iter().filter(|picture| picture.stored) {
             case.thumbnails.push(self.exec.thumbnail(picture)?);
         }
-        if case.is_ok() {
+        if let Some(warm) = warm.filter(|_| case.is_ok()) {
             case.clock = Some(warm.clock);
             case.push_round(policy.sample(
                 &mut Running { runner: self, trial: &mut *trial },

@@ -233,8 +233,9 @@ impl RunState<'_> {
             }
             Err(error) => self.case_from(key, error)?,
         };
-        let once_only =
-            ["compile_seconds", "verify_seconds"].iter().filter_map(|name| case.metric(name));
+        let once_only = ["compile_seconds", "verify_seconds", "check_seconds"]
+            .iter()
+            .filter_map(|name| case.metric(name));
         let seconds = start.elapsed().as_secs_f64();
         self.scheduler.note_first_round(index, seconds, once_only.sum(), case.seconds());
         self.record_case(index, case)

@@ -7,7 +7,9 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Arithmetic, Case, Ceiling, Check, Fingerprints, Mismatch, Status};
+use crate::report::{
+    Arithmetic, Case, Ceiling, Check, Fingerprints, HazardCheck, Mismatch, Status,
+};
 
 pub(crate) const MAX_MISMATCHES: usize = 8;
 
@@ -19,6 +21,7 @@ pub struct Verification {
     details: Vec<(String, serde_json::Value)>,
     preview_details: Vec<String>,
     pub(crate) fingerprints: Option<Box<Fingerprints>>,
+    hazards: Option<Box<HazardCheck>>,
     /// These three go to the [`Case`]'s fields of the same names.
     pub arithmetic: Arithmetic,
     pub measures: Option<Ceiling>,
@@ -44,6 +47,16 @@ impl Verification {
     /// Marks the case `wrong`. The first reason stands.
     pub(crate) fn reject(&mut self, reason: impl Display) {
         self.wrong.get_or_insert_with(|| reason.to_string());
+    }
+
+    /// An error among its findings marks the case `wrong`.
+    pub(crate) fn set_hazards(&mut self, check: HazardCheck) {
+        check
+            .findings
+            .iter()
+            .filter(|hazard| hazard.is_error())
+            .for_each(|error| self.reject(error));
+        self.hazards = Some(check.into());
     }
 
     /// Says under what circumstances the case was wrong.
@@ -111,6 +124,7 @@ impl Verification {
         }
         case.reason = self.wrong;
         case.check = self.check;
+        case.hazards = self.hazards;
         case.details.extend(self.details);
         case.preview_details = self.preview_details;
         case.fingerprints = self.fingerprints;

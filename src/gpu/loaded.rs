@@ -137,7 +137,7 @@ impl LoadedList {
         Ok(())
     }
 
-    pub(crate) fn list(&self) -> &DispatchList {
+    pub fn list(&self) -> &DispatchList {
         &self.list
     }
 

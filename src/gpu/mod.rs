@@ -6,9 +6,11 @@ mod gate;
 mod kernel;
 pub mod list;
 mod loaded;
+pub(crate) mod number;
 pub mod picture;
 mod slicing;
 mod submitter;
+pub(crate) mod texel;
 mod texture;
 mod timer;
 

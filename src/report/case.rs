@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{CaseKey, Check, Evidence, Fingerprints};
+use super::{CaseKey, Check, Evidence, Fingerprints, Hazard, HazardCheck};
 use crate::base::files;
 use crate::base::stats::{self, Summary};
 
@@ -181,6 +181,9 @@ pub struct Case {
     /// Absent where the output was not verified.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
+    /// Absent where its kernels were not simulated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hazards: Option<Box<HazardCheck>>,
     /// Present for a user's kernel.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) fingerprints: Option<Box<Fingerprints>>,
@@ -219,6 +222,7 @@ impl Case {
             sizes: Vec::new(),
             metrics: IndexMap::new(),
             check: None,
+            hazards: None,
             fingerprints: None,
             kernel_hash: None,
             input_hash: None,
@@ -252,6 +256,10 @@ impl Case {
         self.check.as_ref().map_or_else(|| "unverified".to_owned(), Check::claim)
     }
 
+    pub fn hazards(&self) -> &[Hazard] {
+        self.hazards.as_ref().map_or(&[], |check| &check.findings)
+    }
+
     /// Removes the previews, and returns them if there were any.
     pub(crate) fn take_previews(&mut self) -> Option<Previews> {
         let names = self.preview_details.iter();
@@ -271,7 +279,10 @@ impl Case {
             serde_json::Value::String(text) => Some(text),
             _ => None,
         });
-        for text in details.chain(&mut self.reason) {
+        let hazards = self.hazards.iter_mut().flat_map(|check| &mut check.findings);
+        let hazards = hazards
+            .flat_map(|it| [&mut it.message, &mut it.file].into_iter().chain(&mut it.other_file));
+        for text in details.chain(&mut self.reason).chain(hazards) {
             *text = files::redact_paths(text).into_owned();
         }
     }

@@ -44,6 +44,8 @@ pub enum OptionKind {
     /// Free text, with a placeholder for the help such as `N[,N]`.
     Value(&'static str),
     Choice(&'static [&'static str]),
+    /// A flag with no value, which a job holds as `true`.
+    Switch,
     /// A file to read, with its usual extensions.
     Input(&'static [&'static str]),
     /// An answer file to write, with its possible extensions.
@@ -93,7 +95,9 @@ impl Declaration {
         let (name, path) = (name.to_owned(), value.as_ref());
         let text = path.to_string_lossy();
         match option.kind {
-            OptionKind::Value(_) => drop(job.options.insert(name, text.into_owned())),
+            OptionKind::Value(_) | OptionKind::Switch => {
+                drop(job.options.insert(name, text.into_owned()))
+            }
             OptionKind::Choice(choices) => {
                 let choice = text.to_lowercase();
                 let known = choices.contains(&choice.as_str());

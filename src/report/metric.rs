@@ -73,8 +73,9 @@ const COMMON: &[Metric] = &[
     Metric::new("setup_seconds", "set-up", "s", Better::Neither),
     Metric::new("compile_seconds", "compiling", "s", Better::Neither),
     Metric::new("verify_seconds", "verifying", "s", Better::Neither),
+    Metric::new("check_seconds", "hazard check", "s", Better::Neither),
 ];
 
 /// Metrics about preparing a case, not running it. Tables leave them to the inspector.
-pub(crate) const OVERHEAD_METRICS: [&str; 4] =
-    ["gpu_memory", "setup_seconds", "compile_seconds", "verify_seconds"];
+pub(crate) const OVERHEAD_METRICS: [&str; 5] =
+    ["gpu_memory", "setup_seconds", "compile_seconds", "verify_seconds", "check_seconds"];

@@ -102,7 +102,7 @@ impl Shader {
         &self.entry_point
     }
 
-    pub(crate) fn into_source(self) -> String {
+    pub fn into_source(self) -> String {
         self.source
     }
 

@@ -1,5 +1,7 @@
 //! What a shader declares and uses, from one parse and one validation.
 
+use std::sync::OnceLock;
+
 use anyhow::{Result, anyhow};
 use wgpu::naga::valid::{
     Capabilities, GlobalUse, ModuleInfo, ValidationError, ValidationFlags, Validator,
@@ -19,6 +21,7 @@ pub struct Reflection {
     pub(crate) variables: Vec<Variable>,
     /// The compute entry points.
     pub entry_points: Vec<EntryPoint>,
+    pub(super) simulated: OnceLock<Result<naga::Module, String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +72,7 @@ impl Reflection {
         let info = validate(&module, Capabilities::all())?;
         let variables = variables(&module);
         let entry_points = entry_points(&module, &info, &variables);
-        Ok(Self { module, spirv: None, variables, entry_points })
+        Ok(Self { module, spirv: None, variables, entry_points, simulated: OnceLock::new() })
     }
 
     pub fn module(&self) -> &naga::Module {
@@ -100,7 +103,12 @@ impl Reflection {
             let (variables, access) =
                 used.map(|(variable, access)| (variable.clone(), access)).unzip();
             let entry_points = vec![EntryPoint { access, ..entry.clone() }];
-            return Ok(Self { variables, entry_points, ..self.clone() });
+            return Ok(Self {
+                variables,
+                entry_points,
+                simulated: OnceLock::new(),
+                ..self.clone()
+            });
         }
         let mut module = self.module.clone();
         module.entry_points.retain(|known| known.name == entry.name);
@@ -139,9 +147,24 @@ impl Reflection {
 
     /// The words of a shader that came as SPIR-V, with the bindings as a pass binds them.
     pub(crate) fn spirv(&self) -> Option<Vec<u32>> {
-        let places =
-            self.bindings().map(|known| self.module.global_variables[known.handle].binding);
-        Some(self.spirv.as_ref()?.in_one_group(&places.flatten().collect::<Vec<_>>()))
+        Some(self.spirv.as_ref()?.in_one_group(&self.places()).words())
+    }
+
+    fn places(&self) -> Vec<naga::ResourceBinding> {
+        self.bindings()
+            .filter_map(|known| self.module.global_variables[known.handle].binding)
+            .collect()
+    }
+
+    /// The module that the simulator runs, with its bindings as a pass binds them.
+    pub(crate) fn simulated_module(&self) -> Result<&naga::Module> {
+        let translate = || match &self.spirv {
+            Some(spirv) => spirv.in_one_group(&self.places()).for_simulator(),
+            None => self.module_in_one_group(),
+        };
+        let module =
+            self.simulated.get_or_init(|| translate().map_err(|error| format!("{error:#}")));
+        module.as_ref().map_err(|why| anyhow!(why.clone()))
     }
 
     /// The module with its bindings renumbered from zero in one group, as a pass binds them.

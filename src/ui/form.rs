@@ -244,6 +244,18 @@ fn field(
                     })
                     .inner
                 }
+                OptionKind::Switch => {
+                    let mut is_on = !before.is_empty();
+                    if ui
+                        .checkbox(&mut is_on, "")
+                        .labelled_by(label.id)
+                        .on_hover_text(option.help)
+                        .changed()
+                    {
+                        value = if is_on { "true".to_owned() } else { String::new() };
+                    }
+                    false
+                }
                 OptionKind::Value(_) | OptionKind::Output(_) => text(ui, width),
             }
         },

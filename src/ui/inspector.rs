@@ -65,7 +65,7 @@ impl Inspector {
                         ColourRole::Warning,
                     );
                 } else {
-                    badge(ui, case.status.name(), case.status.colour_role());
+                    badge(ui, case.status.name(), case.colour_role());
                 }
             });
             faults(ui, case);
@@ -105,15 +105,21 @@ pub(crate) fn section(ui: &mut Ui, title: &str) {
     ui.label(strong(title, 13.0));
 }
 
-/// Why the case is not `ok`, and the first elements that were wrong.
+/// Why the case is not `ok`, its hazards, and the first elements that were wrong.
 pub(crate) fn faults(ui: &mut Ui, case: &Case) {
-    if let Some(reason) = &case.reason {
+    let is_listed =
+        |reason: &&String| case.hazards().iter().any(|hazard| **reason == hazard.to_string());
+    if let Some(reason) = case.reason.as_ref().filter(|reason| !is_listed(reason)) {
         ui.add(
             egui::Label::new(
                 RichText::new(reason).color(super::theme::colour_of(ui, case.status.colour_role())),
             )
             .wrap(),
         );
+    }
+    for hazard in case.hazards() {
+        ui.add_space(6.0);
+        super::hazards::describe(ui, hazard);
     }
     let mismatches = case.check.as_ref().map_or(&[][..], |check| &check.mismatches);
     if !mismatches.is_empty() {
@@ -140,6 +146,7 @@ fn method(report: &Report, case: &Case) -> Vec<(&'static str, String)> {
     let working_set = Some(case.work.working_set).filter(|bytes| *bytes > 0.0);
     let rows = [
         ("compared", Some(verified)),
+        ("simulated", case.hazards.as_ref().map(|check| check.coverage.to_string())),
         ("clock", case.clock.map(|clock| clock.name().to_owned())),
         (
             "samples",

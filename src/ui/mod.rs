@@ -12,6 +12,7 @@ mod explorer;
 mod failure;
 mod figures;
 mod form;
+mod hazards;
 mod heatmap;
 mod inspector;
 mod launch;

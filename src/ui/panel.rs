@@ -160,6 +160,7 @@ impl Panel {
             });
         });
         gap(ui);
+        self.extension.findings(ui, &view);
         let pictures: Vec<_> = result
             .pictures
             .iter()

@@ -5,13 +5,14 @@ use std::path::Path;
 use regex_lite::Regex;
 
 /// Lowest first. A module may use those in earlier groups, and none in its own.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["base"],
     &["report"],
     &["input"],
     &["import"],
     &["shader"],
     &["gpu"],
+    &["sim"],
     &["engine", "analysis"],
     &["workloads"],
     &["app"],

@@ -8,7 +8,8 @@ use super::{Cell, Column, Row, Table};
 use crate::analysis::ceiling::Ceilings;
 use crate::analysis::figure::ColourRole;
 use crate::report::{
-    Case, Check, Clock, OVERHEAD_METRICS, Params, Reference, Selection, Status, Value,
+    Case, Check, Clock, Hazard, HazardCheck, OVERHEAD_METRICS, Params, Reference, Selection,
+    Status, Value,
 };
 
 impl Status {
@@ -26,6 +27,8 @@ impl Case {
     pub(crate) fn colour_role(&self) -> ColourRole {
         if self.is_ok() && !self.is_correct() {
             ColourRole::Muted
+        } else if self.is_ok() && !self.hazards().is_empty() {
+            ColourRole::Warning
         } else {
             self.status.colour_role()
         }
@@ -79,6 +82,10 @@ pub fn of_cases(cases: &Selection<'_>) -> Table {
         ]);
         cells.extend(names.iter().map(|name| Cell::from(metrics.get(*name).copied())));
         let claim = (case.is_ok() && !case.is_correct()).then(|| case.claim());
+        let claim = Some(
+            Vec::from_iter(claim.into_iter().chain(case.hazards().first().map(Hazard::heading)))
+                .join("; "),
+        );
         let share = ceilings.share(case);
         cells.extend([
             share.map(|share| share.fraction).into(),
@@ -107,6 +114,7 @@ struct CaseJson<'a> {
     samples: usize,
     verified: bool,
     check: Option<&'a Check>,
+    hazards: Option<&'a HazardCheck>,
     fits_cache: Option<bool>,
     ceiling_share: Option<f64>,
     ceiling: Option<&'static str>,
@@ -135,6 +143,7 @@ pub(crate) fn cases_json(cases: &Selection<'_>) -> serde_json::Result<String> {
             samples: case.samples().count(),
             verified: case.check.as_ref().is_some_and(is_verifying),
             check: case.check.as_ref(),
+            hazards: case.hazards.as_deref(),
             fits_cache: cases.report.fits_cache(case),
             ceiling_share: share.map(|share| share.fraction),
             ceiling: share.map(|share| share.limit.name()),

@@ -14,8 +14,21 @@ use crate::shader::Shader;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ResourceId(pub(super) usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PassId(pub(super) usize);
+
+impl ResourceId {
+    /// Its position in its list.
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+impl PassId {
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
 
 /// Commands that run together. The host may upload or read back between sections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +64,17 @@ pub enum Extent {
     Sampler(Sampler),
 }
 
+impl Extent {
+    /// As the host sees it.
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Buffer { bytes } => bytes,
+            Self::Texture(texture) => texture.bytes(),
+            Self::Sampler(_) => 0,
+        }
+    }
+}
+
 /// A texture of one mip level. The host sees its texels row after row, with no padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Texture {
@@ -78,7 +102,7 @@ pub struct Sampler {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Resource {
+pub struct Resource {
     pub name: String,
     pub role: ResourceRole,
     pub extent: Extent,
@@ -86,7 +110,7 @@ pub(crate) struct Resource {
 
 /// A shader, with a resource for each of its bindings in order.
 #[derive(Clone, Debug)]
-pub(crate) struct Pass {
+pub struct Pass {
     pub shader: Shader,
     pub resources: Vec<ResourceId>,
 }
@@ -160,7 +184,7 @@ impl DispatchList {
         SectionId(self.sections.len() - 1)
     }
 
-    pub(crate) fn resources(&self) -> impl Iterator<Item = (ResourceId, &Resource)> {
+    pub fn resources(&self) -> impl Iterator<Item = (ResourceId, &Resource)> {
         self.resources.iter().enumerate().map(|(index, resource)| (ResourceId(index), resource))
     }
 
@@ -169,7 +193,7 @@ impl DispatchList {
         self.resources().filter(move |(_, resource)| resource.role == role).map(|(id, _)| id)
     }
 
-    pub(crate) fn passes(&self) -> &[Pass] {
+    pub fn passes(&self) -> &[Pass] {
         &self.passes
     }
 
@@ -185,13 +209,12 @@ impl DispatchList {
     pub(crate) fn buffer_bytes(&self) -> u64 {
         let bytes = |resource: &Resource| match resource.extent {
             Extent::Buffer { bytes } => padded(bytes),
-            Extent::Texture(texture) => texture.bytes(),
-            Extent::Sampler(_) => 0,
+            other => other.bytes(),
         };
         self.resources.iter().map(bytes).fold(0, u64::saturating_add)
     }
 
-    pub(super) fn extent(&self, id: ResourceId) -> Extent {
+    pub(crate) fn extent(&self, id: ResourceId) -> Extent {
         self.resources[id.0].extent
     }
 

@@ -145,6 +145,11 @@ impl<'m> Index<'m> {
         }
     }
 
+    /// Of an integer or a bool.
+    pub(super) fn integer(&self, id: u32) -> Option<i64> {
+        self.integers.get(&id).copied()
+    }
+
     pub(super) fn value(&self, id: u32) -> Option<Value> {
         let constant = self.get(id)?;
         Some(match (self.scalar(constant.result_type?)?, &constant.operands[..]) {

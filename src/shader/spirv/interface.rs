@@ -92,7 +92,13 @@ impl Spirv {
         let entry_points = entries.iter().map(describe).collect::<Result<_>>()?;
         module.types = types.arena;
         let variables = bound.into_values().map(|(variable, ..)| variable).collect();
-        Ok(Reflection { module, spirv: Some(self.clone()), variables, entry_points })
+        Ok(Reflection {
+            simulated: Default::default(),
+            module,
+            spirv: Some(self.clone()),
+            variables,
+            entry_points,
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod index;
 mod interface;
+mod simulated;
 mod types;
 
 use std::collections::HashMap;
@@ -77,7 +78,17 @@ impl Spirv {
     }
 
     pub(crate) fn hash(&self) -> String {
-        crate::base::files::hash(bytemuck::cast_slice(&self.0.assemble()))
+        crate::base::files::hash(bytemuck::cast_slice(&self.words()))
+    }
+
+    /// Without the marks of source lines, which a new comment would move.
+    pub(super) fn words(&self) -> Vec<u32> {
+        let mut words = self.0.header.iter().flat_map(Assemble::assemble).collect();
+        self.0
+            .all_inst_iter()
+            .filter(|it| !is_line_mark(it))
+            .for_each(|it| it.assemble_into(&mut words));
+        words
     }
 
     fn capabilities(&self) -> impl Iterator<Item = Capability> {
@@ -111,8 +122,8 @@ impl Spirv {
         }
     }
 
-    /// The words, with the bindings at `places` numbered from zero in one set.
-    pub(super) fn in_one_group(&self, places: &[ResourceBinding]) -> Vec<u32> {
+    /// The module with the bindings at `places` numbered from zero in one set.
+    pub(super) fn in_one_group(&self, places: &[ResourceBinding]) -> Self {
         let (index, mut module) = (Index::of(&self.0), Module::clone(&self.0));
         let mut unused = places.len()..;
         for annotation in &mut module.annotations {
@@ -130,8 +141,12 @@ impl Spirv {
             };
             new.inspect(|new| *number = Operand::LiteralBit32(*new as u32));
         }
-        module.assemble()
+        Self(module.into())
     }
+}
+
+fn is_line_mark(instruction: &Instruction) -> bool {
+    matches!(instruction.class.opcode, Op::Line | Op::NoLine)
 }
 
 /// For an adapter that does not take SPIR-V.

@@ -43,6 +43,9 @@ pub(crate) trait PanelExtension {
     /// Drawn below the form.
     fn controls(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
 
+    /// Drawn between the summary and the figures.
+    fn findings(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
+
     /// Drawn between the figures and the table.
     fn results(&mut self, _ui: &mut Ui, _view: &PanelView<'_>) {}
 

@@ -11,7 +11,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Begin, Build, Response, SetupRequest, SweepRequest, Timed};
+use super::protocol::{
+    Begin, Build, Response, SetupRequest, SimulationRequest, SweepRequest, Timed,
+};
 use crate::base::outcome::Cancel;
 use crate::base::{host, units};
 use crate::engine::Exec;
@@ -40,6 +42,11 @@ const MIN_TIMEOUT_SECONDS: f64 = 120.0;
 const STARTING: (&str, f64) = ("starting", MIN_TIMEOUT_SECONDS);
 const MAX_PARSING_SECONDS: f64 = 30.0;
 const MAX_PARSING_BYTES: u64 = 1 << 30;
+
+/// A time limit that the simulator keeps even on a slow and busy core.
+fn checking(seconds: f64, budget: u64) -> (&'static str, f64) {
+    ("checking", seconds + 10.0 + budget as f64 / 1e7)
+}
 
 /// The child's work on a user's text.
 struct Parsing {
@@ -110,6 +117,16 @@ impl Process {
         cancel: &Cancel,
     ) -> Result<T> {
         value_of(self.exchange(Some(request), STARTING, cancel, None)?)
+    }
+
+    /// Only after the outer error is the process of no further use.
+    pub(crate) fn simulate<T: DeserializeOwned>(
+        &mut self,
+        request: &SimulationRequest,
+        cancel: &Cancel,
+    ) -> Result<Result<T>> {
+        self.exchange(Some(request), checking(MIN_TIMEOUT_SECONDS, request.budget), cancel, None)
+            .map(value_of)
     }
 
     fn send(&mut self, request: &impl Serialize) -> Result<()> {
@@ -239,11 +256,12 @@ impl Child {
         request: &SweepRequest,
         exec: Option<&mut Exec<'_>>,
     ) -> Result<T> {
-        use SweepRequest::{Load, Measure, RunReference, SetUp};
+        use SweepRequest::{Check, Load, Measure, RunReference, SetUp};
         self.cancel.check()?;
         let long = self.timeout_seconds.max(MIN_TIMEOUT_SECONDS);
         let limit = match request {
             Measure { .. } => ("the kernel", self.timeout_seconds),
+            Check(budget) => checking(self.timeout_seconds, *budget),
             RunReference => ("the reference", long),
             SetUp { .. } | Load(_) => ("compiling", long),
             _ => ("verifying", long),

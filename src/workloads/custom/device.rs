@@ -3,15 +3,13 @@
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 
-use super::pass_stage;
-use super::program::{Groups, Program, Slot};
+use super::list::ProgramList;
+use super::program::Program;
 use super::protocol::Timed;
 use super::setup::Setup;
 use crate::engine::{Exec, Timing};
 use crate::gpu::LoadedList;
-use crate::gpu::list::{
-    DispatchList, Extent, GpuCommand, Grid, ResourceId, ResourceRole, SectionId, Word,
-};
+use crate::gpu::list::{ResourceId, SectionId};
 use crate::report::Clock;
 use crate::shader::Shader;
 
@@ -20,12 +18,10 @@ pub(crate) type Outputs = IndexMap<String, Vec<u8>>;
 
 pub(crate) struct LoadedProgram {
     loaded: LoadedList,
-    /// By the name of the contents.
+    /// These four are those of its [`ProgramList`]. The last is emptied once it has been checked.
     resources: IndexMap<String, ResourceId>,
-    /// The main section again, with each pass as a stage.
     by_pass: SectionId,
-    /// The main section in parts, each up to an indirect dispatch, with the buffer that sizes it.
-    /// Empty once those sizes have been checked.
+    each: Vec<SectionId>,
     before_indirect: Vec<(SectionId, String)>,
     phase: Phase,
 }
@@ -46,71 +42,15 @@ impl LoadedProgram {
         shaders: &[Shader],
         exec: &mut Exec<'_>,
     ) -> Result<Self> {
-        let (mut list, mut resources) = (DispatchList::default(), IndexMap::new());
-        // An output that the kernel never binds must still be found unwritten.
-        let outputs = setup.outputs.iter().map(|output| &output.name);
-        for name in program.used.iter().chain(outputs) {
-            let contents = &setup.contents[name];
-            let role = match contents.initial {
-                None => ResourceRole::Output,
-                Some(_) if program.written.contains(name) => ResourceRole::InPlace,
-                Some(_) => ResourceRole::Input,
-            };
-            let buffer = Extent::Buffer { bytes: contents.byte_count as u64 };
-            let extent = contents.texture.map_or(buffer, Extent::Texture);
-            resources.entry(name.clone()).or_insert_with(|| list.resource(name, role, extent));
-        }
-        let (mut passes, mut by_pass, mut part, mut before_indirect) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for dispatch in &program.dispatches {
-            // A pass that repeats mostly binds one of two sets.
-            let mut latest = passes.iter().rev().take(2);
-            let known =
-                latest.find(|(pass, slots, _)| (*pass, *slots) == (dispatch.pass, &dispatch.slots));
-            let pass = known.map(|(.., id)| *id).unwrap_or_else(|| {
-                let bind = |slot: &Slot| match slot {
-                    Slot::Contents(name) => resources[name],
-                    Slot::Sampler(sampler) => {
-                        list.resource("sampler", ResourceRole::Input, Extent::Sampler(*sampler))
-                    }
-                };
-                let bound: Vec<_> = dispatch.slots.iter().map(bind).collect();
-                list.pass(shaders[dispatch.pass].clone(), &bound)
-            });
-            passes.push((dispatch.pass, &dispatch.slots, pass));
-            let immediates =
-                dispatch.immediate.iter().flat_map(|name| &setup.contents[name].initial);
-            let words = immediates.flat_map(|initial| initial.bytes.as_chunks::<4>().0);
-            let words = words.map(|&bytes| Word::Const(u32::from_ne_bytes(bytes)));
-            let grid = match &dispatch.groups {
-                Groups::Direct(groups) => Grid::Axes(groups.map(Word::Const)),
-                Groups::Indirect(name) => {
-                    let contents = &setup.contents[name];
-                    let fits = contents.texture.is_none() && contents.byte_count >= 12;
-                    ensure!(
-                        fits,
-                        "{name} sizes an indirect dispatch, so it must be a buffer of three u32s"
-                    );
-                    before_indirect.push((list.section(std::mem::take(&mut part)), name.clone()));
-                    Grid::Indirect(resources[name])
-                }
-            };
-            let command = GpuCommand::dispatch(pass, words, grid);
-            let is_new =
-                passes.iter().nth_back(1).is_none_or(|(earlier, ..)| *earlier != dispatch.pass);
-            by_pass.extend(is_new.then(|| GpuCommand::Stage(pass_stage(dispatch.pass))));
-            by_pass.push(command.clone());
-            part.push(command.clone());
-            list.push(command);
-        }
-        let by_pass = list.section(by_pass);
+        let ProgramList { list, resources, by_pass, each, before_indirect, .. } =
+            ProgramList::new(setup, program, shaders)?;
         let loaded = exec.load(list)?;
         for (name, &id) in &resources {
             if let Some(initial) = &setup.contents[name].initial {
                 exec.initialise(&loaded, id, &initial.bytes)?;
             }
         }
-        Ok(Self { loaded, resources, by_pass, before_indirect, phase: Phase::Restored })
+        Ok(Self { loaded, resources, by_pass, each, before_indirect, phase: Phase::Restored })
     }
 
     pub(crate) fn compile_seconds(&self) -> f64 {
@@ -213,6 +153,26 @@ impl LoadedProgram {
             ))
         };
         names.into_iter().map(read).collect()
+    }
+
+    /// A resource's bytes before a dispatch. `done` counts the dispatches that have been run for this
+    /// since a reset, and is `None` at first.
+    pub(crate) fn read_before(
+        &mut self,
+        dispatch: usize,
+        id: ResourceId,
+        done: &mut Option<usize>,
+        exec: &mut Exec<'_>,
+    ) -> Result<Vec<u8>> {
+        if done.is_none() {
+            self.check_indirect_sizes(exec)?;
+            exec.reset(&self.loaded)?;
+            self.phase = Phase::HoldsOutput;
+        }
+        for section in &self.each[done.replace(dispatch).unwrap_or(0)..dispatch] {
+            exec.run_section(&self.loaded, *section, &[])?;
+        }
+        exec.read(&self.loaded, id, self.loaded.list().extent(id).bytes() as usize)
     }
 
     /// Runs once on freshly reset bindings.

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::standings::{Crossover, Problem, SizeSweep, kernels, settings};
+use crate::analysis::hazards::HazardSummary;
 use crate::base::units;
 use crate::report::{Case, Selection};
 
@@ -23,6 +24,8 @@ pub(super) fn of(cases: &Selection<'_>) -> Vec<String> {
         let [tried, all] = [cases.cases.len(), planned].map(units::count);
         findings.push(format!("the time budget reached {tried} of {all} configurations"));
     }
+    let hazards = HazardSummary::of_cases(cases);
+    findings.extend((hazards.cases > 0).then(|| format!("hazard check: {}", hazards.outcome())));
     findings
 }
 

@@ -1,5 +1,6 @@
 //! Sweeps a user's own shader, in a child process. `docs/custom-kernels.md` describes it.
 
+mod check;
 mod child;
 mod command;
 mod data;
@@ -12,10 +13,13 @@ mod expression;
 mod figures;
 mod findings;
 mod fingerprint;
+mod hazards;
 mod limits;
+mod list;
 mod lru;
 mod order;
 mod picture;
+mod plan;
 mod program;
 mod project;
 mod protocol;
@@ -37,9 +41,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::Result;
+pub(crate) use check::check;
 pub use child::CHILD_PROGRAM;
 pub(crate) use child::{drop_spare, keep_spare};
 pub(crate) use draft::spec_for;
+pub(crate) use hazards::{EXCERPTS, Excerpts};
 pub(crate) use project::is_project;
 pub(crate) use serve::serve;
 pub(crate) use source::EXTENSIONS;
@@ -60,6 +66,9 @@ pub(crate) const ID: &str = "custom";
 const VARIANT: &str = "gpu";
 /// The detail that has the name of each of a case's passes.
 const PASSES: &str = "passes";
+
+/// What the simulator takes, unless the adapter has no such subgroups.
+const USUAL_SUBGROUP_SIZE: u32 = 32;
 
 /// The stage that a pass is timed as, and so its metric: `pass_1_seconds` for the first.
 fn pass_stage(index: usize) -> &'static str {
@@ -99,6 +108,14 @@ static DECLARATION: Declaration = Declaration {
             "Searches for the fastest configuration for this long, instead of running all",
         )
         .prominent(),
+        WorkloadOption::new("no-check", "No hazard check", OptionKind::Switch, Absent, "Skips the search for races and out-of-bounds accesses"),
+        WorkloadOption::new(
+            "check-budget",
+            "Check budget",
+            OptionKind::Value("MILLIONS|all"),
+            Described("automatic"),
+            "The millions of operations that the hazard check may simulate for each configuration",
+        ),
     ],
     variants: &[Variant { name: VARIANT, side: Side::Gpu, about: "The spec's kernel, unless the spec names its own variants" }],
     metrics: &[

@@ -1,11 +1,14 @@
 //! A list of passes worked out for one configuration: each dispatch, and what it binds.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 
 use super::data::{BufferLayout, Number, Storage, TextureUse};
 use super::expression::{self, Location};
 use super::shaders::{ShaderCache, ensure_runs_on};
+use super::source::UserShader;
 use super::spec::{DispatchSize, Pass, STEP, Spec};
 use crate::base::{files, units};
 use crate::gpu::Capabilities;
@@ -20,6 +23,7 @@ const MAX_DISPATCHES: usize = 4096;
 pub(crate) struct Program {
     /// One for each pass.
     pub shaders: Vec<Shader>,
+    pub sources: Vec<Arc<UserShader>>,
     pub labels: Vec<String>,
     pub dispatches: Vec<Dispatch>,
     /// The contents that it binds, and those of them that it writes.
@@ -33,6 +37,8 @@ pub(crate) struct Dispatch {
     /// For each of the shader's bindings.
     pub slots: Vec<Slot>,
     pub immediate: Option<String>,
+    /// The contents that it writes.
+    pub written: Vec<String>,
     pub groups: Groups,
 }
 
@@ -63,7 +69,8 @@ pub(crate) struct Need {
 pub(crate) struct ProgramBuilder<'a> {
     pub spec: &'a Spec,
     pub params: &'a Params,
-    pub gpu: &'a Capabilities,
+    /// Absent where the programs are only simulated.
+    pub gpu: Option<&'a Capabilities>,
     pub shaders: &'a mut ShaderCache,
     /// By the name of the contents.
     pub needs: IndexMap<String, Need>,
@@ -87,7 +94,7 @@ impl ProgramBuilder<'_> {
         params.extend(pass.fixed.clone());
         let (shader, whole) = self.shaders.shader(self.spec, pass, &params)?;
         let reflection = shader.reflect()?;
-        ensure_runs_on(&reflection, self.gpu)?;
+        self.gpu.map_or(Ok(()), |gpu| ensure_runs_on(&reflection, gpu))?;
         for (name, place) in
             pass.bind.iter().filter_map(|(name, to)| Some((name, to.place.as_ref()?)))
         {
@@ -128,9 +135,9 @@ impl ProgramBuilder<'_> {
                 pass: program.shaders.len(),
                 slots: Vec::new(),
                 immediate: None,
+                written: Vec::new(),
                 groups,
             };
-            let mut written = Vec::new();
             for bound in &variables {
                 let binding = swapped(pass, bound.binding, step);
                 if let VariableKind::Sampler { compares } = bound.variable.kind {
@@ -151,20 +158,21 @@ impl ProgramBuilder<'_> {
                 let need = self.need(&name, (binding, step), bound, &reflection, pass)?;
                 need.is_read_first |=
                     bound.access.reads() && !writes && !program.written.contains(&name);
-                written.extend(writes.then(|| name.clone()));
+                dispatch.written.extend(writes.then(|| name.clone()));
                 program.used.insert(name.clone());
                 match bound.variable.kind {
                     VariableKind::Immediate => dispatch.immediate = Some(name),
                     _ => dispatch.slots.push(Slot::Contents(name)),
                 }
             }
-            program.written.extend(written);
+            program.written.extend(dispatch.written.clone());
             program.dispatches.push(dispatch);
         }
         let is_main = entry.name == "main";
         let label = if is_main { pass.shader_name() } else { entry.name.clone() };
         program.labels.push(files::redact_paths(pass.name.as_ref().unwrap_or(&label)).into_owned());
         program.shaders.push(shader);
+        program.sources.push(whole);
         Ok(())
     }
 
@@ -278,7 +286,8 @@ impl ProgramBuilder<'_> {
             }
         };
         let (mut groups, scope) = ([1; 3], expression::scope(params));
-        let limit = self.gpu.limits.max_compute_workgroups_per_dimension;
+        let limit =
+            self.gpu.map_or(u32::MAX, |gpu| gpu.limits.max_compute_workgroups_per_dimension);
         for (axis, side) in sides.iter().enumerate() {
             let count = side.count(&scope)?.div_ceil(size[axis].max(1).into());
             if count > limit.into() {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::source::{SourceFiles, Text};
+use super::spec::Spec;
 use super::summary::Selector;
 use crate::report::{Params, Work};
 
@@ -21,6 +22,8 @@ pub(crate) enum SetupRequest {
     Files { spec: PathBuf },
     /// Answered with the text of a first spec, or nothing if the one beside the shader names it.
     Draft { shader: PathBuf },
+    /// From then on the child takes only [`SimulationRequest`]s, and needs no adapter.
+    BeginSimulating(Begin),
     /// Opens the adapter, which can be done before the specs are known.
     OpenAdapter(String),
     /// From then on the child takes only [`SweepRequest`]s.
@@ -40,6 +43,24 @@ pub(crate) struct Begin {
 pub(crate) struct Snapshot {
     pub spec: Text,
     pub files: SourceFiles,
+}
+
+impl Begin {
+    /// The implementations of each spec.
+    pub(crate) fn parse(&self) -> Result<Vec<Vec<Spec>>> {
+        self.specs
+            .iter()
+            .map(|Snapshot { spec, files }| parsing(&spec.name, || Spec::parse(spec, files)))
+            .collect()
+    }
+}
+
+/// Answered with `Checked`. The numbers are those of a spec and of one of its implementations.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SimulationRequest {
+    pub index: [usize; 2],
+    pub params: Params,
+    pub budget: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +91,8 @@ pub(crate) enum SweepRequest {
     RunReference,
     /// Answered with [`Prepared`].
     Load(Build),
+    /// Simulates the loaded build for so many operations. Answered with `Checked`.
+    Check(u64),
     Reset(Build),
     /// Answered with the seconds, those of each pass if they were asked for, and their clock.
     Measure {

@@ -5,10 +5,11 @@ use std::sync::mpsc::{Receiver, channel};
 use anyhow::{Context, Result, anyhow};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::protocol::{Begin, Response, SetupRequest, parsing};
+use super::protocol::{Begin, Response, SetupRequest, SimulationRequest, parsing};
+use super::setup::{Caches, Setup};
 use super::summary::{self, SpecSummary};
 use super::sweep::Sweep;
-use super::{command, draft, limits, spec};
+use super::{USUAL_SUBGROUP_SIZE, command, draft, hazards, limits, spec};
 use crate::base::files;
 use crate::base::outcome::{Skip, guarded};
 use crate::gpu::Gpu;
@@ -43,6 +44,7 @@ fn answer(lines: &Receiver<String>) -> Result<()> {
                 }
                 SetupRequest::Files { spec } => to_raw_value(&summary::files_of(&spec)?),
                 SetupRequest::Draft { shader } => to_raw_value(&draft::draft_if_needed(&shader)?),
+                SetupRequest::BeginSimulating(begin) => to_raw_value(&simulate(begin, lines)?),
                 SetupRequest::OpenAdapter(name) => {
                     gpu = Some(Gpu::open(Some(&name))?);
                     to_raw_value(&())
@@ -75,6 +77,23 @@ fn sweep(gpu: &Gpu, begin: Begin, lines: &Receiver<String>) -> Result<()> {
             outcome => response(outcome),
         }
         .send()?;
+    }
+    Ok(())
+}
+
+fn simulate(begin: Begin, lines: &Receiver<String>) -> Result<()> {
+    let (specs, mut caches) =
+        (begin.parse()?, Caches::new(begin.seed, u32::MAX.into(), begin.cache));
+    Response::Done(to_raw_value(&())?).send()?;
+    for line in lines {
+        let checked = guarded(|| {
+            let SimulationRequest { index: [spec, variant], params, budget } =
+                serde_json::from_str(&line)?;
+            let spec = &specs[spec][variant];
+            let setup = Setup::of(spec, spec.resolve(&params), None, &mut caches)?;
+            Ok(to_raw_value(&hazards::check(&setup, USUAL_SUBGROUP_SIZE, budget, None)?)?)
+        });
+        response(checked).send()?;
     }
     Ok(())
 }

@@ -4,123 +4,59 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use indexmap::{IndexMap, IndexSet};
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexSet;
 
+use super::check::check_budget;
 use super::child::{Child, Process};
-use super::project::Reader;
-use super::protocol::{Begin, Build, Prepared, SweepRequest};
-use super::summary::Selector;
+use super::plan::{Implementation, Plan};
+use super::protocol::{Build, Prepared, SweepRequest};
 use super::trial::{CustomTrial, Pictured};
-use super::{ID, VARIANT};
-use crate::base::files;
 use crate::base::outcome::{Cancelled, Skip};
 use crate::engine::{Exec, Order, Request, Session, Trial, sample_indices};
 use crate::report::{Case, CaseKey, Params, Report};
 
 /// The detail that ties a case to the shaders and arrays that it was measured with.
 pub(super) const SOURCES: &str = "sources";
+/// The simulator's operations for each configuration, which keep it a small part of a sweep.
+const CHECK_MILLIONS: u64 = 100;
+const QUICK_CHECK_MILLIONS: u64 = 30;
 /// An implementation that none of this many configurations compiles is taken to be broken.
 const CONFIGURATIONS_CHECKED: usize = 64;
 /// So is one whose configurations take this long only to fail.
 const MAX_CHECKING: Duration = Duration::from_secs(2);
 
-/// One implementation of one kernel.
-pub(super) struct Implementation {
-    pub kernel: String,
-    variant: String,
-    /// Its spec's number in the child, and its own there.
-    index: [usize; 2],
-    configurations: Vec<Params>,
-    pub sizes: Vec<String>,
-    pub sources_hash: String,
-    timeout_seconds: f64,
-}
-
 pub(crate) struct CustomSession {
     child: Child,
-    implementations: Vec<Implementation>,
-    /// What is wrong with each of a folder's specs that cannot be read, by the kernel's name.
-    broken: IndexMap<String, String>,
-    is_folder: bool,
-    files: Vec<PathBuf>,
+    plan: Plan,
+    check_budget: Option<u64>,
     budget_seconds: Option<f64>,
     pictured: Pictured,
     verified: HashSet<CaseKey>,
-    /// Holds what commands write, where there is no data folder.
-    _cache: Option<tempfile::TempDir>,
 }
 
 impl CustomSession {
     pub(crate) fn open(request: &Request<'_>) -> Result<Self> {
         let job = request.job;
-        let path = job.input("spec").context("name the kernel's spec with --spec FILE.toml")?;
         let budget: Option<f64> = job.get("budget")?;
         ensure!(
             budget.is_none_or(|seconds| seconds > 0.0 && seconds.is_finite()),
             "--budget must be a positive number of seconds"
         );
+        let check_budget =
+            check_budget(job, if request.quick { QUICK_CHECK_MILLIONS } else { CHECK_MILLIONS })?;
+        let check_budget = (job.get("no-check")? != Some(true)).then_some(check_budget);
         let adapter = request.gpu.context("a shader needs a GPU adapter")?.label();
         // The driver starts while the specs are read.
         let process = Process::with_adapter(&adapter)?;
-        let selector = Selector {
-            quick: request.quick,
-            filter: job.options.get("where").cloned(),
-            variants: job.variants.clone(),
-        };
-        let mut reader = Reader::new(request.cancel);
-        let kernels = reader.kernels(path)?;
-        let (mut implementations, mut broken, mut specs) =
-            (Vec::new(), IndexMap::new(), Vec::new());
-        let (mut files, mut commands) =
-            (Vec::from_iter(kernels.iter().map(|it| it.path.clone())), IndexSet::new());
-        for (kernel, summary) in kernels.iter().zip(reader.summaries(&kernels, &selector)?) {
-            let summary = match summary {
-                Ok(summary) => summary,
-                Err(error) => {
-                    broken.insert(kernel.name.clone(), format!("{error:#}"));
-                    continue;
-                }
-            };
-            // A missing array is reported by the child, with the line that names it.
-            let hashes: String =
-                summary.files.iter().filter_map(|path| files::hash_file(path).ok()).collect();
-            implementations.extend(summary.variants.into_iter().enumerate().map(
-                |(at, variant)| Implementation {
-                    kernel: kernel.name.clone(),
-                    variant: variant.name,
-                    index: [specs.len(), at],
-                    configurations: variant.configurations,
-                    sizes: summary.sizes.clone(),
-                    sources_hash: files::hash(hashes.as_bytes()),
-                    timeout_seconds: summary.timeout_seconds,
-                },
-            ));
-            files.extend(summary.files);
-            commands.extend(summary.commands);
-            specs.push(summary.snapshot);
-        }
-        if implementations.iter().all(|it| it.configurations.is_empty()) {
-            let also = if selector.filter.is_some() { " and --where" } else { "" };
-            let none =
-                format!("no configuration of {} meets its constraints{also}", files::name(path));
-            bail!(broken.into_values().next().unwrap_or(none));
-        }
-        request.commands.confirm(&Vec::from_iter(commands))?;
-        let temporary = request.commands.cache.is_none().then(tempfile::tempdir).transpose()?;
-        let cache = request.commands.cache.as_deref().or(temporary.as_ref().map(|it| it.path()));
-        let begin =
-            Begin { seed: request.seed, cache: std::path::absolute(cache.unwrap_or(path))?, specs };
+        let (plan, begin) = Plan::read(request)?;
         let mut session = Self {
             child: Child::new(process, adapter, begin, request.cancel)?,
-            implementations,
-            broken,
-            is_folder: path.is_dir(),
-            files,
+            plan,
+            check_budget,
             budget_seconds: budget,
             pictured: Pictured::default(),
             verified: HashSet::new(),
-            _cache: temporary,
         };
         session.ensure_one_compiles()?;
         Ok(session)
@@ -128,7 +64,7 @@ impl CustomSession {
 
     fn ensure_one_compiles(&mut self) -> Result<()> {
         let mut first_error = None;
-        for implementation in &self.implementations {
+        for implementation in &self.plan.implementations {
             let (start, all) = (Instant::now(), &implementation.configurations);
             for index in sample_indices(all.len(), CONFIGURATIONS_CHECKED, 0) {
                 match implementation.set_up(&all[index], true, &mut self.child) {
@@ -145,23 +81,12 @@ impl CustomSession {
         first_error.map_or(Ok(()), Err)
     }
 
-    /// A lone spec is found whatever it is called now, since its file may have been renamed.
-    fn position(&self, key: &CaseKey) -> Result<usize> {
-        let kernel = key.kernel().map(|(_, name)| name.to_string()).unwrap_or_default();
-        if let Some(why) = self.broken.get(&kernel) {
-            bail!(why.clone());
-        }
-        let is_it = |it: &Implementation| {
-            it.variant == key.variant && (!self.is_folder || it.kernel == kernel)
-        };
-        self.implementations
-            .iter()
-            .position(is_it)
-            .ok_or_else(|| anyhow!("no spec has the case {key}"))
-    }
-
     fn is_unchanged(&self, case: &Case) -> bool {
-        let now = self.position(&case.key).ok().map(|at| &self.implementations[at].sources_hash);
+        let now = self
+            .plan
+            .position(&case.key)
+            .ok()
+            .map(|at| &self.plan.implementations[at].sources_hash);
         case.detail::<String>(SOURCES).is_none_or(|then| Some(&then) == now)
     }
 
@@ -169,7 +94,7 @@ impl CustomSession {
     /// was measured, if it is from a result.
     pub(super) fn export(mut self, earlier: Option<&Report>, folder: &Path) -> Result<CaseKey> {
         let mut keys = self.cases();
-        keys.retain(|key| self.position(key).is_ok());
+        keys.retain(|key| self.plan.position(key).is_ok());
         let [key] = &keys[..] else {
             let example =
                 keys.first().map(|key| super::edits::filter_for([key])).unwrap_or_default();
@@ -186,7 +111,8 @@ impl CustomSession {
             "a shader or an array has changed since this case was measured; run it again first"
         );
         let child = &mut self.child;
-        let implementation = self.implementations.iter().find(|it| !it.configurations.is_empty());
+        let implementation =
+            self.plan.implementations.iter().find(|it| !it.configurations.is_empty());
         implementation.context("there is no case")?.set_up(&key.params, true, child)?;
         child.ask::<()>(&SweepRequest::RunReference, None)?;
         child.ask::<Prepared>(&SweepRequest::Load(Build::Checked), None)?;
@@ -209,16 +135,7 @@ impl Implementation {
 
 impl Session for CustomSession {
     fn cases(&self) -> Vec<CaseKey> {
-        let key = |kernel: &str, variant: &str, params: &Params| {
-            let mut key = CaseKey { params: params.clone(), ..CaseKey::new(ID, variant) };
-            key.name_kernel(kernel);
-            key
-        };
-        let broken = self.broken.keys().map(|kernel| key(kernel, VARIANT, &Params::new()));
-        let cases = self.implementations.iter().flat_map(|it| {
-            it.configurations.iter().map(|params| key(&it.kernel, &it.variant, params))
-        });
-        broken.chain(cases).collect()
+        self.plan.cases()
     }
 
     fn prepare<'s>(
@@ -226,7 +143,8 @@ impl Session for CustomSession {
         key: &CaseKey,
         exec: &mut Exec<'_>,
     ) -> Result<Box<dyn Trial + 's>> {
-        let (implementation, child) = (&self.implementations[self.position(key)?], &mut self.child);
+        let (implementation, child) =
+            (&self.plan.implementations[self.plan.position(key)?], &mut self.child);
         implementation.set_up(&key.params, exec.gpu()?.timestamps_work(), child)?;
         if self.verified.insert(key.clone()) {
             child.ask::<()>(&SweepRequest::RunReference, None)?;
@@ -241,14 +159,16 @@ impl Session for CustomSession {
             pictured: &mut self.pictured,
             key: key.clone(),
             prepared,
-            names_kernel: self.is_folder,
+            names_kernel: self.plan.is_folder,
+            check_budget: self.check_budget,
+            checked: None,
             has_loaded_unchecked: false,
             pictures: Vec::new(),
         }))
     }
 
     fn files_read(&self) -> Vec<PathBuf> {
-        self.files.clone()
+        self.plan.files.clone()
     }
 
     fn check_resumption(&self, earlier: &Report) -> Result<()> {
@@ -262,14 +182,14 @@ impl Session for CustomSession {
 
     fn order(&self) -> Order {
         let sizes: IndexSet<_> =
-            self.implementations.iter().flat_map(|it| it.sizes.clone()).collect();
+            self.plan.implementations.iter().flat_map(|it| it.sizes.clone()).collect();
         let kernel = self
             .cases()
             .iter()
             .filter_map(|key| Some(key.kernel()?.0.to_owned()))
             .collect::<IndexSet<_>>();
         let sizes =
-            sizes.into_iter().chain(kernel.into_iter().filter(|_| self.is_folder)).collect();
+            sizes.into_iter().chain(kernel.into_iter().filter(|_| self.plan.is_folder)).collect();
         self.budget_seconds.map_or(Order::Listed, |seconds| Order::Search { seconds, sizes })
     }
 }

@@ -1,6 +1,7 @@
 //! One configuration worked out in full, before anything touches the GPU.
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
@@ -21,6 +22,14 @@ pub(crate) struct Caches {
     pub shaders: ShaderCache,
     pub inputs: InputCache,
     pub commands: ArrayCommands,
+}
+
+impl Caches {
+    pub(crate) fn new(seed: u64, max_buffer_bytes: u64, commands: PathBuf) -> Self {
+        let (inputs, commands) =
+            (InputCache::new(seed, max_buffer_bytes), ArrayCommands::new(commands));
+        Self { shaders: ShaderCache::default(), inputs, commands }
+    }
 }
 
 pub(crate) struct Setup {
@@ -67,10 +76,11 @@ struct ContentsBuilder<'a> {
 }
 
 impl Setup {
+    /// With no `gpu` nothing will be verified, so a reference's command runs only if it gives a shape.
     pub(crate) fn of(
         spec: &Spec,
         params: Params,
-        gpu: &Capabilities,
+        gpu: Option<&Capabilities>,
         caches: &mut Caches,
     ) -> Result<Self> {
         let Caches { shaders, inputs, commands } = caches;
@@ -88,7 +98,10 @@ impl Setup {
         inputs.tidy(spec.bindings.len().max(made.len()) + 1);
         let mut builder =
             ContentsBuilder { spec, params: &params, inputs, made: &made, expected: Arrays::new() };
-        if let Some(command) = spec.reference_command() {
+        let is_spared = gpu.is_none()
+            && spec.reference_command().is_some()
+            && needs.values().all(|need| builder.contents(need).is_ok());
+        if let Some(command) = spec.reference_command().filter(|_| !is_spared) {
             let given = builder.for_command(&needs)?;
             let given = given.iter().map(|(name, contents)| (name.as_str(), contents)).collect();
             builder.expected = commands.run(command, spec, &params, &given)?;
@@ -107,6 +120,9 @@ impl Setup {
         let (outputs, terms) = Default::default();
         let mut setup = Self { params, kernel, reference, contents, outputs, made, work, terms };
         setup.outputs = setup.find_outputs(spec, &expected, &scope)?;
+        if !is_spared {
+            setup.ensure_answered(spec, &expected)?;
+        }
         Ok(setup)
     }
 
@@ -154,10 +170,15 @@ impl Setup {
                 mismatches,
             });
         }
+        Ok(outputs)
+    }
+
+    fn ensure_answered(&self, spec: &Spec, arrays: &Arrays) -> Result<()> {
         let is_answer = |output: &OutputBinding| {
             matches!(output.expected, Some(Expected::Array | Expected::Reference))
         };
-        if let Some(reference) = spec.reference.as_ref().filter(|_| !outputs.iter().any(is_answer))
+        if let Some(reference) =
+            spec.reference.as_ref().filter(|_| !self.outputs.iter().any(is_answer))
         {
             let names: Vec<_> = arrays.keys().map(|name| format!("{name}.npy")).collect();
             let only = if names.is_empty() {
@@ -169,7 +190,7 @@ impl Setup {
                 .place()
                 .error(format_args!("the reference writes no binding that is checked{only}")));
         }
-        Ok(outputs)
+        Ok(())
     }
 
     pub(crate) fn terms(&self) -> Option<Terms> {

@@ -6,17 +6,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::command::ArrayCommands;
-use super::data::InputCache;
 use super::device::{LoadedProgram, Outputs};
 use super::fingerprint::Fingerprinter;
 use super::lru::LruCache;
 use super::picture::Image;
-use super::protocol::{Begin, Build, Prepared, Snapshot, SweepRequest, parsing};
+use super::protocol::{Begin, Build, Prepared, SweepRequest};
 use super::setup::{Caches, Setup};
 use super::spec::Spec;
 use super::verify::{self, Compared};
-use super::{expression, pass_stage};
+use super::{USUAL_SUBGROUP_SIZE, expression, hazards, pass_stage};
 use crate::base::outcome::Cancel;
 use crate::engine::{Exec, Verification};
 use crate::gpu::Gpu;
@@ -104,16 +102,10 @@ impl Current {
 }
 
 impl<'g> Sweep<'g> {
-    pub(super) fn new(gpu: &'g Gpu, Begin { seed, cache, specs }: Begin) -> Result<Self> {
-        let parse =
-            |Snapshot { spec, files }: Snapshot| parsing(&spec.name, || Spec::parse(&spec, &files));
+    pub(super) fn new(gpu: &'g Gpu, begin: Begin) -> Result<Self> {
         Ok(Self {
-            specs: specs.into_iter().map(parse).collect::<Result<_>>()?,
-            caches: Caches {
-                shaders: Default::default(),
-                inputs: InputCache::new(seed, gpu.capabilities.max_buffer_bytes()),
-                commands: ArrayCommands::new(cache),
-            },
+            specs: begin.parse()?,
+            caches: Caches::new(begin.seed, gpu.capabilities.max_buffer_bytes(), begin.cache),
             exec: Exec::new(Some(gpu), &Cancel::default())?,
             references: LruCache::default(),
             fingerprinter: Fingerprinter::default(),
@@ -133,7 +125,7 @@ impl<'g> Sweep<'g> {
             let setup = Setup::of(
                 spec,
                 spec.resolve(&params),
-                &exec.gpu()?.capabilities,
+                Some(&exec.gpu()?.capabilities),
                 &mut self.caches,
             )?;
             let (builds, reference, outputs) = Default::default();
@@ -163,6 +155,17 @@ impl<'g> Sweep<'g> {
                 to_raw_value(&())
             }
             SweepRequest::Load(build) => to_raw_value(&current.load(build, spec, exec)?),
+            SweepRequest::Check(budget) => {
+                let ((loaded, setup), mut done) = (current.build(Build::Checked)?, None);
+                let (least, most) = exec.gpu()?.capabilities.subgroup_sizes;
+                let fetch = &mut |dispatch, id| loaded.read_before(dispatch, id, &mut done, exec);
+                to_raw_value(&hazards::check(
+                    setup,
+                    USUAL_SUBGROUP_SIZE.min(most).max(least).max(4),
+                    budget,
+                    Some(fetch),
+                )?)
+            }
             SweepRequest::Reset(build) => to_raw_value(&current.build(build)?.0.reset(exec)?),
             SweepRequest::Measure { build, timed, runs } => {
                 let (loaded, setup) = current.build(build)?;

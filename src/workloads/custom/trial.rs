@@ -5,13 +5,15 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 
 use super::child::Child;
+use super::hazards::{Checked, EXCERPTS};
 use super::picture::Image;
+use super::plan::Implementation;
 use super::protocol::{Build, Prepared, SweepRequest, Timed};
-use super::session::{Implementation, SOURCES};
+use super::session::SOURCES;
 use super::{PASSES, pass_stage};
 use crate::engine::{Exec, Span, Timing, Trial, Verification};
 use crate::gpu::picture::Picture;
-use crate::report::{CaseKey, Value, Work};
+use crate::report::{CaseKey, Hazard, Value, Work};
 
 const BY_PASS: Span = Span::device("passes").by_stage();
 const UNCHECKED: Span = Span::device("unchecked");
@@ -29,6 +31,9 @@ pub(super) struct CustomTrial<'s> {
     pub prepared: Prepared,
     /// Whether its pictures must be told from those of other kernels.
     pub names_kernel: bool,
+    /// The operations that the simulator may spend. Absent where it is not to run.
+    pub check_budget: Option<u64>,
+    pub checked: Option<Checked>,
     pub has_loaded_unchecked: bool,
     pub pictures: Vec<Picture>,
 }
@@ -39,6 +44,22 @@ impl CustomTrial<'_> {
         if !std::mem::replace(&mut self.has_loaded_unchecked, true) {
             self.child.ask::<Prepared>(&SweepRequest::Load(Build::Unchecked), None)?;
         }
+        Ok(())
+    }
+
+    /// Adds what is known apart from the output.
+    fn complete(&mut self, verification: &mut Verification) -> Result<()> {
+        if let Some(Checked { check, excerpts, .. }) = self.checked.take() {
+            verification.set_hazards(check);
+            if !excerpts.is_empty() {
+                verification.preview(EXCERPTS, &excerpts)?;
+            }
+        }
+        verification.detail(SOURCES, &self.implementation.sources_hash)?;
+        if self.prepared.passes.len() > 1 {
+            verification.detail(PASSES, &self.prepared.passes)?;
+        }
+        verification.sizes.clone_from(&self.implementation.sizes);
         Ok(())
     }
 
@@ -87,6 +108,18 @@ impl Trial for CustomTrial<'_> {
         self.prepared.work
     }
 
+    fn check(&mut self) -> Result<Option<Verification>> {
+        let request = self.check_budget.map(SweepRequest::Check);
+        self.checked = request.map(|request| self.child.ask(&request, None)).transpose()?;
+        if !self.checked.as_ref().is_some_and(|checked| checked.may_hang) {
+            return Ok(None);
+        }
+        let mut verification = Verification::unverified();
+        self.complete(&mut verification)?;
+        verification.explain("not run, since it could hang the GPU");
+        Ok(Some(verification))
+    }
+
     fn reset(&mut self, _: &mut Exec<'_>) -> Result<()> {
         self.child.ask(&SweepRequest::Reset(Build::Checked), None)
     }
@@ -116,8 +149,9 @@ impl Trial for CustomTrial<'_> {
     fn verify(&mut self, exec: &mut Exec<'_>) -> Result<Verification> {
         let mut verification: Verification =
             self.child.ask(&SweepRequest::Verify(Build::Checked), None)?;
+        let has_error = self.checked.iter().flat_map(|it| &it.check.findings).any(Hazard::is_error);
         // The checks can hide a stray write, so the build without them must be right too.
-        if self.prepared.has_unchecked && verification.wrong().is_none() {
+        if self.prepared.has_unchecked && verification.wrong().is_none() && !has_error {
             self.load_unchecked()?;
             self.child.run_once(Build::Unchecked)?;
             let mut unchecked: Verification =
@@ -127,12 +161,8 @@ impl Trial for CustomTrial<'_> {
                 verification = unchecked;
             }
         }
-        verification.detail(SOURCES, &self.implementation.sources_hash)?;
-        if self.prepared.passes.len() > 1 {
-            verification.detail(PASSES, &self.prepared.passes)?;
-        }
-        verification.sizes.clone_from(&self.implementation.sizes);
         self.take_pictures(verification.wrong().is_some(), exec)?;
+        self.complete(&mut verification)?;
         Ok(verification)
     }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::analysis::figure::ranking::Ranking;
 use crate::analysis::figure::slice::{Steps, measured, setting_text, value_of};
 use crate::base::units;
-use crate::report::{Case, CaseKey, Metric, Selection, Status};
+use crate::report::{Case, CaseKey, Hazard, HazardKind, Metric, Selection, Status};
 
 const MAX_PANELS: usize = 24;
 /// Past about this many cells, neighbouring values share one, so that drawing stays quick.
@@ -229,7 +229,7 @@ impl CellBuilder<'_> {
             _ if cases().any(|(id, _)| problem_group.tied.contains(&id)) => Rank::Tied,
             _ => Rank::Behind,
         };
-        let (state, case, detail) = self.value(group, problem_group).unwrap_or_else(|| {
+        let (state, case, mut detail) = self.value(group, problem_group).unwrap_or_else(|| {
             let worst = cases().min_by_key(|(_, case)| case.status);
             let state = match worst.map(|(_, case)| case.status) {
                 Some(Status::Wrong) => CellState::Wrong,
@@ -242,7 +242,17 @@ impl CellBuilder<'_> {
             (state, worst.map(|(id, _)| id), reason.unwrap_or_default())
         });
         let letters = group.iter().filter_map(|entry| entry.letter).collect();
-        HeatmapCell { x, y, state, level: 0.0, rank, letters, counts, case, detail }
+        let hazards = cases()
+            .flat_map(|(_, case)| case.hazards())
+            .filter(|it| it.kind != HazardKind::NotChecked);
+        let worst = hazards.min_by_key(|hazard| std::cmp::Reverse(hazard.severity));
+        if let Some(heading) =
+            worst.map(Hazard::heading).filter(|heading| !detail.contains(heading))
+        {
+            detail.extend([if detail.is_empty() { "" } else { "\n" }, &heading]);
+        }
+        let hazard = worst.map(|hazard| hazard.severity);
+        HeatmapCell { x, y, state, level: 0.0, rank, letters, counts, hazard, case, detail }
     }
 
     /// The cell's value, the case behind it and its read-out, unless no case has one.

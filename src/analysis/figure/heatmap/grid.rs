@@ -14,6 +14,7 @@ impl Heatmap {
         rows: &[Vec<f64>],
     ) -> Self {
         let cell = |x, y, value: f64| HeatmapCell {
+            hazard: None,
             x,
             y,
             state: if value.is_finite() { CellState::Value(value) } else { CellState::Blank },

@@ -8,6 +8,7 @@ use super::{CellState, Heatmap, Rank, Scene};
 use crate::analysis::figure::palette::{self, Palette};
 use crate::analysis::figure::svg::Anchor;
 use crate::analysis::figure::text::{text_width, truncate};
+use crate::report::Severity;
 
 const BAR_WIDTH: f64 = 220.0;
 const BAR_STEPS: u32 = 55;
@@ -18,6 +19,7 @@ enum LegendKey {
     Letter(char),
     CellState(CellState),
     Failures,
+    Hazard(Severity),
 }
 
 /// Draws along the top, and returns the height used.
@@ -44,6 +46,10 @@ pub(crate) fn draw(heatmap: &Heatmap, scene: &mut Scene, width: f64, palette: &P
                 symbols::letters(shapes, corner, &letter.to_string(), palette);
             }
             LegendKey::CellState(state) => symbols::state(shapes, area, state, palette),
+            LegendKey::Hazard(severity) => {
+                shapes.push(area.filled(fill));
+                symbols::hazard(shapes, area, severity, palette);
+            }
             LegendKey::Failures => {
                 shapes.push(area.filled(fill));
                 symbols::failures(shapes, area, None, palette);
@@ -104,6 +110,11 @@ fn keys(heatmap: &Heatmap) -> Vec<(LegendKey, &str)> {
     }
     if heatmap.cells().any(|c| matches!(c.state, CellState::Value(_)) && c.counts.failures() > 0) {
         keys.push((LegendKey::Failures, "some failed or wrong"));
+    }
+    for (severity, name) in [(Severity::Error, "hazard"), (Severity::Warning, "hazard warning")] {
+        if heatmap.cells().any(|cell| cell.hazard == Some(severity)) {
+            keys.push((LegendKey::Hazard(severity), name));
+        }
     }
     keys
 }

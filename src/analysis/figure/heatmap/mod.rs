@@ -22,7 +22,7 @@ pub use super::slice::Reduce;
 pub(crate) use super::slice::StatusCounts;
 use super::slice::value_of;
 use crate::base::units;
-use crate::report::{Better, Case, CaseKey, Metric, Value};
+use crate::report::{Better, Case, CaseKey, Metric, Severity, Value};
 
 /// What a heatmap shows. Any parameter that it does not name is reduced.
 #[derive(Clone, Debug, PartialEq)]
@@ -192,6 +192,8 @@ pub struct HeatmapCell {
     /// The letters of the picks that fall here.
     pub letters: String,
     pub counts: StatusCounts,
+    /// The worst that the hazard check found in its cases.
+    pub hazard: Option<Severity>,
     /// The index in the report of the case that a click opens.
     pub case: Option<usize>,
     /// More lines for the read-out: the rank, the reduced parameters, or why there is no value.

@@ -226,6 +226,8 @@ impl Heatmap {
             let area = Area { low, high }.inset(gap);
             let CellState::Value(value) = cell.state else {
                 symbols::state(&mut scene.shapes, area, cell.state, palette);
+                cell.hazard
+                    .inspect(|severity| symbols::hazard(&mut over, area, *severity, palette));
                 symbols::letters(&mut over, area, &cell.letters, palette);
                 continue;
             };
@@ -242,6 +244,7 @@ impl Heatmap {
                 symbols::failures(&mut over, area, Some(cell.counts.failures()), palette);
             }
             symbols::rank(&mut over, area, cell.rank, foreground);
+            cell.hazard.inspect(|severity| symbols::hazard(&mut over, area, *severity, palette));
             symbols::letters(&mut over, area, &cell.letters, palette);
         }
         scene.shapes.extend(over);

@@ -7,6 +7,7 @@ use crate::analysis::figure::marks::Position;
 use crate::analysis::figure::palette::{self, Palette, Rgb};
 use crate::analysis::figure::svg::Anchor;
 use crate::analysis::figure::text::text_width;
+use crate::report::Severity;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Area {
@@ -113,6 +114,25 @@ pub(crate) fn failures(
     for (reach, colour) in [(reach * 1.2, palette.surface), (reach, palette.bad)] {
         let corners = vec![[right - reach, top], [right, top], [right, top + reach]];
         shapes.push(SceneShape::Polygon { corners, colour });
+    }
+}
+
+/// A triangle in the bottom left corner of a cell with a hazard: solid for an error, and hollow for
+/// a warning.
+pub(crate) fn hazard(
+    shapes: &mut Vec<SceneShape>,
+    area: Area,
+    severity: Severity,
+    palette: &Palette,
+) {
+    let reach = (area.side() * 0.4).min(7.5);
+    let [x, y] = [area.low[0] + 1.2 * reach, area.high[1] - 0.8 * reach];
+    let middle = if severity == Severity::Error { palette.bad } else { palette.surface };
+    let rim = if severity == Severity::Error { palette.bad } else { palette.warning };
+    for (size, colour) in [(1.0, palette.surface), (0.72, rim), (0.3, middle)] {
+        let corners = [[0.0, -1.0], [0.87, 0.5], [-0.87, 0.5]]
+            .map(|[dx, dy]| [x + dx * size * reach, y + dy * size * reach]);
+        shapes.push(SceneShape::Polygon { corners: corners.to_vec(), colour });
     }
 }
 

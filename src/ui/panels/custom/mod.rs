@@ -1,5 +1,6 @@
 //! The panel for a user's own kernel: examples, drafts, and the edit loop.
 
+mod findings;
 mod listing;
 mod watcher;
 
@@ -56,6 +57,7 @@ pub(crate) struct Panel {
     description: Derived<(PathBuf, u64, bool), Result<Vec<Description>, String>>,
     changes: Derived<(Version, Version), Option<VersionChanges>>,
     table: TableView,
+    findings: findings::FindingsCard,
     explorer: OptionalExplorer,
 }
 
@@ -170,6 +172,10 @@ impl PanelExtension for Panel {
         });
         widgets::gap(ui);
         self.show_changes(ui, view);
+    }
+
+    fn findings(&mut self, ui: &mut Ui, view: &PanelView<'_>) {
+        self.findings.show(ui, view);
     }
 
     fn draws_figures(&self) -> bool {

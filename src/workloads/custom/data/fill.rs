@@ -7,8 +7,8 @@ use image::ImageFormat;
 use minijinja::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::number::srgb_to_linear;
 use super::{BufferLayout, Number};
+use crate::gpu::number::srgb_to_linear;
 use crate::input::records::Fields;
 use crate::input::{self, Array, Values, picture};
 use crate::workloads::custom::expression::{Expression, Location};

@@ -4,11 +4,11 @@ mod contents;
 mod export;
 mod fill;
 mod layout;
-mod number;
 mod pack;
 mod texture;
 
 pub(crate) use contents::{Contents, InputCache, Request, Storage};
 pub(crate) use layout::{BufferLayout, Field, Numbers};
-pub(crate) use number::Number;
 pub(crate) use texture::{TextureUse, channels_of, sides_of};
+
+pub(crate) use crate::gpu::number::Number;

@@ -3,8 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use wgpu::{TextureFormat, TextureSampleType, TextureViewDimension};
 
-use super::{BufferLayout, Number};
+use super::BufferLayout;
 use crate::gpu::list::Texture;
+use crate::gpu::texel::{self, name_of};
 use crate::shader::TextureClass;
 
 /// How the passes of a configuration bind a texture.
@@ -12,13 +13,6 @@ use crate::shader::TextureClass;
 pub(crate) struct TextureUse {
     pub dimension: TextureViewDimension,
     pub classes: Vec<TextureClass>,
-}
-
-pub(super) fn name_of(format: TextureFormat) -> String {
-    serde_json::to_value(format)
-        .ok()
-        .and_then(|name| Some(name.as_str()?.to_owned()))
-        .unwrap_or_default()
 }
 
 /// How many sides a shape has before the channels.
@@ -48,38 +42,9 @@ pub(crate) fn default_format(
     serde_json::from_value(format!("{}32{suffix}", "rgba".get(..channels)?).into()).ok()
 }
 
-/// One texel, with its channels in the order that a shader sees.
 pub(super) fn layout_of(format: TextureFormat) -> Result<BufferLayout> {
-    use Number::*;
-    let name = name_of(format);
-    let packed =
-        |numbers: &[Number]| BufferLayout::of_texel(numbers.iter().map(|number| (0, *number)), 4);
-    let number = match name.trim_start_matches(['r', 'g', 'b', 'a']) {
-        "10a2unorm" => return Ok(packed(&[Unorm10Red, Unorm10Green, Unorm10Blue, Unorm2Alpha])),
-        "11b10ufloat" => return Ok(packed(&[Float11Red, Float11Green, Float10Blue])),
-        "8unorm" | "8unorm-srgb" => Unorm8,
-        "8snorm" => Snorm8,
-        "8uint" => U8,
-        "8sint" => I8,
-        "16unorm" | "depth16unorm" => Unorm16,
-        "16snorm" => Snorm16,
-        "16uint" => U16,
-        "16sint" => I16,
-        "16float" => F16,
-        "32uint" => U32,
-        "32sint" => I32,
-        "32float" => F32,
-        "64uint" => U64,
-        _ => bail!("a texture of the format {name} cannot be filled or read back"),
-    };
-    let channel = |index: usize| {
-        let place = if name.starts_with("bgra") && index < 3 { 2 - index } else { index };
-        (place * number.bytes(), if format.is_srgb() && index < 3 { Srgb8 } else { number })
-    };
-    Ok(BufferLayout::of_texel(
-        (0..channels_of(format)).map(channel),
-        channels_of(format) * number.bytes(),
-    ))
+    texel::channels(format)
+        .map(|(channels, bytes)| BufferLayout::of_texel(channels.into_iter(), bytes))
 }
 
 impl TextureUse {

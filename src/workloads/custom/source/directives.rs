@@ -14,10 +14,9 @@ use glsl_lang_pp::processor::nodes::ExtensionBehavior;
 
 use super::macros::{self, Macros};
 use super::text::{regex, without_comments};
-use super::{SourceFiles, Text};
+use super::{SourceFiles, SourceLine, Text};
 use crate::input::line_at;
 use crate::report::Params;
-use crate::workloads::custom::expression::Location;
 use crate::workloads::custom::limits::{MAX_INCLUDES, MAX_RENDERED_BYTES};
 
 pub(super) fn has_directives(code: &str) -> bool {
@@ -61,7 +60,7 @@ pub(super) fn expand(
     texts: &[Arc<Text>],
     files: &SourceFiles,
     params: &Params,
-    locate: &dyn Fn(usize, usize) -> Location,
+    locate: &dyn Fn(usize, usize) -> SourceLine,
 ) -> Result<Expanded> {
     let macros = Macros::new(params, texts, false);
     // File 2k is text k. File 2k + 1 includes it once, and the last file begins the whole.
@@ -154,7 +153,7 @@ fn numbered_include(line: &str, from: &Text, texts: &[Arc<Text>], files: &Source
 /// The library lets a file end inside a condition, which would silently drop the rest of it.
 fn ensure_closed(
     (file, text): (usize, &Arc<Text>),
-    locate: &dyn Fn(usize, usize) -> Location,
+    locate: &dyn Fn(usize, usize) -> SourceLine,
 ) -> Result<()> {
     let (code, mut open) = (without_comments(&text.content, true), Vec::new());
     for found in regex!(r"(?m)^[ \t]*#[ \t]*(if|endif)").captures_iter(&code) {

@@ -13,11 +13,10 @@ use regex_lite::Captures;
 use super::constants::wgsl;
 use super::macros::Macros;
 use super::text::{regex, without_comments};
-use super::{SourceFiles, Text};
+use super::{SourceFiles, SourceLine, Text};
 use crate::input::line_at;
 use crate::report::Params;
 use crate::shader::spirv::Spirv;
-use crate::workloads::custom::expression::Location;
 
 /// Each file goes by its number, as the shader itself goes by 0.
 struct Includes<'a> {
@@ -71,13 +70,14 @@ impl IncludeHandler for Includes<'_> {
     }
 }
 
-/// `texts` has the shader, then all that it may include. `locate` finds a line of the shader.
+/// `texts` has the shader, then all that it may include. `locate` finds a line of the shader. The
+/// module's lines name their files by position among the texts that come with it.
 pub(super) fn compile(
     texts: &[Arc<Text>],
     files: &SourceFiles,
     params: &Params,
-    locate: &dyn Fn(usize) -> Location,
-) -> Result<Spirv> {
+    locate: &dyn Fn(usize) -> SourceLine,
+) -> Result<(Spirv, Vec<Arc<Text>>)> {
     let macros = Macros::new(params, texts, true);
     // glslc, which most projects build with, has includes without being asked.
     let preamble =
@@ -94,11 +94,18 @@ pub(super) fn compile(
         ShaderInput::new(&source, ShaderStage::Compute, &options, no_defines, Some(&mut includes))
             .and_then(|input| {
                 let shader = compiler.create_shader(input)?;
-                Ok((shader.compile()?, constant_names(&shader.get_preprocessed_code())))
+                let code = shader.get_preprocessed_code();
+                // If that fails, it is in linking, and the crate's own way gives the reason.
+                let words =
+                    super::glslang_lines::compile(&code, compiler).or_else(|_| shader.compile())?;
+                Ok((words, constant_names(&code)))
             });
     let log = match words {
         Ok((words, names)) => {
-            return Ok(Spirv::parse(bytemuck::cast_slice(&words))?.with_constants_named(&names));
+            return Ok((
+                Spirv::parse(bytemuck::cast_slice(&words))?.with_constants_named(&names),
+                includes.texts,
+            ));
         }
         Err(GlslangError::ParseError(log) | GlslangError::LinkError(log)) => log.log,
         Err(other) => other.to_string(),
@@ -109,7 +116,7 @@ pub(super) fn compile(
     };
     let (file, line): (usize, _) = (found[1].parse()?, found[2].parse()?);
     let included = includes.texts.get(file).filter(|_| file > 0);
-    let place = included.map_or_else(|| locate(line), |text| Location::on_line(text, line));
+    let place = included.map_or_else(|| locate(line), |text| SourceLine::new(text, line));
     let failure = includes.failure.filter(|_| found[3].contains("#include"));
     Err(place
         .error(failure.map_or_else(|| found[3].trim().to_owned(), |error| format!("{error:#}"))))

@@ -4,6 +4,7 @@ pub(super) mod constants;
 mod directives;
 mod files;
 mod glsl;
+mod glslang_lines;
 mod macros;
 pub(super) mod naga_oil;
 mod template;
@@ -13,12 +14,14 @@ mod wesl_blocks;
 mod wgsl;
 
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub(crate) use files::{SourceFiles, Text, missing_name, search, walk};
 use text::{without_comments, words};
+use wgpu::naga;
 
 use super::expression::Location;
 use super::protocol::parsing;
@@ -30,12 +33,42 @@ use crate::shader::spirv::Spirv;
 /// The extensions of the shaders that a spec can name.
 pub(crate) const EXTENSIONS: [&str; 5] = ["wgsl", "wesl", "comp", "glsl", "spv"];
 
+/// A line of a file that a user wrote.
+#[derive(Clone)]
+pub(crate) struct SourceLine {
+    pub text: Arc<Text>,
+    /// From 1.
+    pub number: usize,
+}
+
+impl SourceLine {
+    fn new(text: &Arc<Text>, number: usize) -> Self {
+        Self { text: Arc::clone(text), number }
+    }
+
+    fn error(&self, message: impl std::fmt::Display) -> anyhow::Error {
+        Location::on_line(&self.text, self.number).error(message)
+    }
+}
+
+/// Finds where a span of a module was written.
+type Locate = Box<dyn Fn(naga::Span) -> Option<SourceLine>>;
+
+/// Undoes what a linker did to the names that specs and findings use.
+fn restore_names(module: &mut naga::Module, unmangle: &dyn Fn(&str) -> String) {
+    let globals = module.global_variables.iter_mut().map(|(_, global)| &mut global.name);
+    for name in globals.chain(module.constants.iter_mut().map(|(_, constant)| &mut constant.name)) {
+        *name = name.as_deref().map(unmangle);
+    }
+}
+
 /// A shader that is known to be valid.
 pub(crate) struct UserShader {
     pub name: String,
     /// The text that was compiled, or one that stands for it in a hash.
     pub source: String,
     pub reflection: Arc<Reflection>,
+    pub locate: Locate,
     /// The parameters that it uses without declaring them.
     undeclared: Vec<String>,
 }
@@ -51,6 +84,7 @@ pub(crate) enum Dialect {
 }
 
 /// A shader's file, and those that it may include with any parameters.
+#[derive(Clone)]
 pub(crate) struct ShaderSource {
     pub dialect: Dialect,
     /// Its own comes first.
@@ -106,30 +140,46 @@ impl ShaderSource {
     pub(crate) fn build(&self, params: &Params) -> Result<UserShader> {
         let root = &self.texts[0];
         parsing(&root.name, || {
-            let (reflection, source) = match self.dialect {
+            let (reflection, source, locate) = match self.dialect {
                 Dialect::Wgsl => return self.build_wgsl(params),
                 Dialect::Wesl => {
-                    let linked = wesl::link(root, &self.files, params)?;
-                    let origin = &|line, column| linked.origin(line, column);
-                    let unmangle = &|text: &str| linked.unmangled(text);
+                    let linked = Rc::new(wesl::link(root, &self.files, params)?);
+                    let (kept, unmangle) =
+                        (Rc::clone(&linked), &|text: &str| linked.unmangled(text));
+                    let origin = Box::new(move |line, column| kept.origin(line, column));
                     return wgsl::parse(
                         root,
-                        &wgsl::Code { text: &linked.code, origin, unmangle },
+                        wgsl::Code { text: &linked.code, origin, unmangle },
                         params,
                     );
                 }
                 Dialect::NagaOil => {
-                    let (module, source) = naga_oil::compose(root, &self.files, params)?;
-                    (Reflection::of(module).map_err(|error| anyhow!(error.into_inner())), source)
+                    let (module, source, locate) = naga_oil::compose(root, &self.files, params)?;
+                    (
+                        Reflection::of(module).map_err(|error| anyhow!(error.into_inner())),
+                        source,
+                        locate,
+                    )
                 }
                 Dialect::Glsl | Dialect::Spirv => {
-                    let spirv =
-                        self.spirv(params)?.specialised(params).context(root.name.clone())?;
-                    (spirv.reflect(), spirv.hash())
+                    let (spirv, texts) = self.spirv_with_texts(params)?;
+                    let (spirv, this) =
+                        (spirv.specialised(params).context(root.name.clone())?, self.clone());
+                    let (reflection, hash) = (spirv.reflect(), spirv.hash());
+                    let locate = move |span| {
+                        spirv.line_of(span).map(|(file, line)| this.place_in(&texts, &file, line))
+                    };
+                    (reflection, hash, Box::new(locate) as Locate)
                 }
             };
             let reflection = reflection.context(root.name.clone())?.into();
-            Ok(UserShader { name: root.name.clone(), source, reflection, undeclared: Vec::new() })
+            Ok(UserShader {
+                name: root.name.clone(),
+                source,
+                reflection,
+                locate,
+                undeclared: Vec::new(),
+            })
         })
     }
 
@@ -141,25 +191,50 @@ impl ShaderSource {
 
     /// Before its specialisation constants are set.
     pub(crate) fn spirv(&self, params: &Params) -> Result<Spirv> {
+        Ok(self.spirv_with_texts(params)?.0)
+    }
+
+    /// With the files that it was compiled from, if that was done here.
+    fn spirv_with_texts(&self, params: &Params) -> Result<(Spirv, Vec<Arc<Text>>)> {
         let root = &self.texts[0];
         match self.dialect {
             Dialect::Glsl => {
                 glsl::compile(&self.texts, &self.files, params, &|line| self.place(line))
             }
-            _ => Spirv::parse(&BASE64_STANDARD.decode(&root.content)?).context(root.name.clone()),
+            _ => Ok((
+                Spirv::parse(&BASE64_STANDARD.decode(&root.content)?).context(root.name.clone())?,
+                Vec::new(),
+            )),
         }
     }
 
+    /// A line that SPIR-V names. The text of a file that was compiled elsewhere is not known.
+    fn place_in(&self, texts: &[Arc<Text>], file: &str, line: usize) -> SourceLine {
+        if texts.is_empty() {
+            let name = file.rsplit(['/', '\\']).next().unwrap_or(file).to_owned();
+            return SourceLine::new(
+                &Text { name, path: file.into(), content: String::new() }.into(),
+                line,
+            );
+        }
+        let included = file
+            .parse()
+            .ok()
+            .filter(|number| *number > 0)
+            .and_then(|number: usize| texts.get(number));
+        included.map_or_else(|| self.place(line), |text| SourceLine::new(text, line))
+    }
+
     /// A line of the shader's own text, in the file that the user wrote if it can be found there.
-    fn place(&self, line: usize) -> Location {
+    fn place(&self, line: usize) -> SourceLine {
         let root = &self.texts[0];
         let traced = self.original.as_ref().and_then(|original| {
             let wanted = root.content.lines().nth(line.checked_sub(1)?)?;
             let middle = text::offset_in(&root.content, wanted) + wanted.len() / 2;
             let at = text::trace(&root.content, middle, &original.content)?;
-            Some(Location::on_line(original, line_at(&original.content, at)))
+            Some(SourceLine::new(original, line_at(&original.content, at)))
         });
-        traced.unwrap_or_else(|| Location::on_line(root, line))
+        traced.unwrap_or_else(|| SourceLine::new(root, line))
     }
 
     fn build_wgsl(&self, params: &Params) -> Result<UserShader> {
@@ -170,25 +245,28 @@ impl ShaderSource {
             // The template engine drops it too, and a kernel's hash is of this text.
             false => root.content.strip_suffix('\n').unwrap_or(&root.content).to_owned(),
         };
-        let in_root = |line| match is_template {
-            true => template::origin(&self.texts, &rendered, line),
-            false => self.place(line),
+        let (this, kept) = (self.clone(), rendered.clone());
+        let in_root = move |line| match is_template {
+            true => template::origin(&this.texts, &kept, line),
+            false => this.place(line),
         };
         let unmangle = &|text: &str| text.to_owned();
         if !directives::has_directives(&rendered) {
-            let origin = &|line, _| Some(in_root(line));
-            return wgsl::parse(root, &wgsl::Code { text: &rendered, origin, unmangle }, params);
+            let origin = Box::new(move |line, _| Some(in_root(line)));
+            return wgsl::parse(root, wgsl::Code { text: &rendered, origin, unmangle }, params);
         }
-        let mut texts = vec![Arc::new(root.with_content(rendered.clone()))];
+        let mut texts = vec![Arc::new(root.with_content(rendered))];
         add_includes(&mut texts, &self.files);
-        let locate = |file: usize, line| {
-            if file == 0 { in_root(line) } else { Location::on_line(&texts[file], line) }
+        let kept = texts.clone();
+        let locate = move |file: usize, line| {
+            if file == 0 { in_root(line) } else { SourceLine::new(&kept[file], line) }
         };
-        let expanded = directives::expand(&texts, &self.files, params, &locate)?;
-        let origin = &|line: usize, _| {
-            expanded.origins.get(line - 1).map(|&(file, line)| locate(file, line))
-        };
-        wgsl::parse(root, &wgsl::Code { text: &expanded.code, origin, unmangle }, params)
+        let directives::Expanded { code, origins } =
+            directives::expand(&texts, &self.files, params, &locate)?;
+        let origin = Box::new(move |line: usize, _| {
+            origins.get(line - 1).map(|&(file, line)| locate(file, line))
+        });
+        wgsl::parse(root, wgsl::Code { text: &code, origin, unmangle }, params)
     }
 
     /// All of its text, apart from comments. Of SPIR-V, the names in it.

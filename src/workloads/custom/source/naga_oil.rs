@@ -7,16 +7,16 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use indexmap::IndexMap;
 use naga_oil::compose::{
-    ComposableModuleDescriptor, Composer, NagaModuleDescriptor, ShaderDefValue,
+    ComposableModuleDescriptor, Composer, ComposerError, NagaModuleDescriptor, ShaderDefValue,
     get_preprocessor_data,
 };
 use regex_lite::Captures;
-use wgpu::naga;
+use wgpu::naga::{self, Span};
 
 use super::constants::{declare_missed, wgsl, with_values, without_subgroups_directive};
 use super::files::{not_found, search};
 use super::text::{regex, without_comments};
-use super::{SourceFiles, Text, macros};
+use super::{Locate, SourceFiles, SourceLine, Text, macros};
 use crate::base::files;
 use crate::report::{Params, Value};
 use crate::workloads::custom::expression::Location;
@@ -78,12 +78,57 @@ pub(super) fn modules(root: &Text, files: &SourceFiles) -> IndexMap<String, Arc<
     done
 }
 
-/// The module, and a text that stands for all that went into it.
+/// What a shader is composed of. The shader itself is the last of its texts and of their sources.
+struct Parts {
+    names: Vec<String>,
+    texts: Vec<Arc<Text>>,
+    sources: Vec<String>,
+    definitions: HashMap<String, ShaderDefValue>,
+}
+
+impl Parts {
+    fn compose(&self, sources: &[String]) -> (Composer, Result<naga::Module, Box<ComposerError>>) {
+        let mut composer = Composer::default().with_capabilities(naga::valid::Capabilities::all());
+        let added =
+            self.names.iter().zip(sources).enumerate().try_for_each(|(at, (name, source))| {
+                let (file_path, as_name) = (&at.to_string(), Some(name.clone()));
+                let descriptor =
+                    ComposableModuleDescriptor { source, file_path, as_name, ..Default::default() };
+                composer.add_composable_module(descriptor).map(drop).map_err(Box::new)
+            });
+        let (source, file_path) = (&sources[self.names.len()], &self.names.len().to_string());
+        let descriptor = NagaModuleDescriptor {
+            source,
+            file_path,
+            shader_defs: self.definitions.clone(),
+            ..Default::default()
+        };
+        let module = added.and_then(|()| composer.make_naga_module(descriptor).map_err(Box::new));
+        (composer, module)
+    }
+
+    /// A span's high bits count the modules from 1. The rest includes a header, whose length the
+    /// library tells only in an error, so one is provoked.
+    fn line_of(&self, span: Span) -> Option<SourceLine> {
+        const POSITION_BITS: usize = 21;
+        let (start, mut sources) = (span.to_range()?.start, self.sources.clone());
+        let file = (start >> POSITION_BITS).checked_sub(1).unwrap_or(self.names.len());
+        *sources.get_mut(file)? += "\n?";
+        let (composer, error) = self.compose(&sources);
+        let place = error.err()?.source;
+        let position = (start % (1 << POSITION_BITS)).checked_sub(place.offset())?;
+        let before =
+            place.source(&composer).bytes().take(position).filter(|byte| *byte == b'\n').count();
+        Some(SourceLine::new(&self.texts[file], before + 1))
+    }
+}
+
+/// The module, a text that stands for all that went into it, and the way back from it.
 pub(super) fn compose(
     root: &Arc<Text>,
     files: &SourceFiles,
     params: &Params,
-) -> Result<(naga::Module, String)> {
+) -> Result<(naga::Module, String, Locate)> {
     let define = |(name, value): (&String, &Value)| {
         let value = match *value {
             Value::Bool(true) => ShaderDefValue::Bool(true),
@@ -93,56 +138,47 @@ pub(super) fn compose(
         };
         Some((name.clone(), value))
     };
-    let modules = modules(root, files);
-    let texts: Vec<_> = modules.values().chain([root]).collect();
-    let mut sources: Vec<_> = texts.iter().map(|text| prepared(text, params)).collect();
+    let (names, mut texts): (Vec<_>, Vec<_>) = modules(root, files).into_iter().unzip();
+    texts.push(Arc::clone(root));
+    let sources = texts.iter().map(|text| prepared(text, params)).collect();
     let mut unused = vec![params.clone(); texts.len()];
+    let mut parts =
+        Parts { names, texts, sources, definitions: params.iter().filter_map(define).collect() };
     loop {
-        let mut composer = Composer::default().with_capabilities(naga::valid::Capabilities::all());
-        let shader_defs: HashMap<_, _> = params.iter().filter_map(define).collect();
-        let outcome =
-            modules.keys().zip(&sources).enumerate().try_for_each(|(at, (name, source))| {
-                let (file_path, as_name) = (&at.to_string(), Some(name.clone()));
-                let descriptor =
-                    ComposableModuleDescriptor { source, file_path, as_name, ..Default::default() };
-                composer.add_composable_module(descriptor).map(drop).map_err(Box::new)
-            });
-        let (source, file_path) = (&sources[modules.len()], &modules.len().to_string());
-        let descriptor =
-            NagaModuleDescriptor { source, file_path, shader_defs, ..Default::default() };
-        let error =
-            match outcome.and_then(|()| composer.make_naga_module(descriptor).map_err(Box::new)) {
-                Ok(mut module) => {
-                    for (_, global) in module.global_variables.iter_mut() {
-                        global.name.iter_mut().for_each(|name| {
-                            name.truncate(name.find("X_naga_oil").unwrap_or(name.len()))
-                        });
-                    }
-                    let code = sources.concat();
-                    let used = params.iter().filter(|(name, _)| code.contains(*name));
-                    return Ok((module, format!("{:?}\n{code}", Vec::from_iter(used))));
-                }
-                Err(error) => error,
-            };
+        let (composer, error) = match parts.compose(&parts.sources) {
+            (_, Ok(mut module)) => {
+                super::restore_names(&mut module, &|name| {
+                    name.split("X_naga_oil").next().unwrap_or(name).to_owned()
+                });
+                let code = parts.sources.concat();
+                let used = Vec::from_iter(params.iter().filter(|(name, _)| code.contains(*name)));
+                return Ok((
+                    module,
+                    format!("{used:?}\n{code}"),
+                    Box::new(move |span| parts.line_of(span)),
+                ));
+            }
+            (composer, Err(error)) => (composer, error),
+        };
         // Only the library's own report undoes what it adds to spans and names.
         let report = error.emit_to_string(&composer);
         let report = regex!(r"\x1b\[[\d;]*m").replace_all(&report, "");
-        let file = error.source.path(&composer).parse().unwrap_or(modules.len());
+        let file = error.source.path(&composer).parse().unwrap_or(parts.names.len());
         if let Some(declaration) = declare_missed(&report, &mut unused[file]) {
-            sources[file] += &declaration;
+            parts.sources[file] += &declaration;
             continue;
         }
-        let parts = report.lines().filter_map(|line| {
+        let pieces = report.lines().filter_map(|line| {
             line.strip_prefix("error: ").or(line.trim_start().strip_prefix("= "))
         });
         let message = match regex!(r"required import '(.*)' not found").captures(&report) {
             Some(name) => not_found(name[1].trim_matches('"')),
-            None => Vec::from_iter(indexmap::IndexSet::<_>::from_iter(parts)).join(": "),
+            None => Vec::from_iter(indexmap::IndexSet::<_>::from_iter(pieces)).join(": "),
         };
         let places = regex!(r"(?m)^\s*(\d+) │").captures_iter(&report);
         return Err(match places.last().and_then(|line| line[1].parse().ok()) {
-            Some(line) => Location::on_line(texts[file], line).error(message),
-            None => anyhow!("{}: {}", texts[file].name, report.trim()),
+            Some(line) => Location::on_line(&parts.texts[file], line).error(message),
+            None => anyhow!("{}: {}", parts.texts[file].name, report.trim()),
         });
     }
 }

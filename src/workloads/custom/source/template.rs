@@ -8,7 +8,7 @@ use minijinja::ErrorKind;
 use minijinja::value::Kwargs;
 
 use super::text::{regex, without_comments};
-use super::{SourceFiles, Text};
+use super::{SourceFiles, SourceLine, Text};
 use crate::report::Params;
 use crate::workloads::custom::expression::{self, Location};
 use crate::workloads::custom::limits::{self, Rendered};
@@ -105,7 +105,7 @@ fn locate(error: &minijinja::Error, root: &Arc<Text>, files: &SourceFiles) -> an
 }
 
 /// The line that gave a rendered one: the nearest of those whose fixed text fits best.
-pub(super) fn origin(templates: &[Arc<Text>], rendered: &str, line: usize) -> Location {
+pub(super) fn origin(templates: &[Arc<Text>], rendered: &str, line: usize) -> SourceLine {
     let wanted = rendered.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let fit = |candidate: &str| {
         let step = |(from, length), piece: &str| {
@@ -124,5 +124,5 @@ pub(super) fn origin(templates: &[Arc<Text>], rendered: &str, line: usize) -> Lo
         (length, std::cmp::Reverse((file, line.abs_diff(number))))
     });
     let (_, file, line) = best.unwrap_or((0, 0, line));
-    Location::on_line(&templates[file], line)
+    SourceLine::new(&templates[file], line)
 }

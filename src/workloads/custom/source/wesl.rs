@@ -14,7 +14,7 @@ use super::constants::{wgsl, with_values};
 use super::files::not_found;
 use super::text::{regex, trace, without_comments};
 use super::wesl_blocks::without_blocks;
-use super::{SourceFiles, Text};
+use super::{SourceFiles, SourceLine, Text};
 use crate::base::files;
 use crate::report::{Params, Value};
 use crate::workloads::custom::expression::Location;
@@ -203,7 +203,7 @@ impl Linked {
 
     /// Where a byte of a line of the code was written. The library keeps only each declaration's
     /// place.
-    pub(super) fn origin(&self, line: usize, column: usize) -> Option<Location> {
+    pub(super) fn origin(&self, line: usize, column: usize) -> Option<SourceLine> {
         let start: usize = self.code.split_inclusive('\n').take(line - 1).map(str::len).sum();
         let mut from = 0;
         self.result.syntax.global_declarations.iter().find_map(|declaration| {
@@ -221,7 +221,7 @@ impl Linked {
             let (span, code) = (declaration.span(), without_comments(source, true));
             let before = self.unmangled(printed.get(..at)?).len();
             let inside = trace(&self.unmangled(&printed), before, code.get(span.range())?);
-            Some(Location::on_line(
+            Some(SourceLine::new(
                 text,
                 crate::input::line_at(source, span.start + inside.unwrap_or(0)),
             ))

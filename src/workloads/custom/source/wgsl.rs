@@ -7,26 +7,30 @@ use wgpu::naga::{self, Span};
 
 use super::constants::{declare_missed, with_values, without_subgroups_directive};
 use super::text::without_comments;
-use super::{Text, UserShader};
+use super::{SourceLine, Text, UserShader};
 use crate::report::Params;
 use crate::shader::Reflection;
-use crate::workloads::custom::expression::Location;
 use crate::workloads::custom::limits;
 
 /// Plain WGSL, and the way back from it.
 pub(super) struct Code<'a> {
     pub text: &'a str,
     /// The place of a line from 1 and a byte in it.
-    pub origin: &'a dyn Fn(usize, usize) -> Option<Location>,
+    pub origin: Box<dyn Fn(usize, usize) -> Option<SourceLine>>,
     /// Restores the names that a linker changed.
     pub unmangle: &'a dyn Fn(&str) -> String,
 }
 
-pub(super) fn parse(root: &Text, code: &Code<'_>, params: &Params) -> Result<UserShader> {
+pub(super) fn parse(root: &Text, code: Code<'_>, params: &Params) -> Result<UserShader> {
+    let origin = move |source: &str, span: Span| {
+        let at = span
+            .to_range()
+            .filter(|range| source.is_char_boundary(range.start))
+            .map(|_| span.location(source))?;
+        (code.origin)(at.line_number as usize, at.line_position as usize - 1)
+    };
     let locate = |source: &str, span: Option<Span>, message: &str| {
-        let at = span.filter(Span::is_defined).map(|span| span.location(source));
-        let place =
-            at.and_then(|at| (code.origin)(at.line_number as usize, at.line_position as usize - 1));
+        let place = span.and_then(|span| origin(source, span));
         let message = (code.unmangle)(message);
         place.map_or_else(|| anyhow!("{}: {message}", root.name), |place| place.error(&message))
     };
@@ -57,13 +61,13 @@ pub(super) fn parse(root: &Text, code: &Code<'_>, params: &Params) -> Result<Use
             }
         }
     };
-    for (_, global) in module.global_variables.iter_mut() {
-        global.name = global.name.as_deref().map(code.unmangle);
-    }
+    super::restore_names(&mut module, code.unmangle);
     let reflection = Reflection::of(module).map(Arc::new).map_err(|error| {
         let innermost = error.spans().last().map(|(span, _)| *span);
         locate(&source, innermost, &format!("{:#}", anyhow!(error.into_inner())))
     })?;
     let undeclared = params.keys().filter(|name| !unused.contains_key(*name)).cloned().collect();
-    Ok(UserShader { name: root.name.clone(), source, reflection, undeclared })
+    let parsed = source.clone();
+    let locate = Box::new(move |span| origin(&parsed, span));
+    Ok(UserShader { name: root.name.clone(), source, reflection, locate, undeclared })
 }

@@ -47,7 +47,7 @@ pub(crate) enum Number {
     Float10Blue,
 }
 
-pub(super) fn srgb_to_linear(value: f64) -> f64 {
+pub(crate) fn srgb_to_linear(value: f64) -> f64 {
     if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }
 }
 
@@ -59,7 +59,7 @@ impl Number {
     /// In the order of the variants.
     pub(crate) const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().unwrap();
 
-    pub(super) fn of(scalar: naga::Scalar) -> Result<Self> {
+    pub(crate) fn of(scalar: naga::Scalar) -> Result<Self> {
         use Number::*;
         let all = match scalar.kind {
             ScalarKind::Float => &[F16, F32, F64][..],
@@ -134,7 +134,7 @@ impl Number {
     }
 
     /// The range of `fill = "random"`, where the spec gives none.
-    pub(super) fn usual_range(self) -> [f64; 2] {
+    pub(crate) fn usual_range(self) -> [f64; 2] {
         match self.normalised() {
             Some((least, _)) => [least, 1.0],
             None if self.bit_field().is_some() => [0.0, 1.0],
@@ -144,8 +144,12 @@ impl Number {
     }
 
     /// What a shader's store makes of a value that is out of range.
-    pub(super) fn clamped(self, value: f64) -> f64 {
-        self.normalised().map_or(value, |(least, _)| value.clamp(least, 1.0))
+    pub(crate) fn clamped(self, value: f64) -> f64 {
+        match (self.normalised(), self.bit_field()) {
+            (Some((least, _)), _) => value.clamp(least, 1.0),
+            (_, Some(_)) => value.max(0.0),
+            _ => value,
+        }
     }
 
     #[inline]
@@ -176,8 +180,8 @@ impl Number {
         }
     }
 
-    /// Floats are rounded; anything else that the type cannot hold is an error.
-    pub(super) fn encode(self, value: f64, bytes: &mut [u8]) -> Result<()> {
+    /// Floats are rounded and integers wrap. A channel that shares its word needs zeros there.
+    pub(crate) fn store(self, value: f64, bytes: &mut [u8]) {
         let stored = match (self.normalised(), self.bit_field()) {
             _ if self == Self::Srgb8 => (linear_to_srgb(value) * 255.0).round(),
             (Some((_, one)), _) => (value * one).round(),
@@ -196,6 +200,11 @@ impl Number {
             }
             _ => bytes.copy_from_slice(&(stored as i128).to_le_bytes()[..self.bytes()]),
         }
+    }
+
+    /// Floats are rounded; anything else that the type cannot hold is an error.
+    pub(crate) fn encode(self, value: f64, bytes: &mut [u8]) -> Result<()> {
+        self.store(value, bytes);
         let decoded = self.decode(bytes);
         let fits = match self.is_float() {
             true if self.normalised().is_some() => self.clamped(value) == value,

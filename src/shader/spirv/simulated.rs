@@ -1,0 +1,94 @@
+//! SPIR-V as naga's IR for the simulator, and the way back to its source lines.
+
+use anyhow::{Result, anyhow};
+use rspirv::binary::Assemble;
+use rspirv::dr::{Instruction, Module, Operand};
+use rspirv::spirv::{Decoration, MemorySemantics, Op, Scope};
+use wgpu::naga::{self, ScalarKind, Span};
+
+use super::index::Index;
+use super::{Spirv, is_line_mark};
+
+/// naga has no expressions of specialisation constants, so each becomes a plain constant.
+fn frozen(constant: &Instruction, index: &Index<'_>) -> Option<Instruction> {
+    let (op, operands) = match constant.class.opcode {
+        Op::SpecConstant => (Op::Constant, constant.operands.clone()),
+        Op::SpecConstantComposite => (Op::ConstantComposite, constant.operands.clone()),
+        Op::SpecConstantTrue | Op::SpecConstantFalse | Op::SpecConstantOp => {
+            match (index.scalar(constant.result_type?)?, index.integer(constant.result_id?)?) {
+                (scalar, 0) if scalar.kind == ScalarKind::Bool => (Op::ConstantFalse, Vec::new()),
+                (scalar, _) if scalar.kind == ScalarKind::Bool => (Op::ConstantTrue, Vec::new()),
+                (scalar, value) if scalar.width == 8 => {
+                    (Op::Constant, vec![Operand::LiteralBit64(value as u64)])
+                }
+                (_, value) => (Op::Constant, vec![Operand::LiteralBit32(value as u32)]),
+            }
+        }
+        _ => return None,
+    };
+    Some(Instruction::new(op, constant.result_type, constant.result_id, operands))
+}
+
+impl Spirv {
+    fn simplified(&self) -> Self {
+        let (index, mut module) = (Index::of(&self.0), Module::clone(&self.0));
+        for global in &mut module.types_global_values {
+            frozen(global, &index).into_iter().for_each(|constant| *global = constant);
+        }
+        module.annotations.retain(|it| !it.operands.contains(&Decoration::SpecId.into()));
+        // The workgroup's size is known from reflection.
+        module.execution_modes.retain(|mode| mode.class.opcode != Op::ExecutionModeId);
+        // naga keeps only a barrier's kinds of memory, so those must tell a subgroup's barrier apart.
+        let blocks = module.functions.iter_mut().flat_map(|function| &mut function.blocks);
+        for barrier in blocks
+            .flat_map(|block| &mut block.instructions)
+            .filter(|it| it.class.opcode == Op::ControlBarrier)
+        {
+            let scope = &barrier.operands[0];
+            let ty = scope.id_ref_any().and_then(|id| index.get(id)?.result_type);
+            if let Some(header) = module
+                .header
+                .as_mut()
+                .filter(|_| index.count(scope) == Some(Scope::Subgroup as u32))
+            {
+                let bits = vec![Operand::LiteralBit32(MemorySemantics::SUBGROUP_MEMORY.bits())];
+                module.types_global_values.push(Instruction::new(
+                    Op::Constant,
+                    ty,
+                    Some(header.bound),
+                    bits,
+                ));
+                barrier.operands[2] = Operand::IdMemorySemantics(header.bound);
+                header.bound += 1;
+            }
+        }
+        Self(module.into())
+    }
+
+    pub(in crate::shader) fn for_simulator(&self) -> Result<naga::Module> {
+        let options =
+            naga::front::spv::Options { strict_capabilities: false, ..Default::default() };
+        naga::front::spv::parse_u8_slice(bytemuck::cast_slice(&self.simplified().words()), &options)
+            .map_err(|error| anyhow!("naga cannot read its SPIR-V: {error}"))
+    }
+
+    /// The file and the line of a span in [`Spirv::for_simulator`], where the module has them.
+    pub(crate) fn line_of(&self, span: Span) -> Option<(String, usize)> {
+        const HEADER_BYTES: usize = 20;
+        let (module, position) = (self.simplified().0, span.to_range()?.start);
+        let (mut end, mut mark) = (HEADER_BYTES, None);
+        for instruction in module.all_inst_iter() {
+            if is_line_mark(instruction) {
+                mark = Some(&instruction.operands[..]);
+                continue;
+            }
+            end += 4 * instruction.assemble().len();
+            if end > position {
+                break;
+            }
+        }
+        let [Operand::IdRef(file), Operand::LiteralBit32(line), ..] = mark? else { return None };
+        let name = module.debug_string_source.iter().find(|it| it.result_id == Some(*file))?;
+        Some((name.operands.first()?.unwrap_literal_string().to_owned(), *line as usize))
+    }
+}

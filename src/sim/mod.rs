@@ -1,0 +1,393 @@
+//! Runs a dispatch list on the CPU, and finds the faults that a matching output hides.
+//! `docs/hazards.md` says what it finds and proves.
+
+mod contents;
+mod dispatch;
+mod finding;
+mod loops;
+mod lower;
+mod machine;
+mod mask;
+mod order;
+mod program;
+mod shadow;
+mod slice;
+mod steps;
+mod subgroup_size;
+mod undefined;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use contents::Contents;
+use dispatch::Dispatch;
+pub use finding::Finding;
+use finding::Findings;
+use indexmap::IndexMap;
+use machine::Launch;
+use program::Program;
+use rayon::prelude::*;
+use shadow::Origin;
+use slice::Slice;
+use steps::{Size, Step};
+use wgpu::naga::Span;
+
+use crate::base::outcome::{Cancel, guarded};
+use crate::gpu::list::{DispatchList, PassId, ResourceId, Scope, SectionId};
+use crate::report::{Coverage, HazardKind, Severity};
+
+const PROGRAMS_KEPT: usize = 64;
+/// What it costs to fetch a byte from a device, in operations.
+const FETCH_COST: u64 = 1;
+
+/// Gives the bytes that a resource has on a device before a dispatch, which count from zero.
+pub type Fetch<'f> = dyn FnMut(usize, ResourceId) -> Result<Vec<u8>> + 'f;
+
+pub struct Simulator<'a> {
+    list: &'a DispatchList,
+    resources: Vec<Contents<'a>>,
+    subgroup_size: u32,
+    cancel: Cancel,
+    /// By pass and subgroup size. An error says what cannot be simulated.
+    programs: HashMap<(PassId, u32), Result<Arc<Program>, String>>,
+    findings: IndexMap<PassId, Findings>,
+    /// The undefined reads that scratch memory depends on, in the order of their [`Origin`]s.
+    derived: Vec<(PassId, Finding)>,
+    coverage: Coverage,
+}
+
+/// One dispatch, and what may be spent on it.
+struct Turn<'s> {
+    pass: PassId,
+    immediates: &'s [u32],
+    grid: [u32; 3],
+    budget: u64,
+    later: &'s [Step],
+}
+
+impl<'a> Simulator<'a> {
+    /// Nothing has been written to any resource yet.
+    pub fn new(list: &'a DispatchList, subgroup_size: u32, cancel: &Cancel) -> Self {
+        let resources =
+            list.resources().map(|(_, resource)| Contents::unwritten(resource)).collect();
+        let (programs, findings, derived, coverage) = Default::default();
+        Self {
+            list,
+            resources,
+            subgroup_size,
+            cancel: cancel.clone(),
+            programs,
+            findings,
+            derived,
+            coverage,
+        }
+    }
+
+    pub fn write(&mut self, id: ResourceId, bytes: impl Into<Cow<'a, [u8]>>) {
+        self.resources[id.index()].set(bytes.into());
+    }
+
+    /// Places that nothing wrote are zero.
+    pub fn read(&self, id: ResourceId) -> &[u8] {
+        &self.resources[id.index()].bytes
+    }
+
+    pub fn is_written(&self, id: ResourceId, byte: usize) -> bool {
+        self.resources[id.index()].origin(byte as u32) != Origin::UNWRITTEN
+    }
+
+    /// Says that a resource is no output, and only carries data between dispatches.
+    pub fn set_scratch(&mut self, id: ResourceId) {
+        self.resources[id.index()].is_scratch = true;
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+
+    /// Those that only follow from another at the same place are left out.
+    pub fn findings(&self) -> impl Iterator<Item = (PassId, &Finding)> {
+        self.findings.iter().flat_map(|(pass, all)| {
+            let is_outdone = |found: &Finding| {
+                let is_early =
+                    matches!(found.kind, HazardKind::UnwrittenRead | HazardKind::ZeroedMemory);
+                all.iter().any(|other| match other.kind {
+                    HazardKind::Race if is_early => {
+                        other.severity == Severity::Error
+                            && [Some(other.span), other.other_span].contains(&Some(found.span))
+                    }
+                    kind => {
+                        (kind, other.span) == (found.kind, found.span)
+                            && other.severity > found.severity
+                    }
+                })
+            };
+            all.iter().filter(move |found| !is_outdone(found)).map(|found| (*pass, found))
+        })
+    }
+
+    /// Whether a GPU that ran the list might never finish.
+    pub fn may_hang(&self) -> bool {
+        self.findings().any(|(_, found)| {
+            found.severity == Severity::Error
+                && matches!(found.kind, HazardKind::EndlessLoop | HazardKind::BarrierDivergence)
+        })
+    }
+
+    /// Runs as much of a section as `budget` operations allow. After a dispatch that it ran only in
+    /// part, it goes on from what `fetch` gives, or else only where the missing data cannot matter.
+    pub fn run(
+        &mut self,
+        section: SectionId,
+        arguments: &[u32],
+        mut budget: u64,
+        mut fetch: Option<&mut Fetch<'_>>,
+    ) -> Result<()> {
+        let steps = steps::steps(self.list.commands(section), &Scope { arguments, slice: 0..0 });
+        // The first and the last dispatch of each shader have the first claim on the budget.
+        let shaders = Vec::from_iter(self.list.passes().iter().map(|pass| pass.shader.hash()));
+        let shader_at =
+            |at: usize| steps.get(at).and_then(Step::pass).map(|pass| &shaders[pass.index()]);
+        let is_foremost = |at: usize| {
+            shader_at(at).is_some()
+                && [at.wrapping_sub(1), at + 1].iter().any(|it| shader_at(*it) != shader_at(at))
+        };
+        let (mut foremost, mut costs) =
+            ((0..steps.len()).filter(|at| is_foremost(*at)).count() as u64, HashMap::new());
+        for (at, step) in steps.iter().enumerate() {
+            let (pass, immediates, size) = match *step {
+                Step::Dispatch { pass, ref immediates, size } => (pass, immediates, size),
+                Step::Fill(buffer, word) => {
+                    self.write(
+                        buffer,
+                        word.to_le_bytes().repeat(self.read(buffer).len().div_ceil(4)),
+                    );
+                    continue;
+                }
+                Step::Copy { from, to } => {
+                    self.copy(from, to);
+                    continue;
+                }
+            };
+            let even = budget / (steps.len() - at) as u64;
+            let share = if is_foremost(at) { even.max(budget / (foremost + 1)) } else { even };
+            foremost -= u64::from(is_foremost(at));
+            let indirect = if let Size::Indirect(buffer) = size { Some(buffer) } else { None };
+            let stale = Vec::from_iter(
+                self.bound(pass, |access| access.reads() || access.is_atomic())?
+                    .into_iter()
+                    .chain(indirect)
+                    .filter(|id| self.resources[id.index()].is_stale),
+            );
+            let mut fetch = fetch.as_mut().filter(|_| !self.may_hang());
+            let fetch_cost = fetch.as_ref().map_or(0, |_| {
+                stale.iter().map(|id| FETCH_COST * self.read(*id).len() as u64).sum()
+            });
+            let is_run = is_foremost(at)
+                || costs.get(&shader_at(at)).is_some_and(|cost| cost + fetch_cost <= share);
+            if let Some(fetch) = fetch.as_mut().filter(|_| is_run) {
+                let number = steps[..at].iter().filter_map(Step::pass).count();
+                for id in stale {
+                    self.write(id, fetch(number, id)?);
+                }
+            }
+            let mut is_whole = false;
+            if let Some(grid) = self.grid(pass, size) {
+                let total = grid.iter().map(|side| u64::from(*side)).fold(1, u64::saturating_mul);
+                self.coverage.total = self.coverage.total.saturating_add(total);
+                is_whole = total == 0;
+                if is_run && total > 0 {
+                    let (cost, finished) = self.dispatch(&Turn {
+                        pass,
+                        immediates,
+                        grid,
+                        budget: share,
+                        later: &steps[at + 1..],
+                    });
+                    costs.insert(shader_at(at), 2 * cost / finished.max(1));
+                    budget = budget.saturating_sub((cost + fetch_cost).min(share));
+                    self.coverage.checked += finished;
+                    is_whole = finished == total;
+                }
+            }
+            self.cancel.check()?;
+            for id in self.bound(pass, |access| access.writes() && !is_whole)? {
+                self.resources[id.index()].is_stale = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, from: ResourceId, to: ResourceId) {
+        let Ok([from, to]) = self.resources.get_disjoint_mut([from.index(), to.index()]) else {
+            return;
+        };
+        let size = from.bytes.len();
+        to.bytes.to_mut()[..size].copy_from_slice(&from.bytes);
+        to.origins_mut()[..size].copy_from_slice(from.origins_mut());
+        to.is_stale |= from.is_stale;
+    }
+
+    /// The resources of a pass that it uses in some way.
+    fn bound(
+        &self,
+        pass: PassId,
+        is_wanted: impl Fn(crate::shader::Access) -> bool,
+    ) -> Result<Vec<ResourceId>> {
+        let pass = &self.list.passes()[pass.index()];
+        let reflection = pass.shader.reflect()?;
+        let entry = reflection.entry_point(pass.shader.entry_point());
+        let accesses = entry.into_iter().flat_map(|entry| reflection.accesses(entry));
+        Ok(accesses
+            .zip(&pass.resources)
+            .filter(|((_, access), _)| is_wanted(*access))
+            .map(|(_, id)| *id)
+            .collect())
+    }
+
+    fn not_checked(&mut self, pass: PassId, why: String) {
+        self.findings.entry(pass).or_default().add(Finding::not_checked(Span::UNDEFINED, why));
+    }
+
+    fn grid(&mut self, pass: PassId, size: Size) -> Option<[u32; 3]> {
+        let contents = match size {
+            Size::Direct(grid) => return Some(grid),
+            Size::Indirect(buffer) => &self.resources[buffer.index()],
+        };
+        let grid = [0, 4, 8].map(|at| contents::read(&contents.bytes, at, 4));
+        let why = match grid {
+            _ if contents.is_stale => "was not simulated whole",
+            _ if (0..12).any(|at| contents.origin(at) == Origin::UNWRITTEN) => "was not written",
+            _ if grid
+                .iter()
+                .try_fold(1u64, |all, side| all.checked_mul((*side).into()))
+                .is_none() =>
+            {
+                "is too large"
+            }
+            _ => return Some(grid),
+        };
+        self.not_checked(pass, format!("the size of its dispatch, in {}, {why}", contents.name));
+        None
+    }
+
+    fn program(&mut self, pass: PassId, subgroup_size: u32) -> Result<Arc<Program>, String> {
+        if self.programs.len() > PROGRAMS_KEPT {
+            self.programs.clear();
+        }
+        let lower = || {
+            let program = guarded(|| {
+                lower::lower(&self.list.passes()[pass.index()], &self.resources, subgroup_size)
+            });
+            program.map(Arc::new).map_err(|error| format!("{error:#}"))
+        };
+        self.programs.entry((pass, subgroup_size)).or_insert_with(lower).clone()
+    }
+
+    /// The name of a stale resource that decides what the program accesses.
+    fn deciding_stale(&self, program: &Program) -> Option<&'a str> {
+        let stale = |memory: usize| {
+            program.memories[memory]
+                .resource()
+                .map(|it| &self.resources[it])
+                .filter(|it| it.is_stale)
+        };
+        let slice = std::cell::LazyCell::new(|| Slice::of_hazards(program));
+        (0..program.memories.len())
+            .find_map(|memory| stale(memory).filter(|_| slice.memories[memory]))
+            .map(|it| it.name)
+    }
+
+    /// Its cost, and the number of workgroups that ran to their end.
+    fn dispatch(&mut self, turn: &Turn<'_>) -> (u64, u64) {
+        let program = self.program(turn.pass, self.subgroup_size).and_then(|program| match self.deciding_stale(&program) {
+            Some(name) => Err(format!("what it accesses depends on {name}, which an earlier pass was not simulated far enough to fill")),
+            None => Ok(program),
+        });
+        let outcome = program.and_then(|program| {
+            guarded(|| Ok(self.simulate(turn, &program))).map_err(|error| format!("{error:#}"))
+        });
+        outcome.unwrap_or_else(|why| {
+            self.not_checked(turn.pass, why);
+            (0, 0)
+        })
+    }
+
+    fn simulate(&mut self, turn: &Turn<'_>, program: &Program) -> (u64, u64) {
+        let usual_size = self.subgroup_size;
+        let sizes = subgroup_size::SIZES
+            .into_iter()
+            .filter(|size| program.subgroup_use.is_some() && *size != usual_size);
+        let others = Vec::from_iter(
+            sizes.filter_map(|size| Some((size, self.program(turn.pass, size).ok()?))),
+        );
+        let mut later = turn.later.iter().filter_map(Step::pass);
+        let counts_scratch = !others.is_empty()
+            && !later.any(|pass| {
+                self.program(pass, usual_size).is_ok_and(|it| it.subgroup_use.is_some())
+            });
+        let (immediates, budget) =
+            (bytemuck::cast_slice(turn.immediates), turn.budget / (1 + others.len() as u64));
+        let launch = Launch {
+            program,
+            resources: &self.resources,
+            immediates,
+            grid: turn.grid,
+            cancel: &self.cancel,
+        };
+        let mut usual = Dispatch::new(launch, self.derived.len());
+        usual.run(budget);
+        let others: Vec<_> = (others.par_iter())
+            .map(|(size, program)| {
+                let mut other = Dispatch::new(Launch { program, ..launch }, usize::from(u8::MAX));
+                other.run_groups(
+                    &usual.groups,
+                    (usual.cost.saturating_mul(16) / usual.groups.len() as u64).min(budget),
+                );
+                (*size, other)
+            })
+            .collect();
+        let cost = usual.cost + others.iter().map(|(_, other)| other.cost).sum::<u64>();
+        let notes = [
+            usual.unfinished(),
+            subgroup_size::finding((program, &usual), &others, &self.resources, counts_scratch),
+        ];
+        drop(others);
+        let (is_whole, Dispatch { shadows, finished, findings, derived, reached, .. }) =
+            (usual.is_whole(), usual);
+        let known = self.findings.entry(turn.pass).or_default();
+        known.absorb(findings);
+        notes.into_iter().flatten().for_each(|note| known.add(note));
+        self.derived.extend(derived.into_iter().map(|finding| (turn.pass, finding)));
+        for (origin, output) in reached {
+            let (pass, finding) = &self.derived[usize::from(origin.0) - Origin::FIRST_DERIVED];
+            self.findings
+                .entry(*pass)
+                .or_default()
+                .add(finding.reaching(self.resources[output].name));
+        }
+        for (memory, shadow) in program
+            .memories
+            .iter()
+            .zip(&shadows)
+            .filter(|(memory, _)| is_whole && memory.is_written)
+        {
+            memory.resource().inspect(|resource| self.resources[*resource].commit(shadow));
+        }
+        // What was worked out from missing data is missing too.
+        let is_stale = |memory: &program::Memory| {
+            memory.resource().is_some_and(|it| self.resources[it].is_stale)
+        };
+        if program.memories.iter().any(is_stale) {
+            let written = program
+                .memories
+                .iter()
+                .filter(|memory| memory.is_written)
+                .filter_map(program::Memory::resource);
+            written.for_each(|resource| self.resources[resource].is_stale = true);
+        }
+        (cost, finished)
+    }
+}

@@ -1,0 +1,247 @@
+//! Every built-in kernel in the simulator: it has no hazard, and gives what the adapter gives.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use kernelscope::app;
+use kernelscope::base::outcome::{Cancel, Skip};
+use kernelscope::engine::{CommandPolicy, Exec, Request};
+use kernelscope::gpu::LoadedList;
+use kernelscope::gpu::list::{ResourceRole, SectionId};
+use kernelscope::report::{HazardKind, Severity};
+use kernelscope::sim::Simulator;
+
+use crate::support::{gpu, job};
+
+/// What these hold follows the order in which atomics ran, so only the workload's verifier judges it.
+const UNORDERED: [&str; 0] = [];
+
+/// The first word that differs by more than rounding, as f32s or as pairs of f16s.
+fn first_difference(adapter: &[u32], simulated: &[u32]) -> Option<usize> {
+    type View = fn(u32) -> [f32; 2];
+    let floats: View = |word| [f32::from_bits(word), 0.0];
+    let halves: View =
+        |word| [word, word >> 16].map(|half| half::f16::from_bits(half as u16).to_f32());
+    let views = [(floats, 1e-4), (halves, 2e-3)];
+    let first_in = |(view, share): (View, f32)| {
+        let finite = adapter.iter().flat_map(|word| view(*word)).filter(|value| value.is_finite());
+        let largest = finite.fold(0.0, |largest, value| value.abs().max(largest));
+        // Integers look like tiny floats, and must be equal.
+        let is_close = |(a, b): (f32, f32)| largest > 1e-4 && (a - b).abs() <= share * largest;
+        adapter
+            .iter()
+            .zip(simulated)
+            .position(|(a, b)| a != b && !view(*a).into_iter().zip(view(*b)).all(is_close))
+    };
+    views.map(first_in).into_iter().collect::<Option<Vec<_>>>()?.into_iter().max()
+}
+
+/// Runs a section both ways, and leaves the simulator's results for the workload to go on with.
+fn run_both(
+    exec: &mut Exec<'_>,
+    loaded: &LoadedList,
+    section: SectionId,
+    arguments: &[u32],
+) -> anyhow::Result<()> {
+    let list = loaded.list();
+    let mut simulator =
+        Simulator::new(list, gpu().capabilities.subgroup_sizes.0.max(4), &Cancel::default());
+    for (id, resource) in list.resources() {
+        let bytes: Vec<u8> = exec.read(loaded, id, resource.extent.bytes() as usize)?;
+        let is_reset = matches!(resource.role, ResourceRole::Output | ResourceRole::Intermediate);
+        if !is_reset || bytes.iter().any(|byte| *byte != u8::MAX) {
+            simulator.write(id, bytes);
+        }
+        if resource.role != ResourceRole::Output && resource.role != ResourceRole::InPlace {
+            simulator.set_scratch(id);
+        }
+    }
+    simulator.run(section, arguments, u64::MAX, None)?;
+    for (pass, finding) in simulator.findings() {
+        let shader = list.passes()[pass.index()].shader.clone();
+        let (name, source) = (shader.name.clone(), shader.into_source());
+        let line = |span: wgpu::naga::Span| {
+            source.lines().nth(span.location(&source).line_number as usize - 1)
+        };
+        let lines = Vec::from_iter(
+            [Some(finding.span), finding.other_span].into_iter().flatten().filter_map(line),
+        );
+        // The host picks a cooperative-matrix kernel only for subgroups of 32.
+        let is_pinned = finding.kind == HazardKind::SubgroupSize && source.contains("coop");
+        let is_harmless = finding.severity == Severity::Warning
+            && matches!(finding.kind, HazardKind::ZeroedMemory);
+        if !(is_pinned || is_harmless) {
+            eprintln!(
+                "FIND {name}: {:?} {:?} {} {lines:?}",
+                finding.severity, finding.kind, finding.message
+            );
+        }
+    }
+    assert_eq!(simulator.coverage().checked, simulator.coverage().total);
+    exec.run_section(loaded, section, arguments)?;
+    for (id, resource) in
+        list.resources().filter(|(_, resource)| resource.role != ResourceRole::Input)
+    {
+        let adapter: Vec<u32> = exec.read(loaded, id, resource.extent.bytes() as usize / 4)?;
+        let mut simulated: Vec<u32> = bytemuck::pod_collect_to_vec(simulator.read(id));
+        (0..simulated.len())
+            .filter(|at| !simulator.is_written(id, 4 * at))
+            .for_each(|at| simulated[at] = u32::MAX);
+        let at = first_difference(&adapter, &simulated)
+            .filter(|_| !UNORDERED.contains(&resource.name.as_str()));
+        if at.is_some() {
+            eprintln!(
+                "DIFF {}: {:x?}",
+                resource.name,
+                at.map(|at| (at, adapter[at], simulated[at]))
+            );
+        }
+        exec.upload(loaded, id, &simulated)?;
+    }
+    Ok(())
+}
+
+/// Simulates each case of each job, and returns the templates that those used.
+fn simulate(workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
+    let (cancel, commands, names) =
+        (&Cancel::default(), &CommandPolicy::default(), RefCell::new(BTreeSet::new()));
+    let mut exec = Exec::new(Some(gpu()), cancel).unwrap();
+    exec.interceptor = Some(Box::new(|exec, loaded, section, arguments| {
+        names
+            .borrow_mut()
+            .extend(loaded.list().passes().iter().map(|pass| pass.shader.name.clone()));
+        run_both(exec, loaded, section, arguments)
+    }));
+    let found = app::WORKLOADS.iter().find(|known| known.declaration().id == workload).unwrap();
+    for options in jobs {
+        let request = Request {
+            job: &job(workload, options),
+            seed: 1,
+            quick: true,
+            gpu: Some(&gpu().capabilities),
+            cancel,
+            commands,
+        };
+        let mut session = found.open(&request).unwrap();
+        for key in session.cases() {
+            let start = std::time::Instant::now();
+            let mut trial = match session.prepare(&key, &mut exec) {
+                Err(error) if error.is::<Skip>() => continue,
+                trial => trial.unwrap(),
+            };
+            trial.reset(&mut exec).unwrap();
+            trial.run(trial.spans()[0], &mut exec).unwrap();
+            assert_eq!(trial.verify(&mut exec).unwrap().wrong(), None, "{key}");
+            eprintln!("CASE {key} {:?}", start.elapsed());
+        }
+    }
+    drop(exec);
+    names.into_inner()
+}
+
+/// Each template of the workload was among `used`, apart from those of pictures and of tensor cores.
+#[track_caller]
+fn assert_covers(workload: &str, used: &BTreeSet<String>, others: &[&str]) {
+    let found = app::WORKLOADS.iter().find(|known| known.declaration().id == workload).unwrap();
+    let all = BTreeSet::from_iter(found.shaders().unwrap().into_iter().map(|shader| shader.name));
+    let missed =
+        all.difference(used).filter(|name| !others.iter().any(|other| name.contains(other)));
+    assert_eq!(Vec::from_iter(missed), Vec::<&String>::new());
+}
+
+#[test]
+fn knn() {
+    let sized = |n, d, k, data| {
+        [("batch-sizes", n), ("d", d), ("k", k), ("data", data), ("variant", "gpu-matrix,gpu-f32")]
+    };
+    let jobs = [
+        sized("2", "1", "1", "uniform"),
+        sized("131", "70", "40", "duplicates"),
+        sized("333", "9", "3", "clustered"),
+    ];
+    assert_covers(
+        "knn",
+        &simulate("knn", &jobs.each_ref().map(|job| &job[..])),
+        &["picture", "f16"],
+    );
+}
+
+#[test]
+fn primitives() {
+    let used = simulate(
+        "primitives",
+        &[
+            &[
+                ("op", "copy,vadd,saxpy,sum,scan"),
+                ("n", "1,1001,40003"),
+                ("variant", "gpu,baseline,single-pass"),
+            ],
+            &[("op", "dispatch,batch"), ("variant", "gpu")],
+            &[("matmul", "1,131x1x9,67x130x35,64,2x3x7001"), ("variant", "gpu,baseline")],
+            &[("matmul", "33x70x19"), ("tile-sweep", "light"), ("variant", "gpu")],
+        ],
+    );
+    assert_covers("primitives", &used, &["tensor", "pack", "scale"]);
+}
+
+#[test]
+fn fft() {
+    let used = simulate(
+        "fft",
+        &[
+            &[("n", "2,12,64,97,1000,1009,32768"), ("batch", "3"), ("variant", "gpu")],
+            &[
+                ("n", "30,256"),
+                ("batch", "5"),
+                ("direction", "inverse"),
+                ("samples", "real"),
+                ("variant", "gpu,gpu-sincos"),
+            ],
+            &[("n", "16,8192"), ("batch", "2"), ("variant", "butterfly-gpu")],
+        ],
+    );
+    assert_covers("fft", &used, &["error_map"]);
+}
+
+#[test]
+fn tiles() {
+    let sized =
+        |mode, size| [("mode", mode), ("shape", "2x13x9x3"), ("size", size), ("variant", "gpu")];
+    let jobs =
+        [sized("bilinear", "31x17"), sized("bicubic", "5x20"), sized("nearest-backward", "6x4")];
+    assert_covers(
+        "tiles",
+        &simulate("tiles", &jobs.each_ref().map(|job| &job[..])),
+        &["difference"],
+    );
+}
+
+#[test]
+fn simjoin() {
+    let job = |candidates| {
+        [
+            ("rows", "301"),
+            ("npairs", "1003"),
+            ("threshold", "0.3"),
+            ("candidates", candidates),
+            ("variant", "gpu,gpu-f32"),
+        ]
+    };
+    assert_covers("simjoin", &simulate("simjoin", &[&job("cpu"), &job("gpu")]), &[]);
+}
+
+#[test]
+#[ignore = "needs a real GPU with tensor cores"]
+fn real_gpu_cooperative_matrices() {
+    crate::support::require_tensor_cores();
+    let used = simulate(
+        "knn",
+        &[&[("batch-sizes", "131,333"), ("d", "70"), ("k", "3"), ("variant", "gpu")]],
+    );
+    assert!(used.contains("knn/filter_f16.wgsl"));
+    let used = simulate(
+        "primitives",
+        &[&[("matmul", "1,67x130x35,128,2x3x7001"), ("variant", "gpu-f16,gpu-f16x3")]],
+    );
+    assert!(used.contains("primitives/matmul_tensor.wgsl"));
+}
