@@ -26,6 +26,7 @@ const RELATIVE_ERROR = {{ relative_error }};
 const ROOT_ERROR = {{ root_error }};
 
 var<workgroup> nearest: array<Key, {{ keys_per_thread }} * ROW_THREADS>;
+var<workgroup> row_threshold: f32;
 var<workgroup> queued: atomic<u32>;
 var<workgroup> queue: array<u32, ROW_THREADS>;
 var<workgroup> partial: array<f32, (ROW_THREADS + 1) * LANES>;
@@ -155,8 +156,12 @@ fn main(
     }
     let row = order[position];
     let output_base = row * step.k;
+    // Only the thread that will write it reads it, since no barrier here orders storage.
+    if thread == 0 {
+        row_threshold = thresholds[position];
+    }
+    let threshold = workgroupUniformLoad(&row_threshold);
     // A zero row ties with every other, so its answer is known and nothing need pass its threshold.
-    let threshold = thresholds[position];
     let is_zero = threshold == SENTINEL;
     for (var i = thread; i < {{ keys_per_thread }} * ROW_THREADS; i += ROW_THREADS) {
         var key = NO_NEIGHBOUR;

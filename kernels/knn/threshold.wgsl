@@ -15,6 +15,8 @@ const BUCKETS = {{ buckets }}u;
 const PARTIALS = max(ROW_THREADS / BUCKETS, 1);
 
 var<workgroup> bucket_max: array<vec4f, BUCKETS * PARTIALS>;
+// The bits of the (k + 1)-th largest. It is atomic because threads that tie all store it.
+var<workgroup> selected: atomic<u32>;
 
 @compute @workgroup_size(ROW_THREADS)
 fn main(
@@ -27,7 +29,9 @@ fn main(
     if local_row >= step.rows || position >= step.n {
         return;
     }
-    let threshold = thresholds[position];
+    if thread == 0 {
+        atomicStore(&selected, bitcast<u32>(f32(-SENTINEL)));
+    }
     // A last, partial tile has padding among its columns.
     let whole_tiles = step.end_column / TILE;
     for (var i = thread; i < BUCKETS * PARTIALS; i += ROW_THREADS) {
@@ -52,9 +56,12 @@ fn main(
             above += vec4u(bucket_max[other] > vec4f(max_score));
             at_least += vec4u(bucket_max[other] >= vec4f(max_score));
         }
-        // Threads that tie write the same value.
         if dot(above, vec4u(1)) <= step.k && dot(at_least, vec4u(1)) > step.k {
-            thresholds[position] = max(threshold, max_score - 2 * MARGIN);
+            atomicStore(&selected, bitcast<u32>(max_score));
         }
+    }
+    workgroupBarrier();
+    if thread == 0 {
+        thresholds[position] = max(thresholds[position], bitcast<f32>(atomicLoad(&selected)) - 2 * MARGIN);
     }
 }

@@ -133,6 +133,10 @@ pub(crate) fn picture_shader(source: &str, size: [u32; 2], shading: Shading) -> 
 }
 
 impl Canvas {
+    pub fn list(&self) -> &LoadedList {
+        &self.list
+    }
+
     pub(crate) fn size(&self) -> [u32; 2] {
         [self.view.texture().width(), self.view.texture().height()]
     }

@@ -67,7 +67,7 @@ impl Shader {
         Ok(Self::new(template, source.map_err(|error| anyhow!("{error:#}"))?))
     }
 
-    pub(crate) fn entry(mut self, entry_point: &str) -> Self {
+    pub fn entry(mut self, entry_point: &str) -> Self {
         entry_point.clone_into(&mut self.entry_point);
         self
     }

@@ -282,7 +282,9 @@ fn cooperative_matrices_multiply_and_are_checked() {
     assert_eq!(simulate(&[&product("0")]).y[..64], Vec::from_iter(expected));
     let findings = simulate(&[&product("200")]).findings;
     assert!(
-        findings[0].0.starts_with("error out-of-bounds") && findings[0].0.contains("x[256]"),
+        findings
+            .iter()
+            .any(|(text, _)| text.starts_with("error out-of-bounds") && text.contains("x[256]")),
         "{findings:?}"
     );
 }

@@ -5,16 +5,21 @@ use std::collections::BTreeSet;
 
 use kernelscope::app;
 use kernelscope::base::outcome::{Cancel, Skip};
-use kernelscope::engine::{CommandPolicy, Exec, Request};
+use kernelscope::engine::{self, CommandPolicy, Exec, Request};
 use kernelscope::gpu::LoadedList;
-use kernelscope::gpu::list::{ResourceRole, SectionId};
-use kernelscope::report::{HazardKind, Severity};
+use kernelscope::gpu::list::{DispatchList, Extent, GpuCommand, Grid, ResourceRole, SectionId};
+use kernelscope::report::HazardKind;
 use kernelscope::sim::Simulator;
 
 use crate::support::{gpu, job};
 
-/// What these hold follows the order in which atomics ran, so only the workload's verifier judges it.
-const UNORDERED: [&str; 0] = [];
+/// These hold rounding errors, or are laid out by where the work was sliced. The workload's verifier
+/// judges what follows from them.
+const INCOMPARABLE: [&str; 3] = ["unit_error", "mask", "tile_max"];
+/// These are filled in the order that atomics ran.
+const UNORDERED: [&str; 2] = ["candidates", "survivors"];
+/// Enough for all of any case here, apart from the peak arithmetic of a real GPU.
+const BUDGET: u64 = 20_000_000_000;
 
 /// The first word that differs by more than rounding, as f32s or as pairs of f16s.
 fn first_difference(adapter: &[u32], simulated: &[u32]) -> Option<usize> {
@@ -56,7 +61,7 @@ fn run_both(
             simulator.set_scratch(id);
         }
     }
-    simulator.run(section, arguments, u64::MAX, None)?;
+    simulator.run(section, arguments, BUDGET, None)?;
     for (pass, finding) in simulator.findings() {
         let shader = list.passes()[pass.index()].shader.clone();
         let (name, source) = (shader.name.clone(), shader.into_source());
@@ -68,17 +73,13 @@ fn run_both(
         );
         // The host picks a cooperative-matrix kernel only for subgroups of 32.
         let is_pinned = finding.kind == HazardKind::SubgroupSize && source.contains("coop");
-        let is_harmless = finding.severity == Severity::Warning
-            && matches!(finding.kind, HazardKind::ZeroedMemory);
-        if !(is_pinned || is_harmless) {
-            eprintln!(
-                "FIND {name}: {:?} {:?} {} {lines:?}",
-                finding.severity, finding.kind, finding.message
-            );
-        }
+        assert!(is_pinned, "{name}: {finding:?} {lines:#?}");
     }
-    assert_eq!(simulator.coverage().checked, simulator.coverage().total);
     exec.run_section(loaded, section, arguments)?;
+    if simulator.coverage().checked < simulator.coverage().total {
+        assert!(simulator.coverage().checked > 1 && list.passes()[0].shader.name.contains("peak"));
+        return Ok(());
+    }
     for (id, resource) in
         list.resources().filter(|(_, resource)| resource.role != ResourceRole::Input)
     {
@@ -87,15 +88,24 @@ fn run_both(
         (0..simulated.len())
             .filter(|at| !simulator.is_written(id, 4 * at))
             .for_each(|at| simulated[at] = u32::MAX);
-        let at = first_difference(&adapter, &simulated)
-            .filter(|_| !UNORDERED.contains(&resource.name.as_str()));
-        if at.is_some() {
-            eprintln!(
-                "DIFF {}: {:x?}",
-                resource.name,
-                at.map(|at| (at, adapter[at], simulated[at]))
-            );
+        let mut pair = [adapter, simulated.clone()];
+        if UNORDERED.contains(&resource.name.as_str()) {
+            pair.iter_mut().for_each(|words| words.sort_unstable());
         }
+        let at = match resource.extent {
+            _ if INCOMPARABLE.contains(&resource.name.as_str()) => None,
+            Extent::Texture(_) => {
+                let [adapter, simulated] =
+                    pair.each_ref().map(|words| bytemuck::cast_slice::<_, u8>(words));
+                adapter
+                    .iter()
+                    .zip(simulated)
+                    .position(|(a, b)| a.abs_diff(*b) > 1)
+                    .map(|byte| byte / 4)
+            }
+            _ => first_difference(&pair[0], &pair[1]),
+        };
+        assert_eq!(at.map(|at| (at, pair[0][at], pair[1][at])), None, "{}", resource.name);
         exec.upload(loaded, id, &simulated)?;
     }
     Ok(())
@@ -124,7 +134,6 @@ fn simulate(workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
         };
         let mut session = found.open(&request).unwrap();
         for key in session.cases() {
-            let start = std::time::Instant::now();
             let mut trial = match session.prepare(&key, &mut exec) {
                 Err(error) if error.is::<Skip>() => continue,
                 trial => trial.unwrap(),
@@ -132,14 +141,24 @@ fn simulate(workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
             trial.reset(&mut exec).unwrap();
             trial.run(trial.spans()[0], &mut exec).unwrap();
             assert_eq!(trial.verify(&mut exec).unwrap().wrong(), None, "{key}");
-            eprintln!("CASE {key} {:?}", start.elapsed());
+            for picture in trial.pictures().unwrap() {
+                // It reaches past the picture's edges.
+                let step = picture.size.map(|side| side as f32 / 9.0);
+                let viewport = [-step[0], -step[1], step[0], step[1]].map(f32::to_bits);
+                exec.run_section(
+                    picture.canvas(gpu(), [11, 12]).unwrap().list(),
+                    SectionId::MAIN,
+                    &viewport,
+                )
+                .unwrap();
+            }
         }
     }
     drop(exec);
     names.into_inner()
 }
 
-/// Each template of the workload was among `used`, apart from those of pictures and of tensor cores.
+/// Each template of the workload was among `used`, apart from those whose names have one of `others`.
 #[track_caller]
 fn assert_covers(workload: &str, used: &BTreeSet<String>, others: &[&str]) {
     let found = app::WORKLOADS.iter().find(|known| known.declaration().id == workload).unwrap();
@@ -150,20 +169,43 @@ fn assert_covers(workload: &str, used: &BTreeSet<String>, others: &[&str]) {
 }
 
 #[test]
+fn probes_and_fills() {
+    let (shaders, mut exec) =
+        (engine::shaders().unwrap(), Exec::new(Some(gpu()), &Cancel::default()).unwrap());
+    for (shader, entry, immediate) in [
+        (0, "main", 7),
+        (1, "empty", 1),
+        (1, "copy", 511),
+        (1, "reread", 255),
+        (1, "arithmetic", 2),
+    ] {
+        let mut list = DispatchList::default();
+        let ids = [list.input::<f32>("source", 2048), list.output::<f32>("destination", 2048)];
+        let pass = list.pass(shaders[shader].clone().entry(entry), &ids[1 - shader..]);
+        list.push(GpuCommand::dispatch(
+            pass,
+            [immediate.into()],
+            Grid::new(if entry == "empty" { 1 } else { 2 }, 1, 1),
+        ));
+        let loaded = exec.load(list).unwrap();
+        exec.initialise(&loaded, ids[0], &Vec::from_iter((0..2048).map(|at| at as f32 / 999.0)))
+            .unwrap();
+        exec.reset(&loaded).unwrap();
+        run_both(&mut exec, &loaded, SectionId::MAIN, &[]).unwrap();
+    }
+}
+
+#[test]
 fn knn() {
     let sized = |n, d, k, data| {
         [("batch-sizes", n), ("d", d), ("k", k), ("data", data), ("variant", "gpu-matrix,gpu-f32")]
     };
     let jobs = [
-        sized("2", "1", "1", "uniform"),
+        sized("3", "2", "1", "uniform"),
         sized("131", "70", "40", "duplicates"),
         sized("333", "9", "3", "clustered"),
     ];
-    assert_covers(
-        "knn",
-        &simulate("knn", &jobs.each_ref().map(|job| &job[..])),
-        &["picture", "f16"],
-    );
+    assert_covers("knn", &simulate("knn", &jobs.each_ref().map(|job| &job[..])), &["f16"]);
 }
 
 #[test]
@@ -176,8 +218,8 @@ fn primitives() {
                 ("n", "1,1001,40003"),
                 ("variant", "gpu,baseline,single-pass"),
             ],
-            &[("op", "dispatch,batch"), ("variant", "gpu")],
-            &[("matmul", "1,131x1x9,67x130x35,64,2x3x7001"), ("variant", "gpu,baseline")],
+            &[("op", "dispatch,batch,fma"), ("variant", "gpu")],
+            &[("matmul", "1,131x1x9,67x130x35,64,2x3x70001"), ("variant", "gpu,baseline")],
             &[("matmul", "33x70x19"), ("tile-sweep", "light"), ("variant", "gpu")],
         ],
     );
@@ -200,7 +242,7 @@ fn fft() {
             &[("n", "16,8192"), ("batch", "2"), ("variant", "butterfly-gpu")],
         ],
     );
-    assert_covers("fft", &used, &["error_map"]);
+    assert_covers("fft", &used, &[]);
 }
 
 #[test]
@@ -209,11 +251,7 @@ fn tiles() {
         |mode, size| [("mode", mode), ("shape", "2x13x9x3"), ("size", size), ("variant", "gpu")];
     let jobs =
         [sized("bilinear", "31x17"), sized("bicubic", "5x20"), sized("nearest-backward", "6x4")];
-    assert_covers(
-        "tiles",
-        &simulate("tiles", &jobs.each_ref().map(|job| &job[..])),
-        &["difference"],
-    );
+    assert_covers("tiles", &simulate("tiles", &jobs.each_ref().map(|job| &job[..])), &[]);
 }
 
 #[test]

@@ -322,3 +322,23 @@ fn pictures_of_a_user_s_data_come_back_from_the_store() {
     window.send(Command::Open(sandbox.path("result")));
     window.expect("Contents of output");
 }
+
+#[test]
+fn a_hazard_is_shown_on_its_source_line() {
+    let sandbox = crate::hazards::overrunning();
+    let mut window = Window::open(&sandbox);
+    window.send(Command::Open(sandbox.path("kernel.toml")));
+    window.click("Quick");
+    window.click("Run");
+    for text in
+        ["out-of-bounds at kernel.wgsl:7", "tile[id.x % THREADS] = 1;", "hazard check: 1 error"]
+    {
+        window.expect(text);
+    }
+    window.click("Inspect the case");
+    window.expect("all 4 workgroups");
+    window.click("More options");
+    window.click("No hazard check");
+    window.click("Run");
+    window.expect("ll 2 cases correct");
+}

@@ -2,6 +2,7 @@
 
 mod index;
 mod interface;
+mod rewrite;
 mod simulated;
 mod types;
 

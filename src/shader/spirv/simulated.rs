@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Module, Operand};
-use rspirv::spirv::{Decoration, MemorySemantics, Op, Scope};
+use rspirv::spirv::{Decoration, Op};
 use wgpu::naga::{self, ScalarKind, Span};
 
 use super::index::Index;
@@ -38,30 +38,7 @@ impl Spirv {
         module.annotations.retain(|it| !it.operands.contains(&Decoration::SpecId.into()));
         // The workgroup's size is known from reflection.
         module.execution_modes.retain(|mode| mode.class.opcode != Op::ExecutionModeId);
-        // naga keeps only a barrier's kinds of memory, so those must tell a subgroup's barrier apart.
-        let blocks = module.functions.iter_mut().flat_map(|function| &mut function.blocks);
-        for barrier in blocks
-            .flat_map(|block| &mut block.instructions)
-            .filter(|it| it.class.opcode == Op::ControlBarrier)
-        {
-            let scope = &barrier.operands[0];
-            let ty = scope.id_ref_any().and_then(|id| index.get(id)?.result_type);
-            if let Some(header) = module
-                .header
-                .as_mut()
-                .filter(|_| index.count(scope) == Some(Scope::Subgroup as u32))
-            {
-                let bits = vec![Operand::LiteralBit32(MemorySemantics::SUBGROUP_MEMORY.bits())];
-                module.types_global_values.push(Instruction::new(
-                    Op::Constant,
-                    ty,
-                    Some(header.bound),
-                    bits,
-                ));
-                barrier.operands[2] = Operand::IdMemorySemantics(header.bound);
-                header.bound += 1;
-            }
-        }
+        super::rewrite::rewrite(&mut module, &index);
         Self(module.into())
     }
 

@@ -129,7 +129,8 @@ fn with_preamble(source: &str, preamble: &str) -> String {
     let end = version.map_or(0, |line| line.end());
     let first = if end == 0 { "#version 450\n" } else { &source[..end] };
     let (preamble, line) = (preamble.replace('\0', " "), line_at(source, end));
-    format!("{first}{preamble}#line {line}\n{}", &source[end..])
+    // With no name, its lines after an include would be marked as the included file's.
+    format!("{first}{preamble}#line {line} \"0\"\n{}", &source[end..])
 }
 
 /// The declared name of each specialisation constant, by its id. glslang may instead give it that of
