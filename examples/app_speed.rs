@@ -1,6 +1,7 @@
 //! The app's own speed: frames and Cancel during a run, the edit loop, and very large results.
 //! Prints one JSON object. Frames are the real window's, rendered offscreen on the shared device.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -127,12 +128,14 @@ fn save_to_verdict(window: &mut Window, folder: &Path) -> Result<f64> {
         let shown =
             |window: &Window| window.harness.state().state.current().map(|result| result.id);
         let (start, before) = (Instant::now(), shown(window));
+        log::trace!("saving");
         std::fs::write(folder.join("transpose.wgsl"), &shader)?;
         while shown(window) == before || window.is_running() {
             anyhow::ensure!(start.elapsed().as_secs() < 60, "a save started no run");
             window.frame();
         }
         window.frame();
+        log::trace!("the verdict is drawn");
         times.push(start.elapsed().as_secs_f64());
     }
     Ok(percentile(times, 0.5))
@@ -175,6 +178,14 @@ fn main() -> Result<()> {
         kernelscope::main();
         return Ok(());
     }
+    // RUST_LOG=kernelscope=trace,app_speed=trace shows where the time goes.
+    let start = Instant::now();
+    let mut logger = env_logger::builder();
+    logger
+        .format(move |out, record| {
+            writeln!(out, "{:9.1?} {}", start.elapsed().as_secs_f64() * 1e3, record.args())
+        })
+        .init();
     let folder = tempfile::tempdir()?;
     let mut window = Window::open(folder.path());
     window.settle();

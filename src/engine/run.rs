@@ -23,6 +23,7 @@ pub fn run(
     cancel: &Cancel,
     watch: &mut dyn FnMut(Event),
 ) -> Result<Report> {
+    log::trace!("reading inputs");
     watch(Event::Progress(Progress {
         activity: "reading inputs".to_owned(),
         ..Progress::default()
@@ -291,6 +292,7 @@ impl RunState<'_> {
             let elapsed = self.start.elapsed().as_secs_f64();
             self.progress.fraction = elapsed / (elapsed + left).max(f64::MIN_POSITIVE);
         }
+        log::trace!("{activity}");
         self.progress.activity = activity;
         (self.watch)(Event::Progress(self.progress.clone()));
     }

@@ -80,6 +80,15 @@ impl Shadow {
         Self { shift: granule.ilog2(), ..Self::default() }
     }
 
+    /// Leaves an empty one with as much room, since the next workgroup is likely to need that.
+    pub(super) fn take(&mut self) -> Self {
+        let pages = IndexSet::with_capacity_and_hasher(self.pages.len(), FxBuildHasher);
+        std::mem::replace(
+            self,
+            Self { cells: Vec::with_capacity(self.cells.len()), pages, ..Self::default() },
+        )
+    }
+
     pub(super) fn granule(&self) -> u32 {
         1 << self.shift
     }

@@ -120,9 +120,8 @@ impl Workspace {
             self.waiting.clear();
         }
         let of_resources = self.shadows.iter_mut().zip(&program.memories);
-        let shadows = of_resources.map(|(shadow, memory)| {
-            memory.resource().map(|_| std::mem::take(shadow)).unwrap_or_default()
-        });
+        let shadows = of_resources
+            .map(|(shadow, memory)| memory.resource().map(|_| shadow.take()).unwrap_or_default());
         Run { shadows: shadows.collect(), stop, ..run }
     }
 }

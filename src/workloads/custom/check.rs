@@ -39,7 +39,7 @@ pub(crate) fn check(
     let mut simulate = |key: &CaseKey| {
         let index = plan.implementations[plan.position(key)?].index;
         let start = || {
-            let mut process = Process::start()?;
+            let mut process = Process::any()?;
             process.ask::<()>(&begin, request.cancel).map(|()| process)
         };
         let mut process = kept.take().map_or_else(start, Ok)?;

@@ -25,6 +25,9 @@ pub static CHILD_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 /// A process that is ready for the next run, with the name of its adapter.
 static SPARE: parking_lot::Mutex<Option<(String, Process)>> = parking_lot::Mutex::new(None);
 
+/// A process that has only read specs. It holds nothing of them, so any reader may take it.
+static IDLE: parking_lot::Mutex<Option<Process>> = parking_lot::Mutex::new(None);
+
 /// Starts the next run's process now, since a driver takes longer to start than a kernel to measure.
 pub(crate) fn keep_spare(adapter: &str) {
     let process = Process::with_adapter(adapter).ok();
@@ -33,6 +36,7 @@ pub(crate) fn keep_spare(adapter: &str) {
 
 pub(crate) fn drop_spare() {
     SPARE.lock().take();
+    IDLE.lock().take();
 }
 
 /// How often Cancel and the limits are looked at, and the longest that frames wait for a kernel.
@@ -83,7 +87,7 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn start() -> Result<Self> {
+    fn start() -> Result<Self> {
         let program = CHILD_PROGRAM.get().cloned().map_or_else(std::env::current_exe, Ok)?;
         let mut command = Command::new(program);
         command.args(["shader", "serve"]).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -98,10 +102,25 @@ impl Process {
         Ok(Self { child: Some(child), responses, parsing: None, runs_command: false })
     }
 
+    /// One that is idle, or else a new one.
+    pub(crate) fn any() -> Result<Self> {
+        let idle = IDLE.lock().take().and_then(|mut idle| idle.is_alive().then_some(idle));
+        idle.map_or_else(Self::start, Ok)
+    }
+
+    /// Only for a process that has neither opened an adapter nor begun a run.
+    pub(crate) fn leave_idle(self) {
+        *IDLE.lock() = Some(self);
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+    }
+
     /// A process that is opening the adapter, whose answer [`Child`] waits for.
     pub(crate) fn with_adapter(adapter: &str) -> Result<Self> {
         if let Some((_, mut spare)) = SPARE.lock().take_if(|(name, _)| name == adapter)
-            && spare.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+            && spare.is_alive()
         {
             return Ok(spare);
         }
@@ -270,7 +289,9 @@ impl Child {
             Some(process) => process,
             None => self.begin(Process::with_adapter(&self.adapter)?)?,
         };
+        let start = Instant::now();
         let response = process.exchange(Some(request), limit, &self.cancel, exec)?;
+        log::trace!("{} took {:.1?}", <&str>::from(request), start.elapsed());
         self.process = Some(process);
         value_of(response)
     }

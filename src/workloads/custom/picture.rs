@@ -1,7 +1,9 @@
 //! An output buffer as an image: sampled in the child process, and drawn in the parent.
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -21,10 +23,10 @@ pub(crate) struct Image {
     channels: usize,
     step: usize,
     range: [f32; 2],
-    /// Base64 of f32 values.
-    actual: String,
+    /// A file of f32 values, which would take far longer to send as text.
+    actual: PathBuf,
     /// Present where it differs.
-    expected: Option<String>,
+    expected: Option<PathBuf>,
 }
 
 impl Image {
@@ -35,8 +37,12 @@ impl Image {
         contents: &Contents,
         actual: &[u8],
         expected: Option<&[u8]>,
-    ) -> Option<Self> {
-        let count = Some(contents.count).filter(|count| *count >= MIN_NUMBERS)?;
+        folder: &Path,
+    ) -> Result<Option<Self>> {
+        let count = contents.count;
+        if count < MIN_NUMBERS {
+            return Ok(None);
+        }
         let (width, channels) = match contents.shape[..] {
             _ if let Some(texture) = contents.texture => {
                 (texture.size[0] as usize, channels_of(texture.format))
@@ -60,13 +66,17 @@ impl Image {
         let finite = expected.as_ref().unwrap_or(&actual).iter().filter(|value| value.is_finite());
         let range =
             finite.fold([0.0f32; 2], |[low, high], &value| [low.min(value), high.max(value)]);
-        let encode = |values: Vec<f32>| BASE64_STANDARD.encode(bytemuck::cast_slice(&values));
-        let (actual, expected) = (encode(actual), expected.map(encode));
-        Some(Self { name: name.to_owned(), size, channels, step, range, actual, expected })
+        let save = |values: Vec<f32>| {
+            let (mut file, path) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
+            file.write_all(bytemuck::cast_slice(&values))?;
+            anyhow::Ok(path)
+        };
+        let (actual, expected) = (save(actual)?, expected.map(save).transpose()?);
+        Ok(Some(Self { name: name.to_owned(), size, channels, step, range, actual, expected }))
     }
 
     pub(crate) fn pictures(&self, exec: &mut Exec<'_>) -> Result<Vec<Picture>> {
-        let mut upload = |text: &String| exec.shared_buffer(&BASE64_STANDARD.decode(text)?);
+        let mut upload = |path: &PathBuf| exec.shared_buffer(&std::fs::read(path)?);
         let (actual, expected) =
             (upload(&self.actual)?, self.expected.as_ref().map(upload).transpose()?);
         let Self { name, size, channels, step, range, .. } = self;

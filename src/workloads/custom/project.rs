@@ -67,13 +67,19 @@ pub(crate) struct Reader<'c> {
     cancel: &'c Cancel,
 }
 
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        self.process.take().into_iter().for_each(Process::leave_idle);
+    }
+}
+
 impl<'c> Reader<'c> {
     pub(crate) fn new(cancel: &'c Cancel) -> Self {
         Self { process: None, cancel }
     }
 
     pub(crate) fn ask<T: DeserializeOwned>(&mut self, request: &SetupRequest) -> Result<T> {
-        let mut process = self.process.take().map_or_else(Process::start, Ok)?;
+        let mut process = self.process.take().map_or_else(Process::any, Ok)?;
         let answer = process.ask(request, self.cancel)?;
         self.process = Some(process);
         Ok(answer)

@@ -77,7 +77,7 @@ pub(crate) enum Timed {
     HostToHost,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, strum::IntoStaticStr)]
 pub(crate) enum SweepRequest {
     /// Works out a configuration without using the GPU. The numbers are those of a spec and of one
     /// of its implementations.
@@ -102,9 +102,10 @@ pub(crate) enum SweepRequest {
     },
     /// Answered with a `Verification`.
     Verify(Build),
-    /// Answered with an `Image` of each verified output.
+    /// Answered with an `Image` of each verified output, whose values are in `folder`.
     Picture {
         with_expected: bool,
+        folder: PathBuf,
     },
     /// Writes the latest run's arrays into a folder.
     Export(PathBuf),

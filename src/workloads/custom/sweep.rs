@@ -189,7 +189,7 @@ impl<'g> Sweep<'g> {
                     &mut self.fingerprinter,
                 )?)
             }
-            SweepRequest::Picture { with_expected } => {
+            SweepRequest::Picture { with_expected, folder } => {
                 let (setup, reference) = (&current.setup, current.reference.as_deref());
                 let images =
                     setup.outputs.iter().zip(&current.outputs).filter_map(|(output, compared)| {
@@ -203,9 +203,11 @@ impl<'g> Sweep<'g> {
                             contents,
                             &compared.actual,
                             expected.filter(|_| with_expected),
+                            &folder,
                         )
+                        .transpose()
                     });
-                to_raw_value(&images.collect::<Vec<_>>())
+                to_raw_value(&images.collect::<Result<Vec<_>>>()?)
             }
             SweepRequest::Export(folder) => to_raw_value(&current.export(&folder, exec)?),
         }?)

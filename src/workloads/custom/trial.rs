@@ -73,8 +73,12 @@ impl CustomTrial<'_> {
         if (taken < most || is_first_wrong)
             && self.pictured.insert((kernel.clone(), problem, is_wrong))
         {
-            let images: Vec<Image> =
-                self.child.ask(&SweepRequest::Picture { with_expected: is_wrong }, None)?;
+            let temporary = tempfile::tempdir()?;
+            let request = SweepRequest::Picture {
+                with_expected: is_wrong,
+                folder: temporary.path().to_owned(),
+            };
+            let images: Vec<Image> = self.child.ask(&request, None)?;
             for mut picture in images
                 .iter()
                 .map(|image| image.pictures(exec))

@@ -21,7 +21,7 @@ use crate::base::outcome::Cancel;
 pub(crate) fn spec_for(shader: &Path) -> Result<(PathBuf, bool)> {
     let beside = shader.with_extension("toml");
     let request = SetupRequest::Draft { shader: shader.to_owned() };
-    let Some(draft) = Process::start()?.ask::<Option<String>>(&request, &Cancel::default())? else {
+    let Some(draft) = Process::any()?.ask::<Option<String>>(&request, &Cancel::default())? else {
         return Ok((beside, false));
     };
     let path = files::unused(&beside);
