@@ -130,6 +130,8 @@ pub struct Span {
     pub batchable: bool,
     /// Whether its stages are recorded in place of its own time.
     pub by_stage: bool,
+    /// The first rounds, in which alone it is sampled unless the number of samples is fixed.
+    pub rounds: u32,
 }
 
 impl Span {
@@ -141,11 +143,11 @@ impl Span {
     pub(crate) const CPU: Self = Self::wall("cpu");
 
     pub(crate) const fn device(name: &'static str) -> Self {
-        Self { name, clock: Clock::Device, batchable: true, by_stage: false }
+        Self { name, clock: Clock::Device, batchable: true, by_stage: false, rounds: u32::MAX }
     }
 
     pub(crate) const fn wall(name: &'static str) -> Self {
-        Self { name, clock: Clock::Wall, batchable: true, by_stage: false }
+        Self { name, clock: Clock::Wall, batchable: true, by_stage: false, rounds: u32::MAX }
     }
 
     pub(crate) const fn by_stage(mut self) -> Self {

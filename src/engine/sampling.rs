@@ -126,7 +126,8 @@ impl SamplingPolicy {
         let mut round = Round::default();
         let (headline_clock, is_slow) = (warm.clock, self.is_slow(warm.seconds));
         let mut warm = Some(warm);
-        for span in subject.spans() {
+        let is_wanted = |span: &Span| index < span.rounds || self.fixed_samples.is_some();
+        for span in subject.spans().into_iter().filter(is_wanted) {
             let headline = warm.is_some();
             subject.wake(span)?;
             let first = warm.take().map_or_else(|| subject.time(span, 1), Ok)?;

@@ -54,7 +54,11 @@ impl<'a> Contents<'a> {
     /// Takes what a dispatch wrote.
     pub(super) fn commit(&mut self, shadow: &Shadow) {
         let granule = shadow.granule() as usize;
-        for (address, cell) in shadow.cells().filter(|(_, cell)| cell.is_written) {
+        let size = self.bytes.len();
+        for (address, cell) in shadow
+            .cells()
+            .filter(|(address, cell)| cell.is_written && *address as usize + granule <= size)
+        {
             let range = address as usize..address as usize + granule;
             self.bytes.to_mut()[range.clone()]
                 .copy_from_slice(&cell.value.to_le_bytes()[..granule]);

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::finding::{Finding, Findings, Party, Race};
-use super::machine::{Launch, Run, Stop, Workspace};
+use super::machine::{Budget, Launch, Run, Stop, Workspace};
 use super::order;
 use super::shadow::{Cell, Origin, Shadow};
 use super::undefined::{Cause, Influence, ReadKey, influences};
@@ -15,10 +15,10 @@ use crate::report::{HazardKind, Severity};
 
 /// It is fixed, so that the result does not depend on the number of cores.
 const BATCH: u64 = 64;
-/// No more workgroups are started past this, and one that is running takes less than that again.
-const MAX_SHADOW_BYTES: usize = 512 << 20;
-/// A workgroup's shadow memory is bounded by its cost, so this bounds that of a batch.
-const MAX_BATCH_COST: u64 = 1 << 28;
+/// The shadow memory that the workgroups of a batch may take between them.
+const MAX_BATCH_BYTES: usize = 512 << 20;
+/// A byte of shadow memory costs an operation, so a batch of this cost stays well within that.
+const MAX_BATCH_COST: u64 = 1 << 27;
 
 pub(super) struct Dispatch<'a> {
     launch: Launch<'a>,
@@ -74,7 +74,7 @@ impl<'a> Dispatch<'a> {
     }
 
     /// Runs every workgroup in order if the first suggests that they fit the budget, and else a sample.
-    pub(super) fn run(&mut self, budget: u64) {
+    pub(super) fn run(&mut self, budget: u64, max_bytes: usize) {
         let (total, last) = (self.total(), self.total() - 1);
         self.run_groups(&[0], if total == 1 { budget } else { budget / 2 });
         let fits = self.stop.is_none() && self.cost.saturating_mul(total) <= budget;
@@ -82,7 +82,7 @@ impl<'a> Dispatch<'a> {
             true => Box::new(1..total),
             false => Box::new(order::by_interest(self.launch.grid).skip(1)),
         };
-        while self.may_go_on() {
+        while self.may_go_on(max_bytes) {
             let (left, mean) =
                 (budget.saturating_sub(self.cost), self.cost.div_ceil(self.groups.len() as u64));
             let batch = Vec::from_iter(
@@ -95,14 +95,14 @@ impl<'a> Dispatch<'a> {
             }
             self.run_groups(&batch, left.min((left / batch.len() as u64).saturating_mul(8)));
         }
-        if self.may_go_on() && !self.groups.contains(&last) {
+        if self.may_go_on(usize::MAX) && !self.groups.contains(&last) {
             self.run_groups(&[last], budget / 2);
         }
     }
 
-    fn may_go_on(&self) -> bool {
+    fn may_go_on(&self, max_bytes: usize) -> bool {
         let bytes: usize = self.shadows.iter().map(Shadow::bytes).sum();
-        bytes < MAX_SHADOW_BYTES
+        bytes < max_bytes
             && !self.launch.cancel.is_requested()
             && !matches!(self.stop, Some(Stop::Endless))
     }
@@ -115,6 +115,7 @@ impl<'a> Dispatch<'a> {
         } else {
             BATCH as usize
         }) {
+            let budget = Budget { cost: budget, shadow_bytes: MAX_BATCH_BYTES / batch.len() };
             let runs: Vec<_> = match batch {
                 [only] => vec![self.run_group(*only, budget)],
                 _ => batch.par_iter().map(|group| self.run_group(*group, budget)).collect(),
@@ -126,7 +127,7 @@ impl<'a> Dispatch<'a> {
         }
     }
 
-    fn run_group(&self, group: u64, budget: u64) -> (Run, Vec<(ReadKey, Influence)>) {
+    fn run_group(&self, group: u64, budget: Budget) -> (Run, Vec<(ReadKey, Influence)>) {
         let mut workspace = self.workspaces.lock().pop().unwrap_or_default();
         // Without atomics, to read what another workgroup wrote is a race, whichever value it gives.
         let earlier =
@@ -137,8 +138,12 @@ impl<'a> Dispatch<'a> {
         let mut cost = 0;
         let influences = match run.stop {
             None if !keys.is_empty() => influences(self.launch, &run, &keys, |substitution| {
-                let other =
-                    workspace.run(self.launch, earlier, (group, 4 * run.cost), Some(substitution));
+                let other = workspace.run(
+                    self.launch,
+                    earlier,
+                    (group, Budget { cost: 4 * run.cost, ..budget }),
+                    Some(substitution),
+                );
                 cost += other.cost;
                 other
             }),

@@ -19,6 +19,8 @@ pub struct Finding {
     pub cure: &'static str,
     /// How often it happened.
     pub count: u64,
+    /// Whether other sizes or contents of the resources might cure it.
+    pub follows_inputs: bool,
 }
 
 impl Finding {
@@ -28,7 +30,22 @@ impl Finding {
         span: Span,
         cure: &'static str,
     ) -> Self {
-        Self { kind, severity, span, other_span: None, message: String::new(), cure, count: 1 }
+        Self {
+            kind,
+            severity,
+            span,
+            other_span: None,
+            message: String::new(),
+            cure,
+            count: 1,
+            follows_inputs: false,
+        }
+    }
+
+    /// Whether a GPU might never finish the kernel.
+    pub(crate) fn may_hang(&self) -> bool {
+        self.severity == Severity::Error
+            && matches!(self.kind, HazardKind::EndlessLoop | HazardKind::BarrierDivergence)
     }
 
     pub(super) fn not_checked(span: Span, why: impl Into<String>) -> Self {
@@ -65,6 +82,10 @@ impl Findings {
 
     pub(super) fn absorb(&mut self, other: Self) {
         other.0.into_values().for_each(|finding| self.add(finding));
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.0.values_mut()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Finding> {
@@ -170,6 +191,7 @@ impl Race {
         let severity = if is_harmless { Severity::Warning } else { Severity::Error };
         let finding = Finding {
             other_span: Some(sites[1].span),
+            follows_inputs: memory.resource().is_some(),
             ..Finding::new(HazardKind::Race, severity, sites[0].span, cure)
         };
         findings.add_with(finding, || {

@@ -27,7 +27,7 @@ pub use finding::Finding;
 use finding::Findings;
 use indexmap::IndexMap;
 use machine::Launch;
-use program::Program;
+use program::{Memory, Program, Space};
 use rayon::prelude::*;
 use shadow::Origin;
 use slice::Slice;
@@ -38,6 +38,8 @@ use crate::base::outcome::{Cancel, guarded};
 use crate::gpu::list::{DispatchList, PassId, ResourceId, Scope, SectionId};
 use crate::report::{Coverage, HazardKind, Severity};
 
+/// No more workgroups of a dispatch are started past this.
+const MAX_SHADOW_BYTES: usize = 512 << 20;
 const PROGRAMS_KEPT: usize = 64;
 /// What it costs to fetch a byte from a device, in operations.
 const FETCH_COST: u64 = 1;
@@ -130,10 +132,7 @@ impl<'a> Simulator<'a> {
 
     /// Whether a GPU that ran the list might never finish.
     pub fn may_hang(&self) -> bool {
-        self.findings().any(|(_, found)| {
-            found.severity == Severity::Error
-                && matches!(found.kind, HazardKind::EndlessLoop | HazardKind::BarrierDivergence)
-        })
+        self.findings().any(|(_, found)| found.may_hang())
     }
 
     /// Runs as much of a section as `budget` operations allow. After a dispatch that it ran only in
@@ -195,7 +194,7 @@ impl<'a> Simulator<'a> {
             }
             let mut is_whole = false;
             if let Some(grid) = self.grid(pass, size) {
-                let total = grid.iter().map(|side| u64::from(*side)).fold(1, u64::saturating_mul);
+                let total = grid.iter().map(|side| u64::from(*side)).product::<u64>();
                 self.coverage.total = self.coverage.total.saturating_add(total);
                 is_whole = total == 0;
                 if is_run && total > 0 {
@@ -252,24 +251,31 @@ impl<'a> Simulator<'a> {
     }
 
     fn grid(&mut self, pass: PassId, size: Size) -> Option<[u32; 3]> {
-        let contents = match size {
-            Size::Direct(grid) => return Some(grid),
-            Size::Indirect(buffer) => &self.resources[buffer.index()],
+        let (grid, source) = match size {
+            Size::Direct(grid) => (grid, None),
+            Size::Indirect(buffer) => {
+                let contents = &self.resources[buffer.index()];
+                ([0, 4, 8].map(|at| contents::read(&contents.bytes, at, 4)), Some(contents))
+            }
         };
-        let grid = [0, 4, 8].map(|at| contents::read(&contents.bytes, at, 4));
-        let why = match grid {
-            _ if contents.is_stale => "was not simulated whole",
-            _ if (0..12).any(|at| contents.origin(at) == Origin::UNWRITTEN) => "was not written",
+        let why = match source {
+            Some(it) if it.is_stale => format!(
+                "is in {}, which an earlier pass was not simulated far enough to fill",
+                it.name
+            ),
+            Some(it) if (0..12).any(|at| it.origin(at) == Origin::UNWRITTEN) => {
+                format!("is in {}, which was not written", it.name)
+            }
             _ if grid
                 .iter()
                 .try_fold(1u64, |all, side| all.checked_mul((*side).into()))
                 .is_none() =>
             {
-                "is too large"
+                "is too large".to_owned()
             }
             _ => return Some(grid),
         };
-        self.not_checked(pass, format!("the size of its dispatch, in {}, {why}", contents.name));
+        self.not_checked(pass, format!("the size of its dispatch {why}"));
         None
     }
 
@@ -338,7 +344,7 @@ impl<'a> Simulator<'a> {
             cancel: &self.cancel,
         };
         let mut usual = Dispatch::new(launch, self.derived.len());
-        usual.run(budget);
+        usual.run(budget, MAX_SHADOW_BYTES / (1 + others.len()));
         let others: Vec<_> = (others.par_iter())
             .map(|(size, program)| {
                 let mut other = Dispatch::new(Launch { program, ..launch }, usize::from(u8::MAX));
@@ -355,8 +361,15 @@ impl<'a> Simulator<'a> {
             subgroup_size::finding((program, &usual), &others, &self.resources, counts_scratch),
         ];
         drop(others);
-        let (is_whole, Dispatch { shadows, finished, findings, derived, reached, .. }) =
+        let (is_whole, Dispatch { shadows, finished, mut findings, derived, reached, .. }) =
             (usual.is_whole(), usual);
+        if findings.iter().next().is_some() {
+            let mut deciding = program.memories.iter().zip(Slice::of_hazards(program).memories);
+            let is_decided = deciding.any(|(memory, decides)| {
+                decides && !matches!(memory.space, Space::Workgroup { .. })
+            });
+            findings.iter_mut().for_each(|finding| finding.follows_inputs |= is_decided);
+        }
         let known = self.findings.entry(turn.pass).or_default();
         known.absorb(findings);
         notes.into_iter().flatten().for_each(|note| known.add(note));
@@ -377,15 +390,14 @@ impl<'a> Simulator<'a> {
             memory.resource().inspect(|resource| self.resources[*resource].commit(shadow));
         }
         // What was worked out from missing data is missing too.
-        let is_stale = |memory: &program::Memory| {
-            memory.resource().is_some_and(|it| self.resources[it].is_stale)
-        };
+        let is_stale =
+            |memory: &Memory| memory.resource().is_some_and(|it| self.resources[it].is_stale);
         if program.memories.iter().any(is_stale) {
             let written = program
                 .memories
                 .iter()
                 .filter(|memory| memory.is_written)
-                .filter_map(program::Memory::resource);
+                .filter_map(Memory::resource);
             written.for_each(|resource| self.resources[resource].is_stale = true);
         }
         (cost, finished)

@@ -138,6 +138,7 @@ pub(super) struct Site {
     pub span: Span,
     pub address: Address,
     pub is_atomic: bool,
+    pub is_in_resource: bool,
     pub is_texture: bool,
     /// A write to one component, as the access to the whole vector that WGSL lets it be.
     pub is_whole_vector: bool,

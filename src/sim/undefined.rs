@@ -42,6 +42,7 @@ pub(super) struct Read {
     /// Who read what, the first time.
     pub message: String,
     pub count: u64,
+    pub is_in_resource: bool,
 }
 
 /// Other values for some undefined reads.
@@ -180,6 +181,7 @@ impl Read {
         Finding {
             message: format!("{}{circumstance}{effect}", self.message),
             count: self.count,
+            follows_inputs: self.is_in_resource,
             ..finding
         }
     }

@@ -149,3 +149,10 @@ fn the_build_without_checks_is_timed_only_on_request_and_only_when_right() {
     edit(&sandbox, "kernel.toml", "expected = \"expected-{{ n }}.npy\"", "shape = 'n'");
     sandbox.expect_refusal(RUN, ":1: unchecked: only a kernel that is right");
 }
+
+#[test]
+fn transfers_are_timed_in_the_first_rounds_only() {
+    let cases = correct_cases(&doubling(), &RUN.replace("--runs 3", "--rounds 3"));
+    let timed = cases[0].rounds().iter().map(|round| round.spans.contains_key("host"));
+    assert_eq!(Vec::from_iter(timed), [true, true, false]);
+}

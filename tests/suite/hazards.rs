@@ -124,8 +124,8 @@ fn a_sample_goes_on_from_the_adapter_s_buffers() {
 fn a_finding_is_traced_into_the_file_that_was_written() {
     let helper = "// Stores one.\n\nfn put(at: u32) {\n    output[at + 1] = 1;\n}\n@group(0) @binding(0) var<storage, read_write> output: array<u32>;";
     let main = "@compute @workgroup_size(4) fn main(@builtin(local_invocation_index) t: u32) {\n    put(t);\n    var own = array(1, 2);\n    own[t] = 1;\n}";
-    let glsl = "#version 450\n#include \"lib.glsl\"\nvoid main() {\n    put(gl_LocalInvocationIndex);\n    int own[2];\n    own[gl_LocalInvocationIndex] = 1;\n}";
-    let glsl_helper = "layout(local_size_x = 4) in;\nlayout(binding = 0) buffer B { uint words[]; };\nvoid put(uint at) {\n    words[at + 1] = 1;\n}";
+    let glsl = "#version 450\n#include \"lib.glsl\"\nvoid main() {\n    put(gl_LocalInvocationIndex);\n    int own[2];\n    own[gl_LocalInvocationIndex] = 1;\n    spare(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);\n}";
+    let glsl_helper = "layout(local_size_x = 4) in;\nlayout(binding = 0) buffer B { uint words[]; };\nvoid put(uint at) {\n    words[at + 1] = 1;\n}\nvoid spare(uint a, uint b, uint c, uint d, uint e, uint f, uint g, uint h, uint i, uint j, uint k) {}";
     for (name, shader, library, text) in [
         ("k.wgsl", format!("#include \"lib.wgsl\"\n\n{main}"), "lib.wgsl", helper.to_owned()),
         (
@@ -198,6 +198,22 @@ fn glsl_has_its_own_barriers_and_no_zeroed_memory() {
     assert!(
         unreadable.expect(0, "shader check k.toml").0.ends_with("1 configuration: not checked\n")
     );
+}
+
+#[test]
+fn a_draft_s_guesses_excuse_only_what_may_follow_from_them() {
+    let drafted = |shader: String| {
+        let sandbox = Sandbox::new();
+        sandbox.write("kernel.wgsl", shader);
+        sandbox.expect(0, "shader draft kernel.wgsl");
+        sandbox
+    };
+    assert!(!drafted(DOUBLE.to_owned()).read("kernel.toml").contains("guessed = "));
+    let strided = drafted(DOUBLE.replace("input[id.x]", "input[2 * id.x]"));
+    assert_eq!(cases_of(&strided, 0, RUN)[0].hazards()[0].kind, HazardKind::OutOfBounds);
+    edit(&strided, "kernel.toml", "guessed = true", "");
+    strided.expect(1, RUN);
+    drafted(overrunning().read("kernel.wgsl")).expect(1, "shader check kernel.toml");
 }
 
 #[test]

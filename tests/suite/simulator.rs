@@ -290,6 +290,25 @@ fn cooperative_matrices_multiply_and_are_checked() {
 }
 
 #[test]
+fn shadow_memory_is_bounded_with_no_budget() {
+    let mut list = DispatchList::default();
+    let source = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;
+        @compute @workgroup_size(256) fn main(@builtin(local_invocation_index) t: u32) {
+            for (var at = 8 * t; at < arrayLength(&y); at += 8 * 256) { y[at] = 1; }
+        }";
+    let y = list.output::<u32>("y", 1 << 28);
+    let pass = list.pass(Shader::new("sparse", source.to_owned()), &[y]);
+    list.push(GpuCommand::dispatch(pass, [], Grid::new(1, 1, 1)));
+    let mut simulator = Simulator::new(&list, 32, &Cancel::default());
+    simulator.run(SectionId::MAIN, &[], u64::MAX, None).unwrap();
+    assert_eq!(
+        Vec::from_iter(simulator.findings().map(|(_, it)| it.kind)),
+        [HazardKind::NotChecked]
+    );
+    assert_eq!(simulator.coverage(), Coverage { checked: 0, total: 1 });
+}
+
+#[test]
 fn cancel_ends_a_check_with_no_budget() {
     let (mut list, cancel) = (DispatchList::default(), Cancel::default());
     let source =

@@ -83,6 +83,11 @@ impl Writer<'_> {
                     ],
                 )
             }
+            // What follows is alignment and visibility.
+            (Op::Store, [pointer, value, _, ..]) => {
+                (Op::Store, vec![pointer.clone(), value.clone()])
+            }
+            (Op::Load, [pointer, _, ..]) => (Op::Load, vec![pointer.clone()]),
             (Op::GroupNonUniformElect, [scope]) => {
                 let (ty, one) = (self.integer_type(32, false), self.constant(1));
                 let earlier = self.add(

@@ -36,6 +36,8 @@ impl Spirv {
             frozen(global, &index).into_iter().for_each(|constant| *global = constant);
         }
         module.annotations.retain(|it| !it.operands.contains(&Decoration::SpecId.into()));
+        // naga refuses an extension that it does not know, even one that adds no instruction.
+        module.extensions.clear();
         // The workgroup's size is known from reflection.
         module.execution_modes.retain(|mode| mode.class.opcode != Op::ExecutionModeId);
         super::rewrite::rewrite(&mut module, &index);
@@ -51,19 +53,26 @@ impl Spirv {
 
     /// The file and the line of a span in [`Spirv::for_simulator`], where the module has them.
     pub(crate) fn line_of(&self, span: Span) -> Option<(String, usize)> {
-        const HEADER_BYTES: usize = 20;
-        let (module, position) = (self.simplified().0, span.to_range()?.start);
-        let (mut end, mut mark) = (HEADER_BYTES, None);
-        for instruction in module.all_inst_iter() {
-            if is_line_mark(instruction) {
-                mark = Some(&instruction.operands[..]);
-                continue;
-            }
-            end += 4 * instruction.assemble().len();
-            if end > position {
-                break;
-            }
-        }
+        // naga leaves some declarations out of its count of bytes, so only the distance from the end holds.
+        let (module, translated) = (self.simplified().0, self.for_simulator().ok()?);
+        let ends = translated
+            .functions
+            .iter()
+            .filter_map(|(handle, _)| translated.functions.get_span(handle).to_range());
+        let mut distance =
+            ends.map(|range| range.end).max()?.checked_sub(span.to_range()?.start)?;
+        let all = Vec::from_iter(module.all_inst_iter());
+        let mut earlier = all.into_iter().rev().skip_while(|instruction| {
+            let is_later = distance > 0;
+            distance = distance.saturating_sub(if is_line_mark(instruction) {
+                0
+            } else {
+                4 * instruction.assemble().len()
+            });
+            is_later
+        });
+        let mark =
+            earlier.find(|instruction| is_line_mark(instruction)).map(|mark| &mark.operands[..]);
         let [Operand::IdRef(file), Operand::LiteralBit32(line), ..] = mark? else { return None };
         let name = module.debug_string_source.iter().find(|it| it.result_id == Some(*file))?;
         Some((name.operands.first()?.unwrap_literal_string().to_owned(), *line as usize))

@@ -86,11 +86,13 @@ impl Lowering<'_> {
     /// The length of what `pointer` points to.
     pub(super) fn length(&self, pointer: &Pointer) -> Result<u32> {
         let Elements { length, stride, .. } = self.types.elements(&pointer.ty)?;
-        let resource =
-            self.resource_of(pointer).map(|resource| self.resources[resource].bytes.len() as u32);
-        Ok(length.unwrap_or_else(|| {
-            resource.unwrap_or_default().saturating_sub(pointer.address.offset) / stride
-        }))
+        let Some(resource) = self.resource_of(pointer).map(|resource| &self.resources[resource])
+        else {
+            return Ok(length.unwrap_or_default());
+        };
+        let room = (resource.bytes.len() as u32).saturating_sub(pointer.address.offset);
+        // SPIR-V may declare more than is bound. The last element needs no padding after it.
+        Ok(length.map_or(room / stride, |length| length.min(room.div_ceil(stride))))
     }
 
     pub(super) fn resource_of(&self, pointer: &Pointer) -> Option<usize> {
@@ -181,6 +183,7 @@ impl Lowering<'_> {
             memory.granule = parts.iter().map(|part| part.bytes).fold(memory.granule, u32::min);
             memory.is_written |= writes;
             memory.has_atomics |= is_atomic;
+            site.is_in_resource = memory.resource().is_some();
             site.is_texture = matches!(memory.space, Space::Texture(_));
         }
         self.builder.op_count += parts.len();

@@ -14,7 +14,7 @@ use crate::sim::undefined::{Cause, Read, ReadKey, stand_in};
 /// What one lane's access costs, in plain operations.
 const REGISTER_COST: u64 = 6;
 const WORKGROUP_COST: u64 = 10;
-const PAGED_COST: u64 = 100;
+const PAGED_COST: u64 = 80;
 
 /// What the lanes of one access to shadow memory share.
 #[derive(Clone, Copy)]
@@ -125,13 +125,20 @@ impl Machine<'_> {
             "Guard the write with a test of the index, or make the array longer.",
         );
         let mut findings = std::mem::take(&mut self.run.findings);
-        findings.add_with(Finding { count: outside.count() as u64, ..finding }, || {
-            format!(
-                "{} writes {}{outcome}",
-                self.thread(first),
-                self.describe_index(access.site, first)
-            )
-        });
+        findings.add_with(
+            Finding {
+                count: outside.count() as u64,
+                follows_inputs: site.is_in_resource,
+                ..finding
+            },
+            || {
+                format!(
+                    "{} writes {}{outcome}",
+                    self.thread(first),
+                    self.describe_index(access.site, first)
+                )
+            },
+        );
         self.run.findings = findings;
     }
 
@@ -151,9 +158,17 @@ impl Machine<'_> {
             return;
         }
         let (lane, place) = example(self);
-        let (span, message) =
-            (self.launch.program.sites[site].span, format!("{} reads {place}", self.thread(lane)));
-        self.run.undefined.insert(key, Read { span, message, count: count as u64 });
+        let (site, message) =
+            (&self.launch.program.sites[site], format!("{} reads {place}", self.thread(lane)));
+        self.run.undefined.insert(
+            key,
+            Read {
+                span: site.span,
+                message,
+                count: count as u64,
+                is_in_resource: site.is_in_resource,
+            },
+        );
     }
 
     /// What a lane gets from a place whose value is not defined.

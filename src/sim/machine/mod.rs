@@ -31,6 +31,13 @@ pub(super) struct Launch<'a> {
     pub cancel: &'a Cancel,
 }
 
+/// What one workgroup may take.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub cost: u64,
+    pub shadow_bytes: usize,
+}
+
 /// Why a workgroup did not run to its end.
 #[derive(Clone, Copy)]
 pub(super) enum Stop {
@@ -71,7 +78,7 @@ struct Machine<'a> {
     /// For each memory, how many stores have changed it.
     changes: Vec<u64>,
     substitution: Option<Substitution<'a>>,
-    budget: u64,
+    budget: Budget,
     run: Run,
 }
 
@@ -80,7 +87,7 @@ impl Workspace {
         &mut self,
         launch: Launch<'_>,
         earlier: &[Shadow],
-        (group, budget): (u64, u64),
+        (group, budget): (u64, Budget),
         substitution: Option<Substitution<'_>>,
     ) -> Run {
         let program = launch.program;
@@ -122,7 +129,9 @@ impl Workspace {
         let of_resources = self.shadows.iter_mut().zip(&program.memories);
         let shadows = of_resources
             .map(|(shadow, memory)| memory.resource().map(|_| shadow.take()).unwrap_or_default());
-        Run { shadows: shadows.collect(), stop, ..run }
+        let shadows = Vec::from_iter(shadows);
+        let cost = run.cost + shadows.iter().map(|shadow| shadow.bytes() as u64).sum::<u64>();
+        Run { shadows, stop, cost, ..run }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::sim::finding::Finding;
 use crate::sim::loops::ExitState;
 use crate::sim::mask::Mask;
 use crate::sim::program::Loop;
+use crate::sim::shadow::Shadow;
 
 /// Most loops end sooner, and are never analysed.
 const FIRST_WATCHED: u64 = 256;
@@ -40,7 +41,10 @@ impl Machine<'_> {
     pub(super) fn repeat(&mut self, repeated: &Loop, active: &mut Mask) -> Result<(), Stop> {
         let (mut iteration, mut snapshot) = (0u64, None);
         while !active.is_empty() {
-            if self.run.cost > self.budget || self.launch.cancel.is_requested() {
+            let bytes = || self.space.shadows.iter().map(Shadow::bytes).sum::<usize>();
+            let is_too_large = iteration % 64 == 63 && bytes() > self.budget.shadow_bytes;
+            if self.run.cost > self.budget.cost || is_too_large || self.launch.cancel.is_requested()
+            {
                 return Err(Stop::Budget(repeated.span, iteration));
             }
             if iteration >= FIRST_WATCHED {

@@ -11,9 +11,10 @@ use super::list::ProgramList;
 use super::program::Slot;
 use super::setup::Setup;
 use super::source::SourceLine;
+use super::spec::Spec;
 use crate::base::outcome::Cancel;
 use crate::gpu::list::SectionId;
-use crate::report::{Hazard, HazardCheck};
+use crate::report::{Hazard, HazardCheck, Severity};
 use crate::sim::{Fetch, Simulator};
 
 /// The detail that has a case's [`Excerpts`].
@@ -43,6 +44,7 @@ fn is_scratch(setup: &Setup, name: &str) -> bool {
 }
 
 pub(super) fn check(
+    spec: &Spec,
     setup: &Setup,
     subgroup_size: u32,
     budget: u64,
@@ -69,7 +71,7 @@ pub(super) fn check(
         let [own, other] =
             [Some(finding.span), finding.other_span].map(|span| span.and_then(&source.locate));
         own.iter().chain(&other).for_each(|line| add_excerpt(&mut excerpts, line));
-        let hazard = Hazard {
+        let mut hazard = Hazard {
             kind: finding.kind,
             severity: finding.severity,
             file: own.as_ref().map_or(&source.name, |line| &line.text.name).clone(),
@@ -80,13 +82,23 @@ pub(super) fn check(
             cure: finding.cure.to_owned(),
             count: finding.count,
         };
+        if spec.is_guessed
+            && !spec.is_verified()
+            && hazard.is_error()
+            && finding.follows_inputs
+            && !finding.may_hang()
+        {
+            hazard.severity = Severity::Warning;
+            hazard.cure = "Correct the spec's guesses, then remove its line `guessed`.".to_owned();
+        }
         folded
             .entry(hazard.identity())
             .and_modify(|known| known.count += finding.count)
             .or_insert(hazard);
     }
-    let check =
-        HazardCheck { coverage: simulator.coverage(), findings: folded.into_values().collect() };
+    let mut findings = Vec::from_iter(folded.into_values());
+    findings.sort_by_key(|hazard| !hazard.is_error());
+    let check = HazardCheck { coverage: simulator.coverage(), findings };
     Ok(Checked { check, excerpts, may_hang: simulator.may_hang() })
 }
 

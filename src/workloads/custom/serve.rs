@@ -91,7 +91,7 @@ fn simulate(begin: Begin, lines: &Receiver<String>) -> Result<()> {
                 serde_json::from_str(&line)?;
             let spec = &specs[spec][variant];
             let setup = Setup::of(spec, spec.resolve(&params), None, &mut caches)?;
-            Ok(to_raw_value(&hazards::check(&setup, USUAL_SUBGROUP_SIZE, budget, None)?)?)
+            Ok(to_raw_value(&hazards::check(spec, &setup, USUAL_SUBGROUP_SIZE, budget, None)?)?)
         });
         response(checked).send()?;
     }

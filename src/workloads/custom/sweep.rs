@@ -160,6 +160,7 @@ impl<'g> Sweep<'g> {
                 let (least, most) = exec.gpu()?.capabilities.subgroup_sizes;
                 let fetch = &mut |dispatch, id| loaded.read_before(dispatch, id, &mut done, exec);
                 to_raw_value(&hazards::check(
+                    spec,
                     setup,
                     USUAL_SUBGROUP_SIZE.min(most).max(least).max(4),
                     budget,

@@ -17,6 +17,8 @@ use crate::report::{CaseKey, Hazard, Value, Work};
 
 const BY_PASS: Span = Span::device("passes").by_stage();
 const UNCHECKED: Span = Span::device("unchecked");
+/// Its transfers take longer than all the rest of a round, and no verdict rests on it.
+const HOST: Span = Span { rounds: 2, ..Span::HOST };
 /// Pictures are large, so only a problem's first right output has one, and its first wrong one.
 const MAX_PICTURED: usize = 16;
 
@@ -104,7 +106,7 @@ impl Trial for CustomTrial<'_> {
         let on_device = on_device.into_iter().flatten();
         on_device
             .map(|span| if *is_in_place { span.unbatched() } else { span })
-            .chain([Span::HOST])
+            .chain([HOST])
             .collect()
     }
 

@@ -18,6 +18,8 @@ const FIRST_SHOWN: usize = 3;
 pub(super) struct FindingsCard {
     summary: Derived<Version, HazardSummary>,
     shows_all: bool,
+    /// The one whose source was asked for. At first that is the first, if it is an error.
+    chosen: Option<usize>,
 }
 
 impl FindingsCard {
@@ -50,9 +52,19 @@ impl FindingsCard {
                     ui.separator();
                 }
                 hazards::describe(ui, hazard);
-                result.report.cases.get(*index).inspect(|case| hazards::source(ui, case, hazard));
+                let is_open =
+                    self.chosen.map_or(at == 0 && hazard.is_error(), |chosen| chosen == at);
+                if let Some(case) = result.report.cases.get(*index).filter(|_| is_open) {
+                    hazards::source(ui, case, hazard);
+                }
                 ui.horizontal_wrapped(|ui| {
                     widgets::caption(ui, fault.occurrence());
+                    if !is_open
+                        && hazard.line.is_some()
+                        && widgets::quiet_button(ui, "Show the source").clicked()
+                    {
+                        self.chosen = Some(at);
+                    }
                     if widgets::quiet_button(ui, "Inspect the case").clicked() {
                         view.select(*index);
                     }

@@ -11,10 +11,15 @@ use anyhow::Result;
 
 use super::child::Process;
 use super::protocol::{SetupRequest, parsing};
+use super::session::CHECK_MILLIONS;
+use super::setup::{Caches, Setup};
+use super::source::{SourceFiles, Text};
 use super::spec::Spec;
 use super::summary::parse_spec;
+use super::{USUAL_SUBGROUP_SIZE, hazards};
 use crate::base::files;
 use crate::base::outcome::Cancel;
+use crate::report::{DEFAULT_SEED, Hazard};
 
 /// The spec beside `shader` that names it, which is drafted now unless it exists. Also tells
 /// whether it is new.
@@ -40,5 +45,36 @@ pub(super) fn draft_if_needed(shader: &Path) -> Result<Option<String>> {
         return Ok(None);
     }
     let path = files::folder_of(shader)?.join(files::name(shader));
-    write::spec(&guess::Guess::of(&path)?).map(Some)
+    let guess = guess::Guess::of(&path)?;
+    let draft = Text {
+        name: files::name(&beside),
+        path: path.with_extension("toml"),
+        content: write::spec(&guess, false)?,
+    };
+    write::spec(&guess, has_hazard(&draft).unwrap_or_default()).map(Some)
+}
+
+/// Whether a run of the draft would find an error.
+fn has_hazard(draft: &Text) -> Result<bool> {
+    let specs = Spec::parse(draft, &SourceFiles::new(files::folder_of(&draft.path)?, Vec::new()))?;
+    // A draft has no commands.
+    let mut caches = Caches::new(DEFAULT_SEED, u32::MAX.into(), PathBuf::new());
+    for spec in &specs {
+        for params in spec.configurations(false, |_| Ok(true))? {
+            let Ok(setup) = Setup::of(spec, spec.resolve(&params), None, &mut caches) else {
+                continue;
+            };
+            let checked = hazards::check(
+                spec,
+                &setup,
+                USUAL_SUBGROUP_SIZE,
+                CHECK_MILLIONS * 1_000_000,
+                None,
+            )?;
+            if checked.check.findings.iter().any(Hazard::is_error) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

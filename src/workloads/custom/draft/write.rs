@@ -37,7 +37,8 @@ fn dimensions(entry: &EntryPoint) -> usize {
     1 + entry.workgroup_size.iter().rposition(|side| *side > 1).unwrap_or(0)
 }
 
-pub(super) fn spec(guess: &Guess) -> Result<String> {
+/// `excuses_hazards` says that its guesses lead to hazards.
+pub(super) fn spec(guess: &Guess, excuses_hazards: bool) -> Result<String> {
     let (reflection, entries) = (&guess.built.reflection, &guess.built.reflection.entry_points);
     let code = guess.source.code();
     let is_free = |name: &&str| {
@@ -48,6 +49,9 @@ pub(super) fn spec(guess: &Guess) -> Result<String> {
 
     let mut spec = String::from("# A draft: the sizes and contents are guesses, so check each.\n");
     writeln!(spec, "shader = {}", quoted(&files::name(&guess.path)))?;
+    if excuses_hazards {
+        spec += "# These guesses give hazards, which are only warnings until this line goes or there is a reference.\nguessed = true\n";
+    }
     let relative = |folder| {
         Some(quoted(
             &pathdiff::diff_paths(folder, guess.path.parent()?)?

@@ -39,6 +39,8 @@ pub(crate) struct Spec {
     pub timeout_seconds: f64,
     /// Whether to time a build without runtime checks as well.
     pub times_unchecked: bool,
+    /// Whether it says that its sizes and contents are a draft's guesses.
+    pub is_guessed: bool,
 }
 
 pub(crate) enum ReferenceSource {

@@ -157,6 +157,7 @@ impl<'a> Reader<'a> {
             )?,
             bindings: self.bindings(&written.bindings, &prefix, own.map(|own| &own.bindings))?,
             timeout_seconds,
+            is_guessed: written.guessed,
             times_unchecked: written.unchecked.as_ref().is_some_and(|flag| *flag.get_ref()),
         };
         if let Some(flag) = written.unchecked.as_ref().filter(|_| spec.times_unchecked) {

@@ -58,6 +58,8 @@ with_launch!(
         timeout: Option<Spanned<f64>>,
         unchecked: Option<Spanned<bool>>,
         #[serde(default)]
+        guessed: bool,
+        #[serde(default)]
         constraints: Vec<RawValue>,
         #[serde(default)]
         sizes: RawTable,
