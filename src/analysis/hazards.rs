@@ -31,11 +31,8 @@ impl HazardSummary {
     ) -> Self {
         let (mut summary, mut faults) = (Self::default(), IndexMap::new());
         for (index, key, check) in checks {
-            let is_whole = check.coverage.checked == check.coverage.total;
-            let is_unchecked =
-                |it: &Hazard| matches!(it.kind, HazardKind::NotChecked | HazardKind::Invalid);
             summary.cases += 1;
-            summary.whole += usize::from(is_whole && !check.findings.iter().any(is_unchecked));
+            summary.whole += usize::from(check.is_whole());
             summary.coverage = [summary.coverage, check.coverage].into_iter().sum();
             for hazard in &check.findings {
                 // Two kernels of a project may have files of one name.

@@ -17,7 +17,7 @@ pub enum Values {
 }
 
 impl Values {
-    pub(crate) fn into_f64(self) -> Vec<f64> {
+    pub fn into_f64(self) -> Vec<f64> {
         match self {
             Self::F32(values) => values.into_iter().map(f64::from).collect(),
             Self::F64(values) => values,

@@ -66,6 +66,15 @@ pub struct HazardCheck {
     pub findings: Vec<Hazard>,
 }
 
+impl HazardCheck {
+    /// Whether all of the run was simulated.
+    pub(crate) fn is_whole(&self) -> bool {
+        let is_unchecked =
+            |it: &Hazard| matches!(it.kind, HazardKind::NotChecked | HazardKind::Invalid);
+        self.coverage.checked == self.coverage.total && !self.findings.iter().any(is_unchecked)
+    }
+}
+
 impl Hazard {
     pub(crate) fn is_error(&self) -> bool {
         self.severity == Severity::Error

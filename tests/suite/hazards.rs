@@ -1,6 +1,10 @@
 //! The hazard check of users' kernels: in a run, on its own, in the window, and in each dialect.
 
+use std::collections::BTreeMap;
+
+use kernelscope::input::Array;
 use kernelscope::report::{Coverage, HazardKind, Status};
+use kernelscope::workloads::custom::edits::filter_for;
 use serde_json::Value;
 
 use crate::custom::{
@@ -92,6 +96,10 @@ fn a_kernel_that_would_hang_never_reaches_the_adapter() {
     let cases = cases_of(&sandbox, 1, &format!("{RUN} --adapter llvmpipe"));
     expect_reason(&cases, "not run, since it could hang the GPU: endless-loop at kernel.wgsl:7");
     assert!(cases.iter().all(|case| case.status == Status::Wrong && case.check.is_none()));
+    sandbox.expect_refusal(
+        "shader export result --where 'THREADS == 16' --adapter llvmpipe --out arrays",
+        "could hang",
+    );
 }
 
 #[test]
@@ -216,12 +224,82 @@ fn a_draft_s_guesses_excuse_only_what_may_follow_from_them() {
     drafted(overrunning().read("kernel.wgsl")).expect(1, "shader check kernel.toml");
 }
 
+/// Each implementation below `folder` has no error, and its last case has the same outputs in the
+/// simulator as on the adapter. Returns the number of outputs.
+fn assert_simulates_alike(sandbox: &Sandbox, folder: &str) -> usize {
+    let cases =
+        cases_of(sandbox, 0, &format!("{} --check-budget all", RUN.replace("kernel.toml", folder)));
+    let last = BTreeMap::from_iter(
+        cases.iter().map(|it| ((it.key.params["kernel"].to_string(), &it.key.variant), &it.key)),
+    );
+    let mut count = 0;
+    for (key, at) in last.into_values().zip(0..) {
+        let filter = filter_for([key]);
+        sandbox.expect(
+            0,
+            &format!(
+                "shader export result --out {at} --where {}",
+                shlex::try_quote(&filter).unwrap()
+            ),
+        );
+        for file in sandbox
+            .path(format!("{at}/output"))
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name())
+        {
+            let [mut adapter, mut simulated] = ["output", "simulated"].map(|side| {
+                let path = sandbox.path(format!("{at}/{side}")).join(&file);
+                Array::read(&path, None).unwrap().values.into_f64()
+            });
+            if key.params["kernel"].to_string() == "compact" {
+                [&mut adapter, &mut simulated]
+                    .into_iter()
+                    .for_each(|values| values.sort_by(f64::total_cmp));
+            }
+            let largest = adapter.iter().fold(0.0, |largest, value| value.abs().max(largest));
+            // An adapter's filter and its store may each round a colour by one step.
+            let is_colour = ["blur", "halve"].contains(&&*key.params["kernel"].to_string());
+            let tolerance = if is_colour {
+                2.01 / 255.0
+            } else if adapter.iter().all(|it| it.fract() == 0.0) {
+                0.0
+            } else {
+                1e-5 * largest
+            };
+            let differing = adapter
+                .iter()
+                .zip(&simulated)
+                .find(|(a, b)| (*a - *b).abs().total_cmp(&tolerance).is_gt());
+            assert_eq!((differing, adapter.len()), (None, simulated.len()), "{key}: {file:?}");
+            count += 1;
+        }
+    }
+    count
+}
+
 #[test]
-fn the_bundled_examples_have_no_error() {
+fn the_bundled_examples_simulate_as_they_run() {
     let sandbox = Sandbox::new();
     sandbox.expect(0, "shader examples examples");
-    let findings = check(&sandbox, 0, "examples --quick --check-budget 20");
-    assert!(findings.iter().all(|finding| finding.contains("not-checked")), "{findings:?}");
+    assert!(assert_simulates_alike(&sandbox, "examples") >= 7);
+    assert_eq!(check(&sandbox, 0, "examples --quick"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs ../shared/samples"]
+fn shared_samples_of_kernels_simulate_as_they_run() {
+    // A result keeps no path to a folder that is so far from it.
+    let (sandbox, samples) = (Sandbox::new(), shared_samples());
+    for file in walkdir::WalkDir::new(samples.join("kernels"))
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|it| it.path().is_file())
+    {
+        let name = file.path().strip_prefix(&samples).unwrap().to_string_lossy();
+        sandbox.write(&name, std::fs::read(file.path()).unwrap());
+    }
+    assert!(assert_simulates_alike(&sandbox, "kernels") >= 9);
 }
 
 #[test]

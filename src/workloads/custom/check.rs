@@ -82,7 +82,6 @@ fn unsimulated(key: &CaseKey, error: &anyhow::Error) -> Checked {
     };
     Checked {
         check: HazardCheck { findings: vec![hazard], ..HazardCheck::default() },
-        excerpts: Default::default(),
-        may_hang: false,
+        ..Checked::default()
     }
 }

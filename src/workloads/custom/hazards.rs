@@ -7,6 +7,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::device::Outputs;
 use super::list::ProgramList;
 use super::program::Slot;
 use super::setup::Setup;
@@ -27,11 +28,14 @@ const MAX_FINDINGS: usize = 64;
 /// The lines around findings, by file and number.
 pub(crate) type Excerpts = BTreeMap<String, BTreeMap<usize, String>>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Checked {
     pub check: HazardCheck,
     pub excerpts: Excerpts,
     pub may_hang: bool,
+    /// Empty unless every workgroup was simulated.
+    #[serde(skip)]
+    pub outputs: Outputs,
 }
 
 /// Whether the contents only carry data from one pass to another, or are declared as scratch space.
@@ -99,7 +103,10 @@ pub(super) fn check(
     let mut findings = Vec::from_iter(folded.into_values());
     findings.sort_by_key(|hazard| !hazard.is_error());
     let check = HazardCheck { coverage: simulator.coverage(), findings };
-    Ok(Checked { check, excerpts, may_hang: simulator.may_hang() })
+    let outputs = setup.outputs.iter().filter(|_| check.is_whole());
+    let outputs =
+        outputs.map(|it| (it.name.clone(), simulator.read(resources[&it.name]).to_vec())).collect();
+    Ok(Checked { check, excerpts, may_hang: simulator.may_hang(), outputs })
 }
 
 fn add_excerpt(excerpts: &mut Excerpts, SourceLine { text, number }: &SourceLine) {

@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 
 use super::check::check_budget;
 use super::child::{Child, Process};
+use super::hazards::Checked;
 use super::plan::{Implementation, Plan};
 use super::protocol::{Build, Prepared, SweepRequest};
 use super::trial::{CustomTrial, Pictured};
@@ -116,6 +117,13 @@ impl CustomSession {
         implementation.context("there is no case")?.set_up(&key.params, true, child)?;
         child.ask::<()>(&SweepRequest::RunReference, None)?;
         child.ask::<Prepared>(&SweepRequest::Load(Build::Checked), None)?;
+        if let Some(budget) = self.check_budget {
+            let checked: Checked = child.ask(&SweepRequest::Check(budget), None)?;
+            ensure!(
+                !checked.may_hang,
+                "it could hang the GPU; `kernelscope shader check` says where"
+            );
+        }
         child.run_once(Build::Checked)?;
         child.ask::<()>(&SweepRequest::Export(folder.to_owned()), None)?;
         Ok(key.clone())

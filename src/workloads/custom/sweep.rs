@@ -41,6 +41,7 @@ struct Current {
     reference: Option<Arc<Outputs>>,
     /// The latest that were verified.
     outputs: Vec<Compared>,
+    simulated: Outputs,
 }
 
 impl Current {
@@ -87,13 +88,14 @@ impl Current {
             .iter()
             .filter_map(|(name, it)| Some(("input", name, &*it.initial.as_ref()?.bytes)));
         let outputs = outputs.iter().map(|(name, bytes)| ("output", name, &**bytes));
+        let simulated = self.simulated.iter().map(|(name, bytes)| ("simulated", name, &**bytes));
         let expected = setup
             .outputs
             .iter()
             .filter_map(|it| Some(("expected", &it.name, verify::expected(setup, reference, it)?)));
         std::fs::create_dir_all(folder.join("input"))?;
         std::fs::write(folder.join("input/parameters.json"), serde_json::to_vec(&setup.params)?)?;
-        for (kind, name, bytes) in inputs.chain(outputs).chain(expected) {
+        for (kind, name, bytes) in inputs.chain(outputs).chain(simulated).chain(expected) {
             std::fs::create_dir_all(folder.join(kind))?;
             setup.contents[name].export(bytes, &folder.join(kind), name)?;
         }
@@ -128,8 +130,9 @@ impl<'g> Sweep<'g> {
                 Some(&exec.gpu()?.capabilities),
                 &mut self.caches,
             )?;
-            let (builds, reference, outputs) = Default::default();
-            self.current = Some(Current { spec: index, setup, builds, reference, outputs });
+            let (builds, reference, outputs, simulated) = Default::default();
+            self.current =
+                Some(Current { spec: index, setup, builds, reference, outputs, simulated });
             return Ok(to_raw_value(&())?);
         }
         let current = self.current.as_mut().context("no configuration is set up")?;
@@ -159,13 +162,10 @@ impl<'g> Sweep<'g> {
                 let ((loaded, setup), mut done) = (current.build(Build::Checked)?, None);
                 let (least, most) = exec.gpu()?.capabilities.subgroup_sizes;
                 let fetch = &mut |dispatch, id| loaded.read_before(dispatch, id, &mut done, exec);
-                to_raw_value(&hazards::check(
-                    spec,
-                    setup,
-                    USUAL_SUBGROUP_SIZE.min(most).max(least).max(4),
-                    budget,
-                    Some(fetch),
-                )?)
+                let subgroup_size = USUAL_SUBGROUP_SIZE.min(most).max(least).max(4);
+                let mut checked = hazards::check(spec, setup, subgroup_size, budget, Some(fetch))?;
+                current.simulated = std::mem::take(&mut checked.outputs);
+                to_raw_value(&checked)
             }
             SweepRequest::Reset(build) => to_raw_value(&current.build(build)?.0.reset(exec)?),
             SweepRequest::Measure { build, timed, runs } => {
