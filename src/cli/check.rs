@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     /// The spec's quick values
     #[arg(long)]
     quick: bool,
-    /// The millions of operations to simulate for each configuration [default: 4000]
+    /// The millions of operations to simulate for each configuration [default: 2000]
     #[arg(long, value_name = "MILLIONS|all")]
     check_budget: Option<String>,
     /// The seed of random data

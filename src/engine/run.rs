@@ -1,6 +1,6 @@
 //! Carries out a plan: opens its jobs, measures what the scheduler says, and saves each record.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
@@ -15,6 +15,9 @@ use crate::base::{files, units};
 use crate::gpu::Gpu;
 use crate::report::file::Journal;
 use crate::report::{Case, CaseKey, Header, Job, Record, Report, Status};
+
+/// A run that is over sooner is not probed again, which would add a good part to its time.
+const PROBES_STAY_CURRENT: Duration = Duration::from_secs(1);
 
 /// Runs the plan. A cancelled run is no error: its report is just not `complete`.
 pub fn run(
@@ -138,6 +141,7 @@ impl RunState<'_> {
             return Ok(());
         }
         self.probe()?;
+        let probed = Instant::now();
         while let Some(step) = self.scheduler.next(&self.report, self.start.elapsed().as_secs_f64())
         {
             match step {
@@ -146,7 +150,9 @@ impl RunState<'_> {
                 Step::LaterRound(index, round) => self.later_round(index, round),
             }?;
         }
-        self.probe()?;
+        if probed.elapsed() > PROBES_STAY_CURRENT {
+            self.probe()?;
+        }
         self.record(Record::End {})
     }
 

@@ -21,6 +21,7 @@ pub struct Reflection {
     pub(crate) variables: Vec<Variable>,
     /// The compute entry points.
     pub entry_points: Vec<EntryPoint>,
+    pub(super) matrices: Vec<Matrix>,
     pub(super) simulated: OnceLock<Result<naga::Module, String>>,
 }
 
@@ -35,6 +36,7 @@ pub struct EntryPoint {
 }
 
 /// The type of a cooperative matrix.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Matrix {
     /// 0 and 1 for the factors, and 2 for the accumulator.
     pub role: usize,
@@ -72,7 +74,15 @@ impl Reflection {
         let info = validate(&module, Capabilities::all())?;
         let variables = variables(&module);
         let entry_points = entry_points(&module, &info, &variables);
-        Ok(Self { module, spirv: None, variables, entry_points, simulated: OnceLock::new() })
+        let matrices = matrices(&module, &info);
+        Ok(Self {
+            module,
+            spirv: None,
+            variables,
+            entry_points,
+            matrices,
+            simulated: OnceLock::new(),
+        })
     }
 
     pub fn module(&self) -> &naga::Module {
@@ -131,14 +141,7 @@ impl Reflection {
     }
 
     pub(crate) fn matrices(&self) -> Vec<Matrix> {
-        let describe = |(_, ty): (_, &naga::Type)| match ty.inner {
-            naga::TypeInner::CooperativeMatrix { columns, rows, scalar, role } => {
-                Some(Matrix { role: role as usize, sides: [rows as u32, columns as u32], scalar })
-            }
-            _ => None,
-        };
-        let own = || self.module.types.iter().filter_map(describe).collect();
-        self.spirv.as_ref().map_or_else(own, Spirv::matrices)
+        self.spirv.as_ref().map_or_else(|| self.matrices.clone(), Spirv::matrices)
     }
 
     pub(crate) fn is_spirv(&self) -> bool {
@@ -187,6 +190,31 @@ fn validate(
     features: Capabilities,
 ) -> Result<ModuleInfo, Box<WithSpan<ValidationError>>> {
     Ok(Validator::new(ValidationFlags::all(), features).validate(module)?)
+}
+
+/// The type of a matrix that no variable holds is known only from its expression.
+fn matrices(module: &naga::Module, info: &ModuleInfo) -> Vec<Matrix> {
+    let functions = module.functions.iter().map(|(handle, function)| (function, &info[handle]));
+    let entries = module
+        .entry_points
+        .iter()
+        .enumerate()
+        .map(|(index, entry)| (&entry.function, info.get_entry_point(index)));
+    let types = functions.chain(entries).flat_map(|(function, info)| {
+        function
+            .expressions
+            .iter()
+            .map(move |(handle, _)| info[handle].ty.inner_with(&module.types))
+    });
+    let describe = |ty: &naga::TypeInner| match *ty {
+        naga::TypeInner::CooperativeMatrix { columns, rows, scalar, role } => {
+            Some(Matrix { role: role as usize, sides: [rows as u32, columns as u32], scalar })
+        }
+        _ => None,
+    };
+    let mut matrices = Vec::from_iter(types.filter_map(describe));
+    matrices.dedup();
+    matrices
 }
 
 fn bytes_of(module: &naga::Module, global: &GlobalVariable) -> u32 {

@@ -76,7 +76,9 @@ impl<'a> Dispatch<'a> {
     /// Runs every workgroup in order if the first suggests that they fit the budget, and else a sample.
     pub(super) fn run(&mut self, budget: u64, max_bytes: usize) {
         let (total, last) = (self.total(), self.total() - 1);
-        self.run_groups(&[0], if total == 1 { budget } else { budget / 2 });
+        // Most faults show in these two, and only a workgroup that ends makes its last writes.
+        let for_each_end = budget.saturating_mul(2);
+        self.run_groups(&[0], for_each_end);
         let fits = self.stop.is_none() && self.cost.saturating_mul(total) <= budget;
         let mut order: Box<dyn Iterator<Item = u64>> = match fits {
             true => Box::new(1..total),
@@ -96,7 +98,7 @@ impl<'a> Dispatch<'a> {
             self.run_groups(&batch, left.min((left / batch.len() as u64).saturating_mul(8)));
         }
         if self.may_go_on(usize::MAX) && !self.groups.contains(&last) {
-            self.run_groups(&[last], budget / 2);
+            self.run_groups(&[last], for_each_end);
         }
     }
 

@@ -293,10 +293,7 @@ fn float_atomics_run_wherever_the_adapter_has_them() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU with tensor cores"]
-fn real_gpu_runs_each_matrix_shape_that_it_lists_and_skips_another() {
-    crate::support::require_tensor_cores();
+fn matrix_shapes() -> Sandbox {
     let shader = "enable f16; enable wgpu_cooperative_matrix;
         @group(0) @binding(0) var<storage> a: array<f16>;
         @group(0) @binding(1) var<storage, read_write> c: array<T>;
@@ -310,7 +307,22 @@ fn real_gpu_runs_each_matrix_shape_that_it_lists_and_skips_another() {
         bindings.a = { shape = 256, fill = 1 }\nbindings.c = { fill = 0, expected = 'c.npy' }";
     let sandbox = crate::custom::with_kernel(shader, spec);
     npy::write(&sandbox.path("c.npy"), &[256], [16f32; 256]).unwrap();
-    let cases = cases_of(&sandbox, 0, RUN);
+    sandbox
+}
+
+#[test]
+fn a_matrix_shape_that_the_adapter_lacks_is_skipped() {
+    matrix_shapes().expect_refusal(
+        &format!("{RUN} --where 'S == 8'"),
+        "skipped (needs a 8 x 8 cooperative matrix",
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU with tensor cores"]
+fn real_gpu_runs_each_matrix_shape_that_it_lists_and_skips_another() {
+    crate::support::require_tensor_cores();
+    let cases = cases_of(&matrix_shapes(), 0, RUN);
     assert_eq!(statuses(&cases), [Status::Ok, Status::Ok, Status::Skipped, Status::Skipped]);
     expect_reason(&cases, "needs a 8 x 8 cooperative matrix of f16");
 }

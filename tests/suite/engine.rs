@@ -204,7 +204,14 @@ fn broken_kernels_are_reported_and_have_no_time() {
 
 #[test]
 fn a_case_records_rounds_spans_hashes_and_probes() {
-    let report = try_run(plan(&["right"], None)).unwrap();
+    // Only a run of more than a second is probed again at its end.
+    let lengthen = &mut |event| {
+        if matches!(event, Event::Record(Record::Case { .. })) {
+            std::thread::sleep(std::time::Duration::from_millis(1100));
+        }
+    };
+    let report =
+        engine::run(plan(&["right"], None), Some(gpu()), &Cancel::default(), lengthen).unwrap();
     let case = &report.cases[0];
     assert_eq!(
         case.rounds().iter().map(|round| round.samples.len()).collect::<Vec<_>>(),

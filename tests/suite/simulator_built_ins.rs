@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use kernelscope::app;
 use kernelscope::base::outcome::{Cancel, Skip};
 use kernelscope::engine::{self, CommandPolicy, Exec, Request};
-use kernelscope::gpu::LoadedList;
 use kernelscope::gpu::list::{DispatchList, Extent, GpuCommand, Grid, ResourceRole, SectionId};
+use kernelscope::gpu::{Gpu, LoadedList};
 use kernelscope::report::HazardKind;
 use kernelscope::sim::Simulator;
 
@@ -19,7 +20,7 @@ const INCOMPARABLE: [&str; 3] = ["unit_error", "mask", "tile_max"];
 /// These are filled in the order that atomics ran.
 const UNORDERED: [&str; 2] = ["candidates", "survivors"];
 /// Enough for all of any case here, apart from the peak arithmetic of a real GPU.
-const BUDGET: u64 = 20_000_000_000;
+const BUDGET: u64 = 2_000_000_000;
 
 /// The first word that differs by more than rounding, as f32s or as pairs of f16s.
 fn first_difference(adapter: &[u32], simulated: &[u32]) -> Option<usize> {
@@ -111,11 +112,21 @@ fn run_both(
     Ok(())
 }
 
+/// The adapter, taken for a real GPU even if it is not, so that the kernels are those that one gets.
+fn as_real_gpu() -> &'static Gpu {
+    static GPU: LazyLock<Gpu> = LazyLock::new(|| {
+        let mut gpu = Gpu::open(None).unwrap();
+        gpu.capabilities.software = false;
+        gpu
+    });
+    &GPU
+}
+
 /// Simulates each case of each job, and returns the templates that those used.
-fn simulate(workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
+fn simulate(gpu: &Gpu, workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
     let (cancel, commands, names) =
         (&Cancel::default(), &CommandPolicy::default(), RefCell::new(BTreeSet::new()));
-    let mut exec = Exec::new(Some(gpu()), cancel).unwrap();
+    let mut exec = Exec::new(Some(gpu), cancel).unwrap();
     exec.interceptor = Some(Box::new(|exec, loaded, section, arguments| {
         names
             .borrow_mut()
@@ -128,7 +139,7 @@ fn simulate(workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
             job: &job(workload, options),
             seed: 1,
             quick: true,
-            gpu: Some(&gpu().capabilities),
+            gpu: Some(&gpu.capabilities),
             cancel,
             commands,
         };
@@ -142,11 +153,11 @@ fn simulate(workload: &str, jobs: &[&[(&str, &str)]]) -> BTreeSet<String> {
             trial.run(trial.spans()[0], &mut exec).unwrap();
             assert_eq!(trial.verify(&mut exec).unwrap().wrong(), None, "{key}");
             for picture in trial.pictures().unwrap() {
-                // It reaches past the picture's edges.
-                let step = picture.size.map(|side| side as f32 / 9.0);
+                // It reaches past the picture's edges, and no pixel's centre is on a boundary.
+                let step = picture.size.map(|side| side as f32 / 9.1234);
                 let viewport = [-step[0], -step[1], step[0], step[1]].map(f32::to_bits);
                 exec.run_section(
-                    picture.canvas(gpu(), [11, 12]).unwrap().list(),
+                    picture.canvas(gpu, [11, 12]).unwrap().list(),
                     SectionId::MAIN,
                     &viewport,
                 )
@@ -205,12 +216,17 @@ fn knn() {
         sized("131", "70", "40", "duplicates"),
         sized("333", "9", "3", "clustered"),
     ];
-    assert_covers("knn", &simulate("knn", &jobs.each_ref().map(|job| &job[..])), &["f16"]);
+    assert_covers(
+        "knn",
+        &simulate(as_real_gpu(), "knn", &jobs.each_ref().map(|job| &job[..])),
+        &["f16"],
+    );
 }
 
 #[test]
 fn primitives() {
     let used = simulate(
+        as_real_gpu(),
         "primitives",
         &[
             &[
@@ -218,17 +234,19 @@ fn primitives() {
                 ("n", "1,1001,40003"),
                 ("variant", "gpu,baseline,single-pass"),
             ],
-            &[("op", "dispatch,batch,fma"), ("variant", "gpu")],
+            &[("op", "dispatch,batch"), ("variant", "gpu")],
             &[("matmul", "1,131x1x9,67x130x35,64,2x3x70001"), ("variant", "gpu,baseline")],
             &[("matmul", "33x70x19"), ("tile-sweep", "light"), ("variant", "gpu")],
         ],
     );
+    let used = &used | &simulate(gpu(), "primitives", &[&[("op", "fma"), ("variant", "gpu")]]);
     assert_covers("primitives", &used, &["tensor", "pack", "scale"]);
 }
 
 #[test]
 fn fft() {
     let used = simulate(
+        as_real_gpu(),
         "fft",
         &[
             &[("n", "2,12,64,97,1000,1009,32768"), ("batch", "3"), ("variant", "gpu")],
@@ -251,7 +269,11 @@ fn tiles() {
         |mode, size| [("mode", mode), ("shape", "2x13x9x3"), ("size", size), ("variant", "gpu")];
     let jobs =
         [sized("bilinear", "31x17"), sized("bicubic", "5x20"), sized("nearest-backward", "6x4")];
-    assert_covers("tiles", &simulate("tiles", &jobs.each_ref().map(|job| &job[..])), &[]);
+    assert_covers(
+        "tiles",
+        &simulate(as_real_gpu(), "tiles", &jobs.each_ref().map(|job| &job[..])),
+        &[],
+    );
 }
 
 #[test]
@@ -265,7 +287,7 @@ fn simjoin() {
             ("variant", "gpu,gpu-f32"),
         ]
     };
-    assert_covers("simjoin", &simulate("simjoin", &[&job("cpu"), &job("gpu")]), &[]);
+    assert_covers("simjoin", &simulate(as_real_gpu(), "simjoin", &[&job("cpu"), &job("gpu")]), &[]);
 }
 
 #[test]
@@ -273,11 +295,13 @@ fn simjoin() {
 fn real_gpu_cooperative_matrices() {
     crate::support::require_tensor_cores();
     let used = simulate(
+        as_real_gpu(),
         "knn",
         &[&[("batch-sizes", "131,333"), ("d", "70"), ("k", "3"), ("variant", "gpu")]],
     );
     assert!(used.contains("knn/filter_f16.wgsl"));
     let used = simulate(
+        as_real_gpu(),
         "primitives",
         &[&[("matmul", "1,67x130x35,128,2x3x7001"), ("variant", "gpu-f16,gpu-f16x3")]],
     );

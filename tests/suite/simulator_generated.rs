@@ -67,6 +67,8 @@ fn kernel(declarations: &str, output: &str, body: &str) -> String {
         @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
             let i = id.x; let w = input[i]; let s = vec4i(w);
             let f = vec4f(w % 1999) / 1000 - 0.9995; let p = abs(f) + 0.1;
+            // No adapter rounds this, or its products with small powers of two.
+            let e = vec4f(w % 2047) * 0.0009765625 - 1;
             {body}
         }}"
     )
@@ -317,7 +319,7 @@ fn other_widths_agree() {
             &[
                 "vec4h(f) * vec4h(p) + 3h",
                 "vec4h(s % 999) / 7h",
-                "vec4i(vec4h(f * 90))",
+                "vec4i(vec4h(e * 64))",
                 "max(vec4h(f), vec4(0h))",
             ],
             &[],
@@ -330,7 +332,7 @@ fn other_widths_agree() {
             &[
                 "(D(f) + 1e9lf) - 1e9lf",
                 "D(s) / D(p)",
-                "vec4i(D(f) * 1e6lf)",
+                "vec4i(D(e) * 1e6lf)",
                 "select(D(f), -D(p), f < vec4(0))",
             ],
             &[],
@@ -342,7 +344,7 @@ fn other_widths_agree() {
             "vec4u(U(w) * U(w.yzwx) >> vec4(40))",
             "vec4i(I(s) * I(s.wzyx) % 1000003li)",
             "min(I(s) << vec4(9), I(5))",
-            "U(p * 1e12) / (U(w) + 1)",
+            "U(abs(e) * 0x1p40) / (U(w) + 1)",
         ];
         assert_agree("alias U = vec4<u64>; alias I = vec4<i64>;", &expressions, &[], 1e-6);
     }
@@ -471,8 +473,8 @@ fn stored_texels_agree() {
         (Rgba8Snorm, "f * 1.5"),
         (Rgba16Sint, "s % 9999"),
         (Rgba8Uint, "w % 256"),
-        (Rg32Float, "f"),
-        (Rgba16Float, "round(f * 64) / 8"),
+        (Rg32Float, "e"),
+        (Rgba16Float, "e * 8"),
     ] {
         let name = format!("{format:?}").to_lowercase();
         let declaration =

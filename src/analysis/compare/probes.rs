@@ -69,7 +69,12 @@ pub(crate) fn remark(
         let slowdown = before.median / after.median;
         let agrees = slowdown.ln().abs() <= probe.usual;
         (compared, all_agree) = (true, all_agree && agrees);
-        if !agrees && (after.high < before.low || after.low > before.high) {
+        // A short run is probed only once, which says nothing of the spread.
+        let is_clear = match before.count.min(after.count) {
+            1 => slowdown.ln().abs() > 2.0 * probe.usual,
+            _ => after.high < before.low || after.low > before.high,
+        };
+        if !agrees && is_clear {
             moved.push((probe, slowdown));
         }
     }

@@ -43,7 +43,7 @@ impl Watch {
 
     /// Also waits for the changes to end, since an editor saves in several steps.
     pub(crate) fn wait_until_saved(&mut self, stop: &Cancel) -> bool {
-        const PAUSE: Duration = Duration::from_millis(20);
+        const PAUSE: Duration = Duration::from_millis(10);
         self.wait(PAUSE, stop);
         while !stop.is_requested() && self.changes_within(PAUSE) {}
         !stop.is_requested()

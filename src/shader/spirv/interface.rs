@@ -94,6 +94,7 @@ impl Spirv {
         let variables = bound.into_values().map(|(variable, ..)| variable).collect();
         Ok(Reflection {
             simulated: Default::default(),
+            matrices: Vec::new(),
             module,
             spirv: Some(self.clone()),
             variables,

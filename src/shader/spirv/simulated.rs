@@ -1,5 +1,7 @@
 //! SPIR-V as naga's IR for the simulator, and the way back to its source lines.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Module, Operand};
@@ -51,30 +53,41 @@ impl Spirv {
             .map_err(|error| anyhow!("naga cannot read its SPIR-V: {error}"))
     }
 
-    /// The file and the line of a span in [`Spirv::for_simulator`], where the module has them.
-    pub(crate) fn line_of(&self, span: Span) -> Option<(String, usize)> {
-        // naga leaves some declarations out of its count of bytes, so only the distance from the end holds.
+    pub(crate) fn lines(&self) -> Option<SourceLines> {
         let (module, translated) = (self.simplified().0, self.for_simulator().ok()?);
-        let ends = translated
+        let spans = translated
             .functions
             .iter()
             .filter_map(|(handle, _)| translated.functions.get_span(handle).to_range());
-        let mut distance =
-            ends.map(|range| range.end).max()?.checked_sub(span.to_range()?.start)?;
-        let all = Vec::from_iter(module.all_inst_iter());
-        let mut earlier = all.into_iter().rev().skip_while(|instruction| {
-            let is_later = distance > 0;
-            distance = distance.saturating_sub(if is_line_mark(instruction) {
-                0
-            } else {
-                4 * instruction.assemble().len()
-            });
-            is_later
-        });
-        let mark =
-            earlier.find(|instruction| is_line_mark(instruction)).map(|mark| &mark.operands[..]);
-        let [Operand::IdRef(file), Operand::LiteralBit32(line), ..] = mark? else { return None };
-        let name = module.debug_string_source.iter().find(|it| it.result_id == Some(*file))?;
-        Some((name.operands.first()?.unwrap_literal_string().to_owned(), *line as usize))
+        // naga leaves some declarations out of its count of bytes, so only the distance from the end holds.
+        let (mut position, mut marks) = (spans.map(|span| span.end).max()?, BTreeMap::new());
+        for instruction in Vec::from_iter(module.all_inst_iter()).into_iter().rev() {
+            let line = match &instruction.operands[..] {
+                _ if !is_line_mark(instruction) => {
+                    position = position.saturating_sub(4 * instruction.assemble().len());
+                    continue;
+                }
+                [Operand::IdRef(file), Operand::LiteralBit32(line), ..] => {
+                    let name =
+                        module.debug_string_source.iter().find(|it| it.result_id == Some(*file));
+                    let name = name
+                        .filter(|name| name.class.opcode == Op::String)
+                        .and_then(|name| name.operands.first());
+                    name.map(|name| (name.unwrap_literal_string().to_owned(), *line as usize))
+                }
+                _ => None,
+            };
+            marks.entry(position).or_insert(line);
+        }
+        Some(SourceLines(marks))
+    }
+}
+
+/// The file and the line from each position on, as the spans of [`Spirv::for_simulator`] count them.
+pub(crate) struct SourceLines(BTreeMap<usize, Option<(String, usize)>>);
+
+impl SourceLines {
+    pub(crate) fn of(&self, span: Span) -> Option<&(String, usize)> {
+        self.0.range(..=span.to_range()?.start).next_back()?.1.as_ref()
     }
 }

@@ -1,5 +1,6 @@
 //! Runs one workgroup, each operation over all of its active lanes at once.
 
+mod bounds;
 mod memory;
 mod ordering;
 mod progress;

@@ -11,7 +11,7 @@ use crate::engine::Request;
 use crate::report::{CaseKey, Hazard, HazardCheck, HazardKind, Job, Severity};
 
 /// About a second on one core.
-const MILLIONS: u64 = 4000;
+const MILLIONS: u64 = 2000;
 
 /// In operations.
 pub(super) fn check_budget(job: &Job, default_millions: u64) -> Result<u64> {

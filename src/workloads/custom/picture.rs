@@ -63,9 +63,11 @@ impl Image {
             (0..size[0] * size[1] * channels).into_par_iter().map(value).collect()
         };
         let (actual, expected) = (sample(actual), expected.map(sample));
-        let finite = expected.as_ref().unwrap_or(&actual).iter().filter(|value| value.is_finite());
-        let range =
-            finite.fold([0.0f32; 2], |[low, high], &value| [low.min(value), high.max(value)]);
+        let finite =
+            expected.as_ref().unwrap_or(&actual).par_iter().filter(|value| value.is_finite());
+        let widest =
+            |[low, high]: [f32; 2], [least, most]: [f32; 2]| [low.min(least), high.max(most)];
+        let range = finite.map(|value| [*value; 2]).reduce(|| [0.0; 2], widest);
         let save = |values: Vec<f32>| {
             let (mut file, path) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
             file.write_all(bytemuck::cast_slice(&values))?;

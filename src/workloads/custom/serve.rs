@@ -11,8 +11,10 @@ use super::summary::{self, SpecSummary};
 use super::sweep::Sweep;
 use super::{USUAL_SUBGROUP_SIZE, command, draft, hazards, limits, spec};
 use crate::base::files;
-use crate::base::outcome::{Skip, guarded};
+use crate::base::outcome::{Cancel, Skip, guarded};
+use crate::engine::Exec;
 use crate::gpu::Gpu;
+use crate::gpu::list::DispatchList;
 
 /// Takes requests on standard input until it closes.
 pub(crate) fn serve() -> Result<()> {
@@ -46,8 +48,7 @@ fn answer(lines: &Receiver<String>) -> Result<()> {
                 SetupRequest::Draft { shader } => to_raw_value(&draft::draft_if_needed(&shader)?),
                 SetupRequest::BeginSimulating(begin) => to_raw_value(&simulate(begin, lines)?),
                 SetupRequest::OpenAdapter(name) => {
-                    gpu = Some(Gpu::open(Some(&name))?);
-                    to_raw_value(&())
+                    to_raw_value(&warm_up(gpu.insert(Gpu::open(Some(&name))?))?)
                 }
                 SetupRequest::Begin(begin) => {
                     to_raw_value(&sweep(gpu.as_ref().context("no adapter is open")?, begin, lines)?)
@@ -57,6 +58,15 @@ fn answer(lines: &Receiver<String>) -> Result<()> {
         .send()?;
     }
     Ok(())
+}
+
+/// A driver starts its compiler and its queue on their first use, which a spare process can do early.
+fn warm_up(gpu: &Gpu) -> Result<()> {
+    let (mut exec, mut list) = (Exec::new(Some(gpu), &Cancel::default())?, DispatchList::default());
+    let buffer = list.output::<u32>("warm-up", 1);
+    let loaded = exec.load(list)?;
+    exec.reset(&loaded)?;
+    exec.read::<u32>(&loaded, buffer, 1).map(drop)
 }
 
 fn response(outcome: Result<Box<RawValue>>) -> Response {

@@ -20,8 +20,8 @@ use crate::report::{Case, CaseKey, Params, Report};
 /// The detail that ties a case to the shaders and arrays that it was measured with.
 pub(super) const SOURCES: &str = "sources";
 /// The simulator's operations for each configuration, which keep it a small part of a sweep.
-pub(super) const CHECK_MILLIONS: u64 = 80;
-const QUICK_CHECK_MILLIONS: u64 = 30;
+pub(super) const CHECK_MILLIONS: u64 = 40;
+const QUICK_CHECK_MILLIONS: u64 = 20;
 /// An implementation that none of this many configurations compiles is taken to be broken.
 const CONFIGURATIONS_CHECKED: usize = 64;
 /// So is one whose configurations take this long only to fail.

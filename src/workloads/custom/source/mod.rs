@@ -166,8 +166,12 @@ impl ShaderSource {
                     let (spirv, this) =
                         (spirv.specialised(params).context(root.name.clone())?, self.clone());
                     let (reflection, hash) = (spirv.reflect(), spirv.hash());
+                    let lines = std::cell::LazyCell::new(move || spirv.lines());
                     let locate = move |span| {
-                        spirv.line_of(span).map(|(file, line)| this.place_in(&texts, &file, line))
+                        lines
+                            .as_ref()?
+                            .of(span)
+                            .map(|(file, line)| this.place_in(&texts, file, *line))
                     };
                     (reflection, hash, Box::new(locate) as Locate)
                 }
