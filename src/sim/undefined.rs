@@ -9,8 +9,9 @@ use super::program::{Encoding, Part, Program};
 use super::shadow::{Cell, Origin};
 use crate::report::{HazardKind, Severity};
 
-/// Small, large and negative.
-const VARIANTS: usize = 3;
+/// A float and an integer each: small, large and negative. The large integers are finite as floats
+/// and as pairs of halves too.
+const VALUES: [(f64, u32); 3] = [(1.25, 1), (9e3, 0x4d21_4d21), (-9e3, 0xc4d2_c4d2)];
 /// The most reads that are tried alone in one workgroup.
 const MAX_TRIED: usize = 16;
 
@@ -49,7 +50,8 @@ pub(super) struct Read {
 #[derive(Clone, Copy)]
 pub(super) struct Substitution<'a> {
     keys: &'a [ReadKey],
-    variant: usize,
+    /// With none, an index is clamped as many GPUs do, which gives a value equal to a real one.
+    values: Option<(f64, u32)>,
 }
 
 fn encoded(part: &Part, float: f64, integer: u32) -> u32 {
@@ -69,11 +71,14 @@ pub(super) fn stand_in(part: &Part, address: u32) -> u32 {
 }
 
 impl Substitution<'_> {
+    pub(super) fn clamps(self, key: ReadKey) -> bool {
+        self.values.is_none() && self.keys.contains(&key)
+    }
+
     /// It varies, so that two undefined values do not cancel.
     pub(super) fn value(self, key: ReadKey, part: &Part, lane: usize) -> Option<u32> {
         let spread = ((lane + key.position % 1024) % 7) as u32;
-        // The large integers are finite as floats and as pairs of halves too.
-        let (float, integer) = [(1.25, 1), (9e3, 0x4d21_4d21), (-9e3, 0xc4d2_c4d2)][self.variant];
+        let (float, integer) = self.values?;
         self.keys
             .contains(&key)
             .then(|| encoded(part, float * (1.0 + f64::from(spread) / 8.0), integer + spread))
@@ -109,10 +114,13 @@ pub(super) fn influences(
 ) -> Vec<(ReadKey, Influence)> {
     let mut influence = |keys: &[ReadKey]| {
         let mut scratch = Vec::new();
-        for other in (0..VARIANTS)
-            .map(|variant| again(Substitution { keys, variant }))
-            .filter(|other| other.stop.is_none())
-        {
+        let clamped = keys.iter().any(|key| key.cause == Cause::OutOfBounds).then_some(None);
+        let others = VALUES
+            .map(Some)
+            .into_iter()
+            .chain(clamped)
+            .map(|values| again(Substitution { keys, values }));
+        for other in others.filter(|other| other.stop.is_none()) {
             for (memory, (first, second)) in run.shadows.iter().zip(&other.shadows).enumerate() {
                 let mut changed =
                     first.pairs(second).filter(|(_, cells)| differs(*cells)).peekable();

@@ -113,6 +113,7 @@ fn an_index_is_checked_in_every_space_and_at_every_level() {
             ("atomicAdd(&flags[i + 1], 1);", "writes flags[256]"),
             ("y[i] = 0; if x[i + 1] > 500 { y[i] = 1; }", "reads x[256]"),
             ("y[i] = min(x[i + 1], -5);", "reads x[256]"),
+            ("y[i] = f32(x[i + 1] == x[i]);", "reads x[256]"),
             ("tile[t] = x[i + 1]; workgroupBarrier(); y[i] = tile[63 - t];", "reads x[256]"),
         ],
     );

@@ -6,7 +6,7 @@ use super::Machine;
 use crate::report::{HazardKind, Severity};
 use crate::sim::finding::Finding;
 use crate::sim::mask::Mask;
-use crate::sim::program::{Access, Place, Space};
+use crate::sim::program::{Access, Address, Place, Space};
 use crate::sim::undefined::{Cause, ReadKey};
 
 /// What one lane's access costs, in plain operations.
@@ -55,10 +55,26 @@ impl Machine<'_> {
         let outside = inside.split(|lane| {
             site.address.indices.iter().all(|it| registers.get(it.register)[lane] < it.length)
         });
+        let key = ReadKey::new(site.span, Cause::OutOfBounds);
+        let has_elements = site.address.indices.iter().all(|index| index.length > 0);
+        if !writes && has_elements && self.substitution.is_some_and(|it| it.clamps(key)) {
+            outside
+                .lanes()
+                .for_each(|lane| self.space.addresses[lane] = self.clamped(&site.address, lane));
+            return Cow::Borrowed(active);
+        }
         if !outside.is_empty() && !site.is_whole_vector {
             self.out_of_bounds(access, writes, &outside);
         }
         Cow::Owned(inside)
+    }
+
+    /// The nearest address in bounds. An index that has wrapped below zero counts as negative.
+    fn clamped(&self, address: &Address, lane: usize) -> u32 {
+        address.indices.iter().fold(address.offset, |sum, index| {
+            let value = (self.registers().get(index.register)[lane] as i32).max(0) as u32;
+            sum + value.min(index.length - 1) * index.stride
+        })
     }
 
     /// Such as "x[1024], but x has 1024 elements".
