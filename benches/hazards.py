@@ -17,7 +17,9 @@ RUNS = 5
 def cpu_seconds(command: list[str], folder: Path) -> float:
     """The wall time on one core, since a count of CPU time would miss a child that is not waited for."""
     core, start = {min(os.sched_getaffinity(0))}, time.perf_counter()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True, preexec_fn=lambda: os.sched_setaffinity(0, core))
+    subprocess.run(
+        command, cwd=folder, check=True, capture_output=True, preexec_fn=lambda: os.sched_setaffinity(0, core)
+    )
     return time.perf_counter() - start
 
 
