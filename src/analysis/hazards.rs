@@ -33,7 +33,8 @@ impl HazardSummary {
         for (index, key, check) in checks {
             summary.cases += 1;
             summary.whole += usize::from(check.is_whole());
-            summary.coverage = [summary.coverage, check.coverage].into_iter().sum();
+            summary.coverage.checked += check.coverage.checked;
+            summary.coverage.total = summary.coverage.total.saturating_add(check.coverage.total);
             for hazard in &check.findings {
                 // Two kernels of a project may have files of one name.
                 let identity = (key.kernel().map(|(_, name)| name.to_string()), hazard.identity());
@@ -93,7 +94,7 @@ impl HazardSummary {
 }
 
 impl Fault {
-    /// Such as "in 3 cases, first in …, 64 times there".
+    /// Such as "In 3 cases, first in …, 64 times."
     pub(crate) fn occurrence(&self) -> String {
         let times = match self.hazard.count {
             1 => String::new(),
@@ -105,16 +106,5 @@ impl Fault {
                 format!("In {}, first in {}{times}.", units::counted(cases, "case"), self.first.1)
             }
         }
-    }
-
-    /// Its heading, message, cure and occurrence. Any but the first may be empty.
-    pub(crate) fn lines(&self) -> [String; 4] {
-        let Hazard { severity, message, cure, .. } = &self.hazard;
-        [
-            format!("{}: {}", <&str>::from(severity), self.hazard.heading()),
-            message.clone(),
-            cure.clone(),
-            self.occurrence(),
-        ]
     }
 }

@@ -119,9 +119,12 @@ fn quotes(hazard: &Hazard, excerpts: Option<&Excerpts>) -> Vec<String> {
 
 /// A paragraph about a fault, with `quotes` of its lines.
 pub(super) fn describe(fault: &Fault, quotes: &[String], escape: fn(&str) -> String) -> String {
-    let [heading, message, cure, occurrence] = fault.lines();
-    let lines =
-        message.lines().chain(quotes.iter().map(String::as_str)).chain([&*cure, &occurrence]);
+    let (Hazard { severity, message, cure, .. }, occurrence) = (&fault.hazard, fault.occurrence());
+    let heading = format!("{}: {}", <&str>::from(severity), fault.hazard.heading());
+    let lines = message
+        .lines()
+        .chain(quotes.iter().map(String::as_str))
+        .chain([cure.as_str(), &occurrence]);
     let lines = lines.filter(|line| !line.is_empty()).map(|line| format!("  {}\n", escape(line)));
     format!("{}\n{}", escape(&heading), lines.collect::<String>())
 }

@@ -133,12 +133,3 @@ impl Display for Coverage {
         }
     }
 }
-
-impl std::iter::Sum for Coverage {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, next| Self {
-            checked: sum.checked.saturating_add(next.checked),
-            total: sum.total.saturating_add(next.total),
-        })
-    }
-}

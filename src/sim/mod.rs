@@ -129,7 +129,7 @@ impl<'a> Simulator<'a> {
 
     /// Whether a GPU that ran the list might never finish.
     pub fn may_hang(&self) -> bool {
-        self.findings().any(|(_, found)| found.may_hang())
+        self.findings.values().flat_map(Findings::iter).any(Finding::may_hang)
     }
 
     fn not_checked(&mut self, pass: PassId, why: String) {

@@ -6,7 +6,7 @@ use super::theme::colour_of;
 use super::widgets::{badge, caption, strong};
 use crate::analysis::figure::ColourRole;
 use crate::report::{Case, Hazard, Severity};
-use crate::workloads::custom::{EXCERPTS, Excerpts};
+use crate::workloads::custom::{EXCERPT_CONTEXT, EXCERPTS, Excerpts};
 
 pub(crate) fn colour_role(severity: Severity) -> ColourRole {
     match severity {
@@ -29,7 +29,6 @@ pub(crate) fn describe(ui: &mut Ui, hazard: &Hazard) {
 
 /// The lines around one of a case's findings, with its own marked.
 pub(crate) fn source(ui: &mut Ui, case: &Case, hazard: &Hazard) {
-    const CONTEXT: usize = 3;
     let Some(excerpts) = case.detail::<Excerpts>(EXCERPTS) else {
         if hazard.line.is_some() {
             caption(
@@ -47,7 +46,7 @@ pub(crate) fn source(ui: &mut Ui, case: &Case, hazard: &Hazard) {
             Vec::from_iter(hazard.lines().filter(|(own, _)| own == file).map(|(_, line)| line));
         let mut shown = lines
             .iter()
-            .filter(|(number, _)| marked.iter().any(|it| it.abs_diff(**number) <= CONTEXT))
+            .filter(|(number, _)| marked.iter().any(|it| it.abs_diff(**number) <= EXCERPT_CONTEXT))
             .peekable();
         let Some(mut next) = shown.peek().map(|(number, _)| **number) else { continue };
         frame.show(ui, |ui| {

@@ -106,7 +106,8 @@ impl Sampling {
         let Texture { size, dimension, .. } = self.texture;
         let (face, coordinate) = match dimension {
             Cube | CubeArray => {
-                Some(face_of(request.coordinate)).map_or((None, [0.0; 3]), |it| (Some(it.0), it.1))
+                let (face, place) = face_of(request.coordinate);
+                (Some(face), place)
             }
             _ => (None, request.coordinate),
         };

@@ -202,12 +202,8 @@ impl Machine<'_> {
         if program.memories[memory].is_tracked() {
             let tracked = self.tracked(memory, access.site);
             for part in &access.parts {
-                let rest = self.load_quickly(tracked, part, active);
-                for lane in active
-                    .lanes()
-                    .skip_while(|lane| *lane < rest)
-                    .take(if rest == usize::MAX { 0 } else { usize::MAX })
-                {
+                let Some(rest) = self.load_quickly(tracked, part, active) else { continue };
+                for lane in active.lanes().skip_while(|lane| *lane < rest) {
                     let word = self.read_part(tracked, part, lane);
                     self.set(part.register, lane, word);
                 }
@@ -251,11 +247,11 @@ impl Machine<'_> {
     }
 
     /// Most loads are of workgroup memory that a barrier has settled. This does those, and returns
-    /// the first lane that needs more, or `usize::MAX`.
-    fn load_quickly(&mut self, access: Tracked, part: &Part, active: &Mask) -> usize {
+    /// the first lane that needs more, if any does.
+    fn load_quickly(&mut self, access: Tracked, part: &Part, active: &Mask) -> Option<usize> {
         let shadow = &mut self.space.shadows[access.memory];
         if access.resource.is_some() || shadow.granule() != part.bytes {
-            return 0;
+            return Some(0);
         }
         let result = split(&mut self.space.registers, self.launch.program, part.register, 1).1;
         let (cells, shift, addresses) =
@@ -265,12 +261,12 @@ impl Machine<'_> {
             if cell.write >= access.horizon && cell.write.lane() != lane
                 || cell.origin != Origin::DEFINED
             {
-                return lane;
+                return Some(lane);
             }
             self.ordering.note_read(cell, access.stamp.by(lane), access.horizon);
             result[lane] = cell.value;
         }
-        usize::MAX
+        None
     }
 
     pub(super) fn store(&mut self, access: &Access, active: &Mask) {

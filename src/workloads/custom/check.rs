@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::child::Process;
 use super::hazards::Checked;
-use super::plan::Plan;
+use super::kernel_set::KernelSet;
 use super::protocol::{SetupRequest, SimulationRequest};
 use crate::base::outcome::{Cancelled, Skip};
 use crate::engine::Request;
@@ -34,10 +34,11 @@ pub(crate) fn check(
     request: &Request<'_>,
     report: &mut dyn FnMut(CaseKey, Checked, usize),
 ) -> Result<()> {
-    let (budget, (plan, begin)) = (check_budget(request.job, MILLIONS)?, Plan::read(request)?);
-    let (keys, begin, mut kept) = (plan.cases(), SetupRequest::BeginSimulating(begin), None);
+    let (budget, (kernels, begin)) =
+        (check_budget(request.job, MILLIONS)?, KernelSet::read(request)?);
+    let (keys, begin, mut kept) = (kernels.cases(), SetupRequest::BeginSimulating(begin), None);
     let mut simulate = |key: &CaseKey| {
-        let index = plan.implementations[plan.position(key)?].index;
+        let index = kernels.implementations[kernels.position(key)?].index;
         let start = || {
             let mut process = Process::any()?;
             process.ask::<()>(&begin, request.cancel).map(|()| process)

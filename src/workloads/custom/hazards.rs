@@ -7,21 +7,22 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::USUAL_SUBGROUP_SIZE;
 use super::device::Outputs;
 use super::list::ProgramList;
 use super::program::Slot;
-use super::setup::Setup;
+use super::setup::{Caches, Setup};
 use super::source::SourceLine;
 use super::spec::Spec;
 use crate::base::outcome::Cancel;
 use crate::gpu::list::SectionId;
-use crate::report::{Hazard, HazardCheck, Severity};
+use crate::report::{Hazard, HazardCheck, Params, Severity};
 use crate::sim::{Fetch, Simulator};
 
 /// The detail that has a case's [`Excerpts`].
 pub(crate) const EXCERPTS: &str = "hazard_excerpts";
 /// The lines on either side of a finding.
-const CONTEXT: usize = 4;
+pub(crate) const EXCERPT_CONTEXT: usize = 3;
 /// Unrolled code can repeat one fault on very many lines.
 const MAX_FINDINGS: usize = 64;
 
@@ -45,6 +46,17 @@ fn is_scratch(setup: &Setup, name: &str) -> bool {
     let last = setup.kernel.dispatches.iter().rfind(|dispatch| dispatch.slots.contains(&slot));
     output.expected.is_none()
         && last.is_some_and(|last| !last.written.iter().any(|written| written == name))
+}
+
+/// Sets a configuration up and checks it, with no adapter.
+pub(super) fn check_without_gpu(
+    spec: &Spec,
+    params: &Params,
+    caches: &mut Caches,
+    budget: u64,
+) -> Result<Checked> {
+    let setup = Setup::of(spec, spec.resolve(params), None, caches)?;
+    check(spec, &setup, USUAL_SUBGROUP_SIZE, budget, None)
 }
 
 pub(super) fn check(
@@ -111,8 +123,9 @@ pub(super) fn check(
 
 fn add_excerpt(excerpts: &mut Excerpts, SourceLine { text, number }: &SourceLine) {
     const LONGEST: usize = 240;
-    let near =
-        (1..).zip(text.content.lines()).filter(|(other, _)| number.abs_diff(*other) <= CONTEXT);
+    let near = (1..)
+        .zip(text.content.lines())
+        .filter(|(other, _)| number.abs_diff(*other) <= EXCERPT_CONTEXT);
     excerpts
         .entry(text.name.clone())
         .or_default()

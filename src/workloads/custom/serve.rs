@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::protocol::{Begin, Response, SetupRequest, SimulationRequest, parsing};
-use super::setup::{Caches, Setup};
+use super::setup::Caches;
 use super::summary::{self, SpecSummary};
 use super::sweep::Sweep;
-use super::{USUAL_SUBGROUP_SIZE, command, draft, hazards, limits, spec};
+use super::{command, draft, hazards, limits, spec};
 use crate::base::files;
 use crate::base::outcome::{Cancel, Skip, guarded};
 use crate::engine::Exec;
@@ -99,9 +99,9 @@ fn simulate(begin: Begin, lines: &Receiver<String>) -> Result<()> {
         let checked = guarded(|| {
             let SimulationRequest { index: [spec, variant], params, budget } =
                 serde_json::from_str(&line)?;
-            let spec = &specs[spec][variant];
-            let setup = Setup::of(spec, spec.resolve(&params), None, &mut caches)?;
-            Ok(to_raw_value(&hazards::check(spec, &setup, USUAL_SUBGROUP_SIZE, budget, None)?)?)
+            let checked =
+                hazards::check_without_gpu(&specs[spec][variant], &params, &mut caches, budget)?;
+            Ok(to_raw_value(&checked)?)
         });
         response(checked).send()?;
     }

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::check::check_budget;
 use super::child::{Child, Process};
 use super::hazards::Checked;
-use super::plan::{Implementation, Plan};
+use super::kernel_set::{Implementation, KernelSet};
 use super::protocol::{Build, Prepared, SweepRequest};
 use super::trial::{CustomTrial, Pictured};
 use crate::base::outcome::{Cancelled, Skip};
@@ -29,7 +29,7 @@ const MAX_CHECKING: Duration = Duration::from_secs(2);
 
 pub(crate) struct CustomSession {
     child: Child,
-    plan: Plan,
+    kernels: KernelSet,
     check_budget: Option<u64>,
     budget_seconds: Option<f64>,
     pictured: Pictured,
@@ -50,10 +50,10 @@ impl CustomSession {
         let adapter = request.gpu.context("a shader needs a GPU adapter")?.label();
         // The driver starts while the specs are read.
         let process = Process::with_adapter(&adapter)?;
-        let (plan, begin) = Plan::read(request)?;
+        let (kernels, begin) = KernelSet::read(request)?;
         let mut session = Self {
             child: Child::new(process, adapter, begin, request.cancel)?,
-            plan,
+            kernels,
             check_budget,
             budget_seconds: budget,
             pictured: Pictured::default(),
@@ -65,7 +65,7 @@ impl CustomSession {
 
     fn ensure_one_compiles(&mut self) -> Result<()> {
         let mut first_error = None;
-        for implementation in &self.plan.implementations {
+        for implementation in &self.kernels.implementations {
             let (start, all) = (Instant::now(), &implementation.configurations);
             for index in sample_indices(all.len(), CONFIGURATIONS_CHECKED, 0) {
                 match implementation.set_up(&all[index], true, &mut self.child) {
@@ -84,10 +84,10 @@ impl CustomSession {
 
     fn is_unchanged(&self, case: &Case) -> bool {
         let now = self
-            .plan
+            .kernels
             .position(&case.key)
             .ok()
-            .map(|at| &self.plan.implementations[at].sources_hash);
+            .map(|at| &self.kernels.implementations[at].sources_hash);
         case.detail::<String>(SOURCES).is_none_or(|then| Some(&then) == now)
     }
 
@@ -95,7 +95,7 @@ impl CustomSession {
     /// was measured, if it is from a result.
     pub(super) fn export(mut self, earlier: Option<&Report>, folder: &Path) -> Result<CaseKey> {
         let mut keys = self.cases();
-        keys.retain(|key| self.plan.position(key).is_ok());
+        keys.retain(|key| self.kernels.position(key).is_ok());
         let [key] = &keys[..] else {
             let example =
                 keys.first().map(|key| super::edits::filter_for([key])).unwrap_or_default();
@@ -113,7 +113,7 @@ impl CustomSession {
         );
         let child = &mut self.child;
         let implementation =
-            self.plan.implementations.iter().find(|it| !it.configurations.is_empty());
+            self.kernels.implementations.iter().find(|it| !it.configurations.is_empty());
         implementation.context("there is no case")?.set_up(&key.params, true, child)?;
         child.ask::<()>(&SweepRequest::RunReference, None)?;
         child.ask::<Prepared>(&SweepRequest::Load(Build::Checked), None)?;
@@ -143,7 +143,7 @@ impl Implementation {
 
 impl Session for CustomSession {
     fn cases(&self) -> Vec<CaseKey> {
-        self.plan.cases()
+        self.kernels.cases()
     }
 
     fn prepare<'s>(
@@ -152,7 +152,7 @@ impl Session for CustomSession {
         exec: &mut Exec<'_>,
     ) -> Result<Box<dyn Trial + 's>> {
         let (implementation, child) =
-            (&self.plan.implementations[self.plan.position(key)?], &mut self.child);
+            (&self.kernels.implementations[self.kernels.position(key)?], &mut self.child);
         implementation.set_up(&key.params, exec.gpu()?.timestamps_work(), child)?;
         if self.verified.insert(key.clone()) {
             child.ask::<()>(&SweepRequest::RunReference, None)?;
@@ -167,7 +167,7 @@ impl Session for CustomSession {
             pictured: &mut self.pictured,
             key: key.clone(),
             prepared,
-            names_kernel: self.plan.is_folder,
+            names_kernel: self.kernels.is_folder,
             check_budget: self.check_budget,
             checked: None,
             has_loaded_unchecked: false,
@@ -176,7 +176,7 @@ impl Session for CustomSession {
     }
 
     fn files_read(&self) -> Vec<PathBuf> {
-        self.plan.files.clone()
+        self.kernels.files.clone()
     }
 
     fn check_resumption(&self, earlier: &Report) -> Result<()> {
@@ -190,14 +190,16 @@ impl Session for CustomSession {
 
     fn order(&self) -> Order {
         let sizes: IndexSet<_> =
-            self.plan.implementations.iter().flat_map(|it| it.sizes.clone()).collect();
+            self.kernels.implementations.iter().flat_map(|it| it.sizes.clone()).collect();
         let kernel = self
             .cases()
             .iter()
             .filter_map(|key| Some(key.kernel()?.0.to_owned()))
             .collect::<IndexSet<_>>();
-        let sizes =
-            sizes.into_iter().chain(kernel.into_iter().filter(|_| self.plan.is_folder)).collect();
+        let sizes = sizes
+            .into_iter()
+            .chain(kernel.into_iter().filter(|_| self.kernels.is_folder))
+            .collect();
         self.budget_seconds.map_or(Order::Listed, |seconds| Order::Search { seconds, sizes })
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 
 use super::child::Child;
 use super::hazards::{Checked, EXCERPTS};
+use super::kernel_set::Implementation;
 use super::picture::Image;
-use super::plan::Implementation;
 use super::protocol::{Build, Prepared, SweepRequest, Timed};
 use super::session::SOURCES;
 use super::{PASSES, pass_stage};

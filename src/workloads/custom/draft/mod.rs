@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::child::Process;
+use super::hazards;
 use super::protocol::{SetupRequest, parsing};
 use super::session::CHECK_MILLIONS;
-use super::setup::{Caches, Setup};
+use super::setup::Caches;
 use super::source::{SourceFiles, Text};
 use super::spec::Spec;
 use super::summary::parse_spec;
-use super::{USUAL_SUBGROUP_SIZE, hazards};
 use crate::base::files;
 use crate::base::outcome::Cancel;
 use crate::report::{DEFAULT_SEED, Hazard};
@@ -61,17 +61,9 @@ fn has_hazard(draft: &Text) -> Result<bool> {
     let mut caches = Caches::new(DEFAULT_SEED, u32::MAX.into(), PathBuf::new());
     for spec in &specs {
         for params in spec.configurations(false, |_| Ok(true))? {
-            let Ok(setup) = Setup::of(spec, spec.resolve(&params), None, &mut caches) else {
-                continue;
-            };
-            let checked = hazards::check(
-                spec,
-                &setup,
-                USUAL_SUBGROUP_SIZE,
-                CHECK_MILLIONS * 1_000_000,
-                None,
-            )?;
-            if checked.check.findings.iter().any(Hazard::is_error) {
+            let checked =
+                hazards::check_without_gpu(spec, &params, &mut caches, CHECK_MILLIONS * 1_000_000);
+            if checked.is_ok_and(|checked| checked.check.findings.iter().any(Hazard::is_error)) {
                 return Ok(true);
             }
         }

@@ -25,7 +25,7 @@ pub(super) struct Implementation {
     pub timeout_seconds: f64,
 }
 
-pub(super) struct Plan {
+pub(super) struct KernelSet {
     pub implementations: Vec<Implementation>,
     /// What is wrong with each of a folder's specs that cannot be read, by the kernel's name.
     broken: IndexMap<String, String>,
@@ -35,7 +35,7 @@ pub(super) struct Plan {
     _cache: Option<tempfile::TempDir>,
 }
 
-impl Plan {
+impl KernelSet {
     /// With what a child needs to carry it out. Its commands have been allowed to run.
     pub(super) fn read(request: &Request<'_>) -> Result<(Self, Begin)> {
         let job = request.job;
